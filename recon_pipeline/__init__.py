@@ -1,0 +1,1 @@
+"""Settle the runs of an LLM application against the truth that arrives days later."""

@@ -1,0 +1,111 @@
+"""Frozen records, states and hashing: the words that every other module shares."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+import msgspec
+
+Json = Any
+JsonObject = dict[str, Any]
+
+
+class State(StrEnum):
+    """Where a run stands under a contract. Only CONFIRMED means verified."""
+
+    CONFIRMED = "CONFIRMED"
+    DISAGREED = "DISAGREED"
+    FAIL = "FAIL"
+    PENDING = "PENDING"
+    MISSING_EVIDENCE = "MISSING_EVIDENCE"
+    PASS = "PASS"
+
+
+@dataclass(frozen=True, slots=True)
+class OutcomeRow:
+    """One row of an outcome file, as understood."""
+
+    line: int
+    cells: dict[str, str]
+    """The text of the columns that the source names, under those names."""
+    kind: Literal["stated", "conflict", "ignored", "rejected"]
+    """`conflict` is a row that contradicts another with which it should form one value."""
+    reason: str | None = None
+    """Why the row is not `stated`. Names columns and never quotes cells, which must stay erasable."""
+    key: tuple[str, ...] | None = None
+    observed_at: datetime | None = None
+    """For a bare date, the last microsecond of that day."""
+    day_start: datetime | None = None
+    """Set for a bare date only."""
+    is_right: bool | None = None
+    """What a label or an event says."""
+    value: JsonObject | None = None
+    """The reference. Rows that form one value each carry all of it. Empty cells are left out."""
+    complete: bool = True
+    """False if a cell of the value is empty or unreadable: the rest can disagree, but cannot confirm."""
+    fingerprint: str | None = None
+    """Equal for rows that say the same thing, however their files spell it."""
+    part: int = 0
+    """Position among the rows that form one value, so that identical line items are not duplicates."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something that a step could not process, and carried on without."""
+
+    place: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}"
+
+
+_encode = msgspec.json.Encoder(order="sorted").encode
+parse_json = msgspec.json.Decoder().decode
+
+
+def canonical(value: Json) -> bytes:
+    """The one JSON form that is stored and hashed: UTF-8, sorted keys, no spaces."""
+    return _encode(value)
+
+
+def hash_bytes(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
+def hash_json(value: Json) -> str:
+    return hash_bytes(_encode(value))
+
+
+def short_hash(tagged: str) -> str:
+    return tagged.removeprefix("sha256:")[:12]
+
+
+def key_text(value: Json) -> str | None:
+    """A value as part of a join key: trimmed text, or None if it can identify nothing."""
+    if isinstance(value, str):
+        return value.strip() or None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value) if isinstance(value, int | float) else None
+
+
+def is_blank(value: Json) -> bool:
+    """Whether a value is no evidence at all: null, blank text, `{}` or a list of only such."""
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, list):
+        return all(map(is_blank, value))
+    return value is None or value == {}
+
+
+def as_reference(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {"answer": value}
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
