@@ -63,6 +63,7 @@ class Source(Strict):
     dates: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     timezone: str = "UTC"
+    sheet: str | None = None
 
     @property
     def kind(self) -> SourceKind:

@@ -1,0 +1,51 @@
+"""Finding the header among a file's first rows, and a column in the header."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from recon_pipeline.errors import ReconError, suggest
+from recon_pipeline.outcome_files import numbers, times
+from recon_pipeline.outcome_files.cells import fold
+
+HEADER_WITHIN = 100
+"""Rows, not counting blank ones."""
+
+
+def missing(columns: Sequence[str], row: Iterable[str]) -> list[str]:
+    names = set(map(fold, row))
+    return [column for column in columns if fold(column) not in names]
+
+
+def find_header(rows: list[list[str]], columns: Sequence[str] | None) -> int:
+    """The position of the first row that names the most of `columns`, else of the one most like a header."""
+    top = rows[:HEADER_WITHIN]
+    absent = [len(missing(columns or (), row)) for row in top]
+    if columns and min(absent) < len(columns):
+        return absent.index(min(absent))
+    widths = [sum(map(bool, row)) for row in top]
+    wide = [position for position, width in enumerate(widths) if 2 * width > max(widths)]
+    named = [position for position in wide if all(map(_is_name, top[position]))]
+    return max(named or wide or [0], key=widths.__getitem__)
+
+
+def _is_name(cell: str) -> bool:
+    return not (cell.endswith(":") or numbers.readings(cell) or times.readings(cell))
+
+
+def require(columns: Sequence[str], header: list[str]) -> None:
+    if not (absent := missing(columns, header)):
+        return
+    unused = [name for name in missing(header, columns) if name]
+    # A row that names none of the columns may be data, which a message must not repeat.
+    if len(absent) < len(columns):
+        hint = suggest(absent[0], unused) if unused else "The header has no other column."
+    elif all(map(_is_name, header)) and get_close_matches(fold(absent[0]), map(fold, unused)):
+        hint = suggest(absent[0], unused)
+    else:
+        hint = f"None of the first {HEADER_WITHIN} rows is a header with the source's column names."
+    raise ReconError(f"no column `{absent[0]}`. {hint}")
+
+
+def positions(column: str, header: list[str]) -> list[int]:
+    wanted = fold(column)
+    return [position for position, name in enumerate(header) if fold(name) == wanted]
