@@ -1,0 +1,118 @@
+"""The answer cites its sources, and every citation points at a retrieved document."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+SEMANTIC = False
+
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_URL = re.compile(r"https?://(?:[^\s<>\"()\[\]。、，【】]|\([^\s()]{0,100}\))+")
+_LINK = re.compile(r"\[[^\[\]\n]{0,200}\]\(([^\s()]{1,300})\)")
+_LABEL = r"(?:source|doc|document|passage|ref|reference)s?"
+_BRACKETED = re.compile(
+    rf"[\[【]\^?([^\[\]【】\n]{{1,200}})[\]】]|\(({_LABEL}(?::| ?#?\d)[^()\n]{{0,200}})\)", re.IGNORECASE
+)
+_LABELLED = re.compile(rf"{_LABEL}(?:: ?| ?#?(?=\d)| )(.+)", re.IGNORECASE)
+_NUMBERED = re.compile(r"\b(?:source|document|passage)s? #?(\d{1,3})\b", re.IGNORECASE)
+_RANGE = re.compile(r"(\d{1,3}) ?[-–] ?(\d{1,3})")
+_PAGE = re.compile(r"(?:pp?\.|pages?|section|§) ?[\d.–-]+")
+_LIKE_AN_ID = re.compile(r"(?!(?:19|20)\d\d$)(?=.*(?:\d|\.[a-z]))[\w./#:-]+")
+_NAMING_KEY = re.compile(r"(?:^|_)id$|[a-z]Id$|(?i:source|url|uri|link|title|name|path|file)")
+_CITATION_FIELDS = ("citations", "sources", "references")
+
+
+def evaluate(
+    answer: Any, documents: list[dict[str, Any]], *, pattern: str | None = None, required: bool = True
+) -> dict[str, Any]:
+    names = _names(documents)
+    text = unicodedata.normalize("NFKC", _text(answer))
+    found = re.findall(pattern, text) if pattern else [*_listed(answer), *_in_text(text, names)]
+    cited = list(dict.fromkeys(map(_key, found)))
+    if not cited:
+        return {"score": float(not required), "comment": "The answer cites nothing."}
+    unknown = [citation for citation in cited if citation not in names]
+    if unknown:
+        listed = ", ".join(citation[:100] for citation in unknown[:10])
+        return {"score": 0.0, "comment": f"Cited, but not among the {len(documents)} retrieved: {listed}"}
+    return {
+        "score": 1.0,
+        "comment": f"Every citation points at a retrieved document: {', '.join(cited[:10])}",
+    }
+
+
+def validate(pattern: str | None, **_: Any) -> None:
+    try:
+        groups = re.compile(pattern or "").groups
+    except re.error as error:
+        raise ValueError(f"`pattern` is not a regular expression: {error}") from None
+    if groups > 1:
+        raise ValueError(
+            "`pattern` may have one group, for the document's number or name; write others as (?:…)"
+        )
+
+
+def _names(documents: list[dict[str, Any]]) -> set[str]:
+    """All that a citation may call a document: position, id, file, title, or an address in it."""
+    names: list[Any] = []
+    for position, document in enumerate(documents, 1):
+        labels = _labels(document) + _labels(document.get("metadata") or {})
+        names += [position, *labels, *(str(label).rstrip("/").rpartition("/")[2] for label in labels)]
+        names += _URL.findall(document.get("text") or "")
+    return set(map(_key, names))
+
+
+def _labels(record: dict[str, Any]) -> list[str | int]:
+    return [
+        value for key, value in record.items() if isinstance(value, str | int) and _NAMING_KEY.search(key)
+    ]
+
+
+def _listed(answer: Any) -> Iterator[str | int]:
+    """The entries of a structured answer's own list of sources."""
+    for field in _CITATION_FIELDS if isinstance(answer, dict) else ():
+        entries = answer.get(field) or []
+        for entry in entries if isinstance(entries, list) else [entries]:
+            yield from _labels(entry)[:1] if isinstance(entry, dict) else [str(entry).strip("[]")]
+
+
+def _in_text(text: str, names: set[str]) -> Iterator[str]:
+    text = _CODE.sub(" ", text)
+    yield from _LINK.findall(text)
+    text = _LINK.sub(" ", text)
+    yield from _URL.findall(text)
+    text = _URL.sub(" ", text)
+    for square, round_ in _BRACKETED.findall(text):
+        whole = _key(square or round_)
+        for part in [whole] if _unlabelled(whole) in names else re.split(r"[,;、]| and ", whole):
+            yield from _in_brackets(part.strip(), names)
+    yield from _NUMBERED.findall(_BRACKETED.sub(" ", text))
+
+
+def _in_brackets(part: str, names: set[str]) -> list[str]:
+    """The citations in one bracketed item. Asides such as [sic] hold none."""
+    if part in names:
+        return [part]
+    name = _unlabelled(part)
+    if name not in names and (span := _RANGE.fullmatch(name)):
+        return list(span.groups())
+    is_citation = name in names or name != part or _LIKE_AN_ID.fullmatch(name)
+    return [name] if is_citation and not _PAGE.fullmatch(name) else []
+
+
+def _unlabelled(part: str) -> str:
+    labelled = _LABELLED.fullmatch(part)
+    return labelled[1] if labelled else part
+
+
+def _key(name: Any) -> str:
+    key = unicodedata.normalize("NFKC", str(name)).casefold().strip()
+    return (key.partition("#")[0] if "://" in key else key).rstrip("/.,;:!?*'")
+
+
+def _text(value: Any) -> str:
+    """The values in any JSON, one to a line."""
+    if isinstance(value, dict | list):
+        return "\n".join(map(_text, value.values() if isinstance(value, dict) else value))
+    return "" if value is None or isinstance(value, bool) else str(value)

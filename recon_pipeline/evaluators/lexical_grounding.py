@@ -1,0 +1,194 @@
+"""The answer keeps to the words and numbers of the retrieved context. Needs no model."""
+
+import math
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import regex
+
+SEMANTIC = True
+
+# Intercept, then one weight for each of `Findings.features`. From benchmarks/fit_grounding.py.
+WEIGHTS = (2.27, -0.56, -3.66)
+
+_FUNCTION_WORDS = frozenset(
+    regex.findall(
+        r"\w+",
+        """about above after again against all also although among and another any are aren because been
+        before being below between both but can cannot could did didn does doesn doing don done down due
+        during each either else etc even ever every few for from further had has have having her here hers
+        herself him himself his how however into isn its itself just let like may might more most much must
+        neither nor not now off once one only onto other others our out over own per same several shall she
+        should since some still such than that the their them themselves then there therefore these they
+        this those though through thus too under until upon very via was wasn well were what when where
+        whereas whether which while who whom whose why will with within without would yes yet you your""",
+    )
+)
+# Words that talk about an answer or its sources, and say nothing about the world.
+_FRAMING_WORDS = """according additionally answer article ask based brief briefly conclusion contain context
+describe despite detail discuss document explain finally first follow furthermore give given help highlight
+hope include information instead know meanwhile mention moreover next note overall passage please provide
+question refer regarding report said say second sorry source specific specifically state step suggest
+summarize summary sure text third unable various word"""
+_NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve"
+_NUMERALS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split(), 1)}
+
+_UNSPACED = r"\p{Han}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_TOKEN = regex.compile(
+    rf"(?V1)(?P<number>\d+(?:[.,]\d+)*)|(?P<unspaced>[{_UNSPACED}--\d]+)"
+    rf"|[[\p{{L}}\p{{M}}]--[{_UNSPACED}\p{{Hiragana}}]]+"
+)
+_THOUSANDS_MARK = regex.compile(r"(?<!^0)\.(?=\d{3}(?!\d))")
+_SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=[。！？।؟])|\n")
+# List numbers, citation marks and word counts are not claims.
+_SIGNPOST = regex.compile(
+    r"(?im)^[ \t*#(-]{0,8}\d{1,2}[.)](?!\d)|[\[【]\^?\d{1,3}(?:[,-] ?\d{1,3}){0,9}[\]】]|\b\d{1,4} words\b"
+    r"|\b(?:passage|document|source|step)s? \d{1,2}\b(?:(?:,|,? and| &) \d\b){0,9}"
+)
+_AFFIX = regex.compile(
+    r"(?<=\w{3})(?:ing|ie[sd]|e[sd]|ly|[sey]|[аеиоуыяюьй]{1,2}|[аоея][мхв]и?)$|^[وفبك]?ال(?=\w{2})|^لل(?=\w{2})"
+)
+_ARABIC_VOWELS = regex.compile(r"[\u064b-\u0652\u0640]")
+
+
+class Term(NamedTuple):
+    shown: str
+    keys: tuple[str, ...]
+    """The term is supported if the context has any of these."""
+    weight: float = 1.0
+    """What it adds to the answer's content: less for one character, more for a name or a number."""
+    is_number: bool = False
+
+
+class Findings(NamedTuple):
+    features: tuple[float, float]
+    """How many terms are unsupported (as a logarithm), and their share of the worst sentence."""
+    supported_share: float
+    unsupported_numbers: list[str]
+    worst_sentence: str
+    worst_terms: list[str]
+
+
+def evaluate(answer: Any, context: list[str], question: Any = None) -> dict[str, Any]:
+    findings = examine(answer, context, question)
+    if findings.worst_terms:
+        return {"score": score(findings, WEIGHTS), "comment": _describe(findings)}
+    text = _normal(answer).strip()
+    if any(_terms(text)) or any(text == _normal(part).strip() for part in context):
+        return {"score": 1.0, "comment": "The answer adds no word or number to the context and question."}
+    if len(text.split()) <= 3:
+        return {"score": None, "comment": "The answer has no words that could be looked up in the context."}
+    return {"score": 1.0, "comment": "The answer states nothing that needs support."}
+
+
+def examine(answer: Any, context: list[str], question: Any) -> Findings:
+    known = _keys(_normal([context, question]))
+    every: dict[tuple[str, ...], Term] = {}
+    worst: tuple[float, str, list[str]] = 0.0, "", []
+    for sentence in _SENTENCE_END.split(_SIGNPOST.sub(" ", _normal(answer))):
+        terms = {term.keys: term for term in _terms(sentence)}
+        every |= terms
+        missing = [term for term in terms.values() if known.isdisjoint(term.keys)]
+        # The 3 keeps a heading of one new word from being the worst sentence.
+        share = _count(missing) / (_count(list(terms.values())) + 3)
+        if share > worst[0]:
+            worst = share, sentence.strip(), [term.shown for term in missing]
+    missing = [term for term in every.values() if known.isdisjoint(term.keys)]
+    return Findings(
+        features=(math.log1p(_count(missing)), worst[0]),
+        supported_share=1 - sum(t.weight for t in missing) / (sum(t.weight for t in every.values()) or 1),
+        unsupported_numbers=[term.shown for term in missing if term.is_number],
+        worst_sentence=worst[1],
+        worst_terms=worst[2],
+    )
+
+
+def score(findings: Findings, weights: tuple[float, ...]) -> float:
+    """The fitted curve suits long answers. Two rules make a short invention or a new number fail too."""
+    if not findings.worst_terms:
+        return 1.0
+    logit = sum(weight * value for weight, value in zip(weights, (1, *findings.features), strict=True))
+    fitted = min(1 / (1 + math.exp(-logit)), findings.supported_share)
+    return fitted / 2 if findings.unsupported_numbers else fitted
+
+
+def _describe(findings: Findings) -> str:
+    words, numbers = ", ".join(findings.worst_terms[:12]), ", ".join(findings.unsupported_numbers[:12])
+    comment = f'Least supported: "{findings.worst_sentence[:300]}" Not in the context: {words}.'
+    return f"{comment} Numbers not in the context: {numbers}." if numbers else comment
+
+
+def _count(terms: list[Term]) -> float:
+    return sum(min(term.weight, 1) for term in terms)
+
+
+def _keys(text: str) -> set[str]:
+    keys: set[str] = set()
+    for number, unspaced, word in {(m["number"], m["unspaced"], m[0]) for m in _TOKEN.finditer(text)}:
+        if unspaced:
+            letters = regex.findall(r"\X", unspaced)
+            keys.update(letters, map(str.__add__, letters, letters[1:]))
+        elif number:
+            keys.add(_number_key(number))
+        else:
+            keys.add(_NUMERALS.get(word.lower()) or _stem(word))
+    return keys
+
+
+def _terms(sentence: str) -> Iterator[Term]:
+    for position, match in enumerate(_TOKEN.finditer(sentence)):
+        word, lower = match[0], match[0].lower()
+        if match["unspaced"]:
+            yield from _letter_terms(word)
+        elif match["number"]:
+            yield Term(word, (_number_key(word),), 3, is_number=True)
+        elif lower in _FUNCTION_WORDS or _is_short(word) or _stem(word) in _framing_stems():
+            continue
+        elif lower in _NUMERALS:
+            yield Term(word, (_NUMERALS[lower],), 3)
+        else:
+            yield Term(word, (_stem(word),), 3 if position and word[0].isupper() else 1)
+
+
+def _letter_terms(run: str) -> Iterator[Term]:
+    """Without spaces to mark words, a character is supported if the context has it beside a neighbour."""
+    letters = regex.findall(r"\X", run)
+    pairs = list(map(str.__add__, letters, letters[1:]))
+    for position, letter in enumerate(letters):
+        yield Term(letter, tuple(pairs[max(position - 1, 0) : position + 1]) or (letter,), 0.5)
+
+
+def _number_key(number: str) -> str:
+    """One spelling for 1,234.50 and 1.234,5 and the same in other digits."""
+    digits = "".join(str(unicodedata.decimal(character, ".")) for character in number)
+    whole, _, fraction = _THOUSANDS_MARK.sub("", digits).partition(".")
+    return f"{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".rstrip(".")
+
+
+def _is_short(word: str) -> bool:
+    return len(word) <= 2 and not "가" <= word[0] <= "힣"
+
+
+@lru_cache(maxsize=1)
+def _framing_stems() -> frozenset[str]:
+    return frozenset(map(_stem, _FRAMING_WORDS.split()))
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    """The start of a word, which in most languages survives inflection."""
+    word = _AFFIX.sub("", word.casefold())
+    return word[: 2 if "가" <= word[0] <= "힣" else 6]
+
+
+def _normal(value: Any) -> str:
+    return _ARABIC_VOWELS.sub("", unicodedata.normalize("NFKC", _text(value)))
+
+
+def _text(value: Any) -> str:
+    """The values in any JSON, one to a line."""
+    if isinstance(value, dict | list):
+        return "\n".join(map(_text, value.values() if isinstance(value, dict) else value))
+    return "" if value is None or isinstance(value, bool) else str(value)
