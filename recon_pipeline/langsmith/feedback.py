@@ -1,0 +1,169 @@
+"""Feedback on runs. Rows are updated in place and never deleted, because deleted rows have come back."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import uuid4
+
+from recon_pipeline.langsmith.connection import Connection, NotFound, Refused, Taken, Unavailable
+from recon_pipeline.langsmith.paging import IDS_PER_URL, batches, offset_rows
+from recon_pipeline.langsmith.values import as_utc, as_uuid
+from recon_pipeline.records import Json, JsonObject
+
+LARGEST_SCORE = 99999.9999
+LONGEST_KEY = 180
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    id: str
+    run_id: str
+    project_id: str
+    start_time: datetime
+    """The run's."""
+    key: str
+    score: float | None = None
+    """LangSmith keeps four decimals."""
+    value: str | float | JsonObject | None = None
+    comment: str | None = None
+    source_info: JsonObject | None = None
+    """Fixed when the row is first written."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFeedback:
+    id: str
+    run_id: str | None
+    """None for feedback on a whole project or thread."""
+    key: str
+    score: float | None
+    value: Json
+    comment: str | None
+    correction: JsonObject | str | None
+    source_type: str | None
+    """`app` for a person in the UI; otherwise `api`, `model` or `auto_eval`."""
+    user_id: str | None
+    source_metadata: JsonObject
+    created_at: datetime
+    modified_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class FeedbackListing:
+    rows: list[StoredFeedback] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """Why, by run id. These runs may have feedback, so the lack of rows says nothing about them."""
+
+
+def put_feedback(connection: Connection, feedback: Feedback, *, exists: bool, extend_retention: bool) -> None:
+    """Makes the row with this id say what `feedback` says.
+
+    Pass `exists` whenever an earlier attempt may have landed: a server that overwrites on a second
+    create would lose a person's correction. Some servers accept feedback on an expired run where others
+    raise NotFound, so success does not show that the run is there.
+    """
+    action = f"write feedback `{feedback.key[:LONGEST_KEY]}`"
+    if fault := _fault(feedback):
+        raise Refused(connection.message(action, fault))
+    client = connection.client
+    answer: JsonObject = {"score": feedback.score, "value": feedback.value, "comment": feedback.comment}
+
+    def update() -> None:
+        client.update_feedback(feedback.id, **answer)
+
+    def create() -> None:
+        client.create_feedback(
+            feedback.run_id,
+            feedback.key,
+            feedback_id=feedback.id,
+            session_id=feedback.project_id,
+            start_time=as_utc(feedback.start_time),
+            source_info=feedback.source_info,
+            extend_trace_retention=extend_retention,
+            stop_after_attempt=1,
+            **answer,
+        )
+
+    if exists:
+        with suppress(NotFound):
+            return connection.call(action, update)
+    try:
+        connection.call(action, create)
+    except Taken:
+        connection.call(action, update)
+
+
+def list_feedback(
+    connection: Connection,
+    *,
+    run_ids: Collection[str] | None = None,
+    project_id: str | None = None,
+    keys: Collection[str] | None = None,
+) -> FeedbackListing:
+    """Feedback on some runs, or in a whole project. Only the first can skip a run that breaks the server."""
+    if (run_ids is None) == (project_id is None):
+        raise TypeError("Pass either run_ids or project_id.")
+    listing = FeedbackListing()
+    # To the server, an empty filter means everything.
+    if keys is not None and not keys:
+        return listing
+    query = {"key": keys and sorted(keys), "session": project_id}
+    if run_ids is None:
+        return FeedbackListing(_rows(connection, query))
+    wanted = sorted({run_id for given in run_ids if (run_id := as_uuid(given))})
+    for batch in batches(wanted, IDS_PER_URL):
+        _collect(connection, query, batch, listing)
+    return listing
+
+
+def _collect(
+    connection: Connection, query: JsonObject, run_ids: Sequence[str], listing: FeedbackListing
+) -> None:
+    try:
+        listing.rows.extend(_rows(connection, query | {"run": run_ids}))
+    except Unavailable as failure:
+        if failure.status != 500:
+            raise
+        # If even a run with no feedback cannot be listed, the server is at fault and this raises.
+        _rows(connection, {"run": str(uuid4())})
+        if len(run_ids) == 1:
+            listing.unreadable[run_ids[0]] = str(failure)
+            return
+        for run_id in run_ids:
+            _collect(connection, query, [run_id], listing)
+
+
+def _rows(connection: Connection, query: JsonObject) -> list[StoredFeedback]:
+    return offset_rows(connection, "read feedback", "/feedback", query, _read)
+
+
+def _read(row: JsonObject) -> StoredFeedback:
+    source = row.get("feedback_source") or {}
+    return StoredFeedback(
+        id=row["id"],
+        run_id=row.get("run_id"),
+        key=row["key"],
+        score=None if row.get("score") is None else float(row["score"]),
+        value=row.get("value"),
+        comment=row.get("comment"),
+        correction=row.get("correction"),
+        source_type=source.get("type"),
+        user_id=source.get("user_id"),
+        source_metadata=source.get("metadata") or {},
+        created_at=as_utc(row["created_at"]),
+        modified_at=as_utc(row["modified_at"]),
+    )
+
+
+def _fault(feedback: Feedback) -> str | None:
+    if not all(map(as_uuid, (feedback.id, feedback.run_id, feedback.project_id))):
+        return "its id, run and project must be UUIDs"
+    if not 0 < len(feedback.key) <= LONGEST_KEY:
+        return f"a key has 1 to {LONGEST_KEY} characters"
+    # Also true of NaN, which the SDK would send as no score.
+    if feedback.score is not None and not abs(feedback.score) <= LARGEST_SCORE:
+        return f"a score is a number within ±{LARGEST_SCORE}"
+    if not isinstance(feedback.value, str | int | float | dict | None):
+        return "a value is text, a number or an object"
+    return None
