@@ -1,5 +1,6 @@
 """The stand-in is only evidence if it rejects what LangSmith rejects."""
 
+import warnings
 from datetime import timedelta
 
 import pytest
@@ -187,6 +188,8 @@ def test_an_experiment_is_recorded(langsmith, connection):
     def count(outputs):
         return len(outputs)
 
+    # `evaluate` trips one of the SDK's own warnings, and as an error that silently loses the summary score.
+    warnings.filterwarnings("ignore", "The following arguments are no longer used")
     client = Client()
     results = evaluate(
         lambda inputs: {"double": inputs["n"] ** 2},
