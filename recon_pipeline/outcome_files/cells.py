@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 from recon_pipeline.errors import ReconError
 
 T = TypeVar("T")
+Row = tuple[str, ...]
 
 _INVISIBLE = "\0\x1a\ufeff\u200b\u200e\u200f\u202a\u202c\u2060"
 _PADDING = _INVISIBLE + " \t\n"
@@ -34,27 +35,30 @@ class OddRow:
     """A row that is not data, or whose cells cannot be assigned to the columns."""
 
     line: int
-    cells: list[str]
+    cells: Row
     kind: Literal["ignored", "rejected"]
     reason: str
+    scraps: Row = ()
+    """The texts in a row that could not even be split into cells."""
 
 
 @dataclass(frozen=True, slots=True)
 class Grid:
     """A file's header and the rows below it, blank ones left out."""
 
-    header: list[str]
+    header: Row
     lines: list[int]
-    rows: list[list[str]]
+    rows: list[Row]
     odd_rows: list[OddRow] = field(default_factory=list)
 
 
 def tidy(text: str) -> str:
-    """Trimmed, with one spelling for each accented letter."""
+    """Trimmed, with one spelling for each accented letter and for the space."""
     text = text.strip()
     if text.isascii() and text.isprintable():
         return text
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").strip(_PADDING).strip())
+    text = text.replace("\r\n", "\n").replace("\xa0", " ").replace("\u202f", " ")
+    return unicodedata.normalize("NFC", text.strip(_PADDING).strip())
 
 
 def sheet_text(cell: str) -> str:
@@ -63,6 +67,15 @@ def sheet_text(cell: str) -> str:
     if text[:1] in "='" and (kept := _KEPT_AS_TEXT.fullmatch(text)):
         return (kept[1] or kept[2] or "").strip()
     return "" if text in _DATABASE_NULLS else text
+
+
+def sheet_row(cells: list[str]) -> Row:
+    """`sheet_text` of each cell, quickly for the usual row that needs only trimming."""
+    text = "".join(cells)
+    is_plain = text.isascii() and text.isprintable()
+    if is_plain and not ("'" in text or "=" in text or "NULL" in text or "\\N" in text):
+        return tuple(map(str.strip, cells))
+    return tuple(map(sheet_text, cells))
 
 
 def fold(text: str) -> str:
@@ -112,10 +125,10 @@ def parse_each(cells: list[str], parse: Callable[[str], T]) -> list[T | Unreadab
     return [known[cell] if type(cell) is str else attempt(cell) for cell in cells]
 
 
-def first_lines(lines: list[int], cells: list[str], skip: re.Pattern[str]) -> dict[str, int]:
-    """The line on which each distinct text first stands, but for those that can say nothing of a format."""
+def first_lines(lines: Iterable[int], cells: Iterable[str]) -> dict[str, int]:
+    """The line on which each distinct text first stands. Typed cells say nothing of a column's format."""
     found: dict[str, int] = {}
     for line, cell in zip(lines, cells, strict=True):
-        if type(cell) is str and cell not in found and not skip.match(cell):
-            found[cell] = line
+        if type(cell) is str:
+            found.setdefault(cell, line)
     return found

@@ -10,16 +10,22 @@ from contextlib import suppress
 import chardet
 
 from recon_pipeline.errors import ReconError
-from recon_pipeline.outcome_files.cells import Grid, sheet_text
+from recon_pipeline.outcome_files.cells import Grid, Row, sheet_row
 from recon_pipeline.outcome_files.headers import HEADER_WITHIN, find_header, missing
 from recon_pipeline.outcome_files.limits import MAX_ROW_CHARACTERS, check_row
 
 _SEPARATORS = "\t;|,"  # the comma loses a tie, since it is the likeliest to stand inside cells
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+# Offered every encoding that it knows, chardet takes a lone euro sign for Hebrew from the days of DOS.
+_ENCODINGS = (
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874",
+    "cp932", "shift_jis", "euc-jp", "gb18030", "big5", "cp949", "mac-roman", "cp850",
+)  # fmt: skip
 
 
 def decode(data: bytes) -> str:
-    found = chardet.detect(data, max_bytes=len(data), prefer_superset=True)
+    found = chardet.detect(data, max_bytes=len(data), prefer_superset=True, include_encodings=_ENCODINGS)
     encoding = found["encoding"] or "utf-8"
     try:
         return data.decode(encoding)
@@ -63,12 +69,12 @@ def _fit(physical: list[str], separator: str, columns: Sequence[str]) -> tuple[i
     return named, max(Counter(len(row) for row in top if len(row) > 1).values(), default=0)
 
 
-def _rows(physical: list[str], separator: str, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def _rows(physical: list[str], separator: str, *, strict: bool = True) -> Iterator[tuple[int, Row]]:
     reader = csv.reader(physical, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
     line = 1
     try:
         for raw in reader:
-            if any(row := list(map(sheet_text, raw))):
+            if any(row := sheet_row(raw)):
                 yield line, row
             if reader.line_num > line:
                 check_row(line, sum(map(len, raw)))

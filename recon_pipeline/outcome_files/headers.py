@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from recon_pipeline.errors import ReconError, suggest
 from recon_pipeline.outcome_files import numbers, times
-from recon_pipeline.outcome_files.cells import fold
+from recon_pipeline.outcome_files.cells import Row, fold
 
 HEADER_WITHIN = 100
 """Rows, not counting blank ones."""
@@ -16,7 +16,7 @@ def missing(columns: Sequence[str], row: Iterable[str]) -> list[str]:
     return [column for column in columns if fold(column) not in names]
 
 
-def find_header(rows: list[list[str]], columns: Sequence[str] | None) -> int:
+def find_header(rows: list[Row], columns: Sequence[str] | None) -> int:
     """The position of the first row that names the most of `columns`, else of the one most like a header."""
     top = rows[:HEADER_WITHIN]
     absent = [len(missing(columns or (), row)) for row in top]
@@ -32,7 +32,7 @@ def _is_name(cell: str) -> bool:
     return not (cell.endswith(":") or numbers.readings(cell) or times.readings(cell))
 
 
-def require(columns: Sequence[str], header: list[str]) -> None:
+def require(columns: Sequence[str], header: Row) -> None:
     if not (absent := missing(columns, header)):
         return
     unused = [name for name in missing(header, columns) if name]
@@ -46,6 +46,6 @@ def require(columns: Sequence[str], header: list[str]) -> None:
     raise ReconError(f"no column `{absent[0]}`. {hint}")
 
 
-def positions(column: str, header: list[str]) -> list[int]:
+def positions(column: str, header: Row) -> list[int]:
     wanted = fold(column)
     return [position for position, name in enumerate(header) if fold(name) == wanted]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from recon_pipeline.errors import ReconError
-from recon_pipeline.outcome_files.cells import Grid, OddRow, Unreadable, fold
+from recon_pipeline.outcome_files.cells import Grid, OddRow, Row, Unreadable, fold
 from recon_pipeline.outcome_files.delimited import physical_lines
 from recon_pipeline.outcome_files.headers import HEADER_WITHIN, missing
 from recon_pipeline.outcome_files.json_text import NotJson, as_cell, load
@@ -33,7 +33,7 @@ def read_json(text: str, columns: Sequence[str] | None, *, by_line: bool) -> Gri
         ) from None
     if isinstance(document, dict):
         is_row = not missing(columns, document) if columns else by_line
-        document = [document] if is_row else _unwrap(document, columns or ())
+        document = [document] if is_row else _unwrap(document, columns or (), by_line=by_line)
     if not isinstance(document, list):
         raise ReconError("the file is not a list of objects, one for each row")
     return _grid(enumerate(document, 1), columns)
@@ -41,12 +41,15 @@ def read_json(text: str, columns: Sequence[str] | None, *, by_line: bool) -> Gri
 
 def _lines(text: str) -> Iterator[tuple[int, Json]]:
     for line, content in enumerate(physical_lines(text), 1):
-        if content := content.strip().lstrip("\ufeff").removesuffix(","):
+        content = content.strip().lstrip("\ufeff").removesuffix(",")
+        if content.startswith(("//", "#")):
+            yield line, OddRow(line, (), "ignored", "a comment")
+        elif content:
             try:
                 yield line, load(content)
             except Unreadable as fault:
-                scraps = [string or number for string, number in _SCALAR.findall(content)]
-                yield line, OddRow(line, ["", *scraps], "rejected", f"the line {fault}")
+                scraps = tuple(string or number for string, number in _SCALAR.findall(content))
+                yield line, OddRow(line, (), "rejected", f"the line {fault}", scraps)
 
 
 def _arrays(wrapper: JsonObject, levels: int = 3) -> Iterator[tuple[str, list[Json]]]:
@@ -57,12 +60,13 @@ def _arrays(wrapper: JsonObject, levels: int = 3) -> Iterator[tuple[str, list[Js
             yield from _arrays(value, levels - 1)
 
 
-def _unwrap(wrapper: JsonObject, columns: Sequence[str]) -> list[Json]:
+def _unwrap(wrapper: JsonObject, columns: Sequence[str], *, by_line: bool) -> list[Json]:
     # An empty list beside an error must not pass for "nothing happened".
     if wrapper.get("error") or wrapper.get("errors"):
         raise ReconError("the file is an answer that reports an `error`, not a whole export")
-    arrays = list(_arrays(wrapper))
-    if not arrays or len(missing(columns, wrapper)) < len(columns) - 1:
+    # Nor must the empty list of tags in a lone row that lacks a column.
+    may_be_row = by_line or len(missing(columns, wrapper)) < len(columns)
+    if not (arrays := [(name, rows) for name, rows in _arrays(wrapper) if rows or not may_be_row]):
         return [wrapper]
 
     def absent(rows: list[Json]) -> int:
@@ -99,7 +103,8 @@ class _Header:
 
 def _grid(objects: Iterable[tuple[int, Json]], columns: Sequence[str] | None) -> Grid:
     header = _Header()
-    lines, rows, odd_rows = [], [], []
+    lines, odd_rows = [], []
+    rows: list[Row] = []
     for line, found in objects:
         cells = _cells(line, found)
         if isinstance(cells, OddRow):
@@ -111,23 +116,22 @@ def _grid(objects: Iterable[tuple[int, Json]], columns: Sequence[str] | None) ->
             for position, cell in zip(positions, cells, strict=True):
                 row[position] = cell
             lines.append(line)
-            rows.append(row)
+            rows.append(tuple(row))
         elif found:
-            odd_rows.append(OddRow(line, [], "rejected", "every field of the row is empty"))
+            odd_rows.append(OddRow(line, (), "rejected", "every field of the row is empty"))
     if odd_rows and not rows:
         raise ReconError(f"line {odd_rows[0].line}: {odd_rows[0].reason}, and no other row can be read")
-    for row in rows:
-        row.extend([""] * (len(header.names) - len(row)))
-    return Grid(header.names if rows else list(columns or ()), lines, rows, odd_rows)
+    rows = [row + ("",) * (len(header.names) - len(row)) for row in rows]
+    return Grid(tuple(header.names if rows else columns or ()), lines, rows, odd_rows)
 
 
-def _cells(line: int, found: Json) -> list[str] | OddRow:
+def _cells(line: int, found: Json) -> Row | OddRow:
     if isinstance(found, OddRow):
         return found
     if not isinstance(found, dict):
-        return OddRow(line, [], "rejected", "the row is not a JSON object")
+        return OddRow(line, (), "rejected", "the row is not a JSON object")
     try:
-        cells = list(map(as_cell, found.values()))
+        cells = tuple(map(as_cell, found.values()))
     except Unreadable as fault:
         raise ReconError(f"line {line}: the row {fault}") from None
     check_row(line, sum(map(len, cells)))

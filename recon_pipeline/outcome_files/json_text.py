@@ -59,14 +59,10 @@ def plain(value: object, depth: int = 0) -> Json:
             return value
         case Decimal():
             return json_number(value)
+        case float() if math.isfinite(value):
+            return json_number(Decimal(repr(value)))
         case float():
-            return (
-                None
-                if math.isnan(value)
-                else json_number(Decimal(repr(value)))
-                if math.isfinite(value)
-                else str(value)
-            )
+            return None if math.isnan(value) else str(value)
         case dict():
             return {str(plain(name)): plain(item, depth + 1) for name, item in value.items()}
         case list() | tuple():
@@ -79,6 +75,8 @@ def plain(value: object, depth: int = 0) -> Json:
 
 
 def as_cell(value: object) -> str:
+    if isinstance(value, str) and value.isascii():
+        return tidy(value)
     stored = plain(value)
     if not isinstance(stored, str):
         return "" if stored is None else FromJson(canonical(stored).decode())

@@ -7,6 +7,8 @@ from functools import reduce
 
 from recon_pipeline.outcome_files.cells import Typed, Unreadable, choose_format, first_lines, parse_each
 
+Number = int | float | str
+
 _MAX_DIGITS = 400
 _EXACT = Context(prec=MAX_PREC)
 _CURRENCY = re.compile(
@@ -20,9 +22,9 @@ _SIGNED = re.compile(
     r"(?P<before>[-+(]?) *(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d{1,3})?) *(?P<after>[-+)]?)"
 )
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_DIGIT = re.compile(r"\d")
 _NO_CENTS = re.compile(r"(?<=\d)([.,])--?(?!\d)")
 _MARKS = str.maketrans("−–—‐‑’‘`´", "-----''''")
-_WHOLE = re.compile(r"-?[0-9]+$")
 
 
 def _pattern(point: str, thousands: str) -> re.Pattern[str]:
@@ -34,16 +36,20 @@ def _pattern(point: str, thousands: str) -> re.Pattern[str]:
 
 
 _BY_POINT = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_PLAIN = re.compile(r"-?[0-9]{1,30}\.[0-9]{1,2}")
+# Most amounts look like this: they read one way only, and have so few digits that a float holds them.
+_PLAIN = re.compile(r"-?[0-9]{1,13}(?:\.[0-9][0-9]?)?")
 
 
 def readings(cell: str) -> dict[str, Decimal]:
     """What a cell means under each decimal mark that fits it."""
     if _PLAIN.fullmatch(cell):
-        return {".": Decimal(cell)}
+        return dict.fromkeys("." if "." in cell else ".,", Decimal(cell))
     if len(cell) > _MAX_DIGITS:
         return {}
-    text = _CURRENCY.sub(" ", unicodedata.normalize("NFKC", cell.translate(_MARKS)), count=1)
+    before, *after = _CURRENCY.split(unicodedata.normalize("NFKC", cell.translate(_MARKS)), maxsplit=1)
+    if after and _DIGIT.search(before) and _DIGIT.search(after[0]):
+        return {}
+    text = " ".join([before, *after])
     signed = _SIGNED.fullmatch(_NO_CENTS.sub(r"\g<1>00", text).strip())
     if not signed or (sign := _SIGNS.get(signed["before"] + signed["after"])) is None:
         return {}
@@ -57,29 +63,34 @@ def readings(cell: str) -> dict[str, Decimal]:
 
 def parse_numbers(
     column: str, lines: list[int], cells: list[str], setting: str | None
-) -> list[Decimal | Unreadable | None]:
-    texts = first_lines(lines, cells, skip=_WHOLE)
+) -> list[Number | Unreadable | None]:
+    if all(map(_PLAIN.fullmatch, filter(None, cells))):
+        return [_plain_number(cell) if cell else None for cell in cells]
+    texts = first_lines(lines, cells)
     meanings = {text: readings(text) for text in texts}
     advice = 'Set the source\'s decimal mark: `decimal: "."` or `decimal: ","`'
-    point = choose_format(
-        zip(texts.values(), meanings.values(), strict=True), column, "decimal", setting, advice
-    )
+    by_line = zip(texts.values(), meanings.values(), strict=True)
+    point = choose_format(by_line, column, "decimal", setting, advice)
 
-    def parse(cell: str) -> Decimal:
-        found = meanings.get(cell) or readings(cell)
-        if not found:
+    def parse(cell: str) -> Number:
+        if not (found := meanings.get(cell) or readings(cell)):
             raise Unreadable("is not a number")
         mark = "." if isinstance(cell, Typed) else point
-        return found[mark] if mark in found else next(iter(found.values()))
+        return json_number(found[mark] if mark in found else next(iter(found.values())))
 
     return parse_each(cells, parse)
+
+
+def _plain_number(cell: str) -> Number:
+    number = float(cell)
+    return int(number) if number.is_integer() else number
 
 
 def exact_sum(numbers: list[Decimal]) -> Decimal:
     return reduce(_EXACT.add, numbers, Decimal(0))
 
 
-def json_number(number: Decimal) -> int | float | str:
+def json_number(number: Decimal) -> Number:
     """An int or a float if that is the very same number, else its digits as text."""
     if abs(number.adjusted()) > _MAX_DIGITS:
         return str(number)

@@ -4,22 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 
 from recon_pipeline.errors import ReconError
 from recon_pipeline.outcome_files import numbers, times
-from recon_pipeline.outcome_files.cells import Grid, OddRow, fold
+from recon_pipeline.outcome_files.cells import Grid, OddRow, Row, fold
 
 _SUM = (
-    r"(?:(?:grand |sub[- ]?|sous-)?totals?|sum|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|(?:gesamt)?ergebnis"
-    r"|total g[ée]n[ée]ral|totale|totaal|suma|somme|summa|razem|итого|合计|总计|合計|합계)"
+    r"(?:(?:grand |sub[- ]?|sous-)?totals?|sum|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt"
+    r"|(?:gesamt)?ergebnis|total g[ée]n[ée]ral|totale|totaal|suma|somme|summa|razem"
+    r"|итого|合计|总计|合計|합계)"
 )
 _TOTAL = re.compile(rf"\W*{_SUM}\W*(?:\(.*\)\W*)?", re.IGNORECASE)
 _TOTAL_OF = re.compile(rf"\W*{_SUM}(?:[\s:].*)?|.*\s{_SUM}\W*", re.IGNORECASE)
 _NOTE = re.compile(
-    r"(?:report )?(?:generated|exported|printed|created|erstellt|exportiert|confidential|copyright|end of)(?:[\s:.]|$)"
-    r"|(?:page|seite) \d|(?:source|notes?|count|rows|records|quelle|stand):|\(?\d+ (?:rows?|records?|zeilen)\b"
-    r"|# |©|```|\*+ |[-=_*+]{3,}$",
+    r"(?:report )?(?:generated|exported|printed|created|erstellt|exportiert)(?:[\s:.]|$)"
+    r"|confidential\b|copyright |end of |(?:page|seite) \d|(?:source|notes?|count|rows|records|quelle|stand):"
+    r"|\(?\d+ (?:rows?|records?|zeilen)\b|# |©|```|\*+ ",
     re.IGNORECASE,
 )
 _RULE = re.compile(r"[-=_:+ ]{3,}")
@@ -27,22 +27,25 @@ _RULE = re.compile(r"[-=_:+ ]{3,}")
 
 @dataclass(frozen=True)
 class _Layout:
-    header: list[str]
+    header: Row
     key: list[int]
     time: int | None
     widths: set[int]
 
-    def is_ragged(self, row: list[str]) -> bool:
+    def is_ragged(self, row: Row) -> bool:
         return len(row) not in self.widths or any(row[len(self.header) :])
 
-    def keys(self, row: list[str]) -> list[str]:
+    def keys(self, row: Row) -> list[str]:
         return [_cell(row, position) for position in self.key]
 
-    def is_dated(self, row: list[str]) -> bool:
+    def is_filled(self, row: Row) -> bool:
+        return all(self.keys(row)) and (self.time is None or bool(_cell(row, self.time)))
+
+    def is_dated(self, row: Row) -> bool:
         return self.time is not None and bool(times.readings(_cell(row, self.time)))
 
 
-def _cell(row: list[str], position: int) -> str:
+def _cell(row: Row, position: int) -> str:
     return row[position] if position < len(row) else ""
 
 
@@ -53,18 +56,28 @@ def find_odd_rows(grid: Grid, key: list[int], time: int | None) -> Iterator[OddR
     footer = _footer_start(grid, layout)
     first_key, width = key[0], len(grid.header)
     for index, (line, row) in enumerate(zip(grid.lines, grid.rows, strict=True)):
-        if len(row) == width and all(row) and index < footer:
-            cell = row[first_key]
-            if not (cell.casefold() in names or _TOTAL_OF.fullmatch(cell) or cell[-1] in ":-=_"):
-                continue
-        if _cell(row, first_key).casefold() in names and _repeats_header(line, row, grid.header):
+        cell = _cell(row, first_key)
+        is_name = cell.casefold() in names
+        is_whole = len(row) == width in layout.widths and (all(row) or layout.is_filled(row))
+        if is_whole and index < footer - 1 and not is_name and not _may_be_caption(cell):
+            continue
+        if is_name and _repeats_header(line, row, grid.header):
             yield OddRow(line, row, "ignored", "a repeated header")
         elif index >= footer or _is_note(row, layout):
             yield OddRow(line, row, "ignored", "a note or footer")
-        elif _is_total(row, layout) or (index == footer - 1 and _adds_up(grid.rows, index, layout)):
+        elif _is_total(row, layout) or (index == footer - 1 and _is_closing_total(grid.rows, index, layout)):
             yield OddRow(line, row, "ignored", "a total")
+        elif index == 0 and _names_units(row, layout):
+            yield OddRow(line, row, "ignored", "a row of units")
         elif layout.is_ragged(row):
             yield OddRow(line, row, "rejected", f"the header has {width} cells and the row has {len(row)}")
+
+
+def _may_be_caption(key: str) -> bool:
+    """A quick test that spares the usual key, which ends in a digit, all the others."""
+    if key[-1].isdigit() and " " not in key:
+        return False
+    return bool(_TOTAL_OF.fullmatch(key) or _NOTE.match(key) or _RULE.fullmatch(key))
 
 
 def _widths(grid: Grid) -> set[int]:
@@ -72,12 +85,15 @@ def _widths(grid: Grid) -> set[int]:
     named = max((position for position, name in enumerate(grid.header, 1) if name), default=0)
     counts = Counter(map(len, grid.rows))
     usual = max(counts, key=counts.__getitem__, default=0)
-    if named <= usual < len(grid.header) or (usual > len(grid.header) and len(grid.header) not in counts):
+    if named <= usual < len(grid.header):
+        return {usual}
+    exact = (row for row in grid.rows if len(row) == len(grid.header) and row != grid.header)
+    if usual > len(grid.header) and all(any(map(_TOTAL_OF.fullmatch, row)) for row in exact):
         return {usual}
     return {len(grid.header), named}
 
 
-def _repeats_header(line: int, row: list[str], header: list[str]) -> bool:
+def _repeats_header(line: int, row: Row, header: Row) -> bool:
     cells, names = ([fold(cell) for cell in cells if cell] for cells in (row, header))
     if cells == names:
         return True
@@ -89,23 +105,21 @@ def _repeats_header(line: int, row: list[str], header: list[str]) -> bool:
 def _footer_start(grid: Grid, layout: _Layout) -> int:
     """The position from which the last rows are all lone lines of prose."""
     start = end = len(grid.rows)
-    while start and len(grid.header) > 1 and sum(map(bool, grid.rows[start - 1])) == 1:
+    while start and len(grid.header) > 1 and _stands_alone(grid.rows[start - 1], layout):
         start -= 1
-    while start < end:
-        words = max(grid.rows[start]).split()
-        follows_gap = start > 0 and grid.lines[start] > grid.lines[start - 1] + 1
+    for index in range(start, end):
+        follows_gap = index > 0 and grid.lines[index] > grid.lines[index - 1] + 1
         # A short line might be a key whose row was cut off, unless a blank line sets it apart.
-        if (
-            grid.rows[start][0]
-            and len(words) >= (2 if follows_gap else 5)
-            and not layout.is_dated(grid.rows[start])
-        ):
-            break
-        start += 1
-    return start
+        if len(grid.rows[index][0].split()) >= (2 if follows_gap else 5):
+            return index
+    return end
 
 
-def _is_note(row: list[str], layout: _Layout) -> bool:
+def _stands_alone(row: Row, layout: _Layout) -> bool:
+    return (sum(map(bool, row)) == 1 and not layout.is_dated(row)) or _is_note(row, layout)
+
+
+def _is_note(row: Row, layout: _Layout) -> bool:
     filled = [cell for cell in row if cell]
     if all(map(_RULE.fullmatch, filled)):
         return True
@@ -113,27 +127,38 @@ def _is_note(row: list[str], layout: _Layout) -> bool:
     return is_sparse and bool(_NOTE.match(filled[0]))
 
 
-def _is_total(row: list[str], layout: _Layout) -> bool:
+def _is_total(row: Row, layout: _Layout) -> bool:
     keys = layout.keys(row)
     if not all(keys):
         says_so = any(map(_TOTAL_OF.fullmatch, row))
     elif layout.time is None:
         says_so = all(map(_TOTAL.fullmatch, keys))  # without a date to miss, `Total Energies` is a key
     else:
-        says_so = any(map(_TOTAL_OF.fullmatch, keys)) or bool(_TOTAL.fullmatch(_cell(row, layout.time)))
+        says_so = any(map(_TOTAL_OF.fullmatch, keys)) or any(map(_TOTAL.fullmatch, row))
     return says_so and not layout.is_dated(row)
 
 
-def _adds_up(rows: list[list[str]], index: int, layout: _Layout) -> bool:
-    """Whether a row with neither key nor caption holds the sum of a column above it."""
+def _is_closing_total(rows: list[Row], index: int, layout: _Layout) -> bool:
+    """Whether the last row has a count in place of its key, or neither key nor caption but a sum."""
     row = rows[index]
-    if any(layout.keys(row)) or layout.is_dated(row):
+    if layout.is_dated(row):
         return False
-    for position, cell in enumerate(row):
-        for point, total in numbers.readings(cell).items():
-            above = (
-                numbers.readings(_cell(other, position)).get(point, Decimal(0)) for other in rows[:index]
-            )
-            if len(terms := list(filter(None, above))) > 1 and numbers.exact_sum(terms) == total:
-                return True
+    if any(keys := layout.keys(row)):
+        return bool(_TOTAL.fullmatch(row[0])) and str(index) in keys
+    return any(
+        _is_sum(cell, [_cell(above, at) for above in rows[:index]]) for at, cell in enumerate(row) if cell
+    )
+
+
+def _is_sum(total: str, cells: list[str]) -> bool:
+    for point, amount in numbers.readings(total).items():
+        terms = [found[point] for found in map(numbers.readings, cells) if found.get(point)]
+        if len(terms) > 1 and numbers.exact_sum(terms) == amount:
+            return True
     return False
+
+
+def _names_units(row: Row, layout: _Layout) -> bool:
+    if any(layout.keys(row)) or any(map(str.isdigit, "".join(row))):
+        return False
+    return layout.time is not None or all(cell[0] in "([" for cell in row if cell)

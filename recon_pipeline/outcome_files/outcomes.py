@@ -22,6 +22,7 @@ from recon_pipeline.sources import Source
 
 Key = tuple[str, ...]
 Observed = tuple[datetime | None, datetime | None]
+Fate = tuple[Literal["ignored", "rejected"], str]
 
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 
@@ -58,13 +59,13 @@ def _odd_outcome(row: OddRow, table: Table, columns: list[str], source: Source) 
     return OutcomeRow(row.line, cells, row.kind, row.reason, key)
 
 
-def _key_part(cell: str) -> str | None:
+def _key_part(cell: str) -> str | Unreadable | None:
     if isinstance(cell, FromJson) and cell[0] in "[{":
-        raise Unreadable("is a list or an object, which cannot be a key")
-    if cell[0] == "#" and SHEET_ERROR.fullmatch(cell):
-        raise Unreadable("holds a spreadsheet error")
+        return Unreadable("is a list or an object, which cannot be a key")
+    if "#" in cell and SHEET_ERROR.fullmatch(cell):
+        return Unreadable("holds a spreadsheet error")
     if "+" in cell and _ROUNDED_ID.fullmatch(cell):
-        raise Unreadable("is a long number that a spreadsheet has rounded; export the column as text")
+        return Unreadable("is a long number that a spreadsheet has rounded; export the column as text")
     return key_text(cell)
 
 
@@ -74,7 +75,7 @@ class _Reading:
     def __init__(self, table: Table, columns: list[str], source: Source) -> None:
         self.table, self.source = table, source
         self.cells = {column: table.column(column) for column in columns}
-        self.unstated: dict[int, tuple[Literal["conflict", "ignored", "rejected"], str]] = {}
+        self.unstated: dict[int, Fate] = {}
         self._apply_where()
         self.keys = self._read_keys()
         self.labels = self._read_labels()
@@ -100,13 +101,13 @@ class _Reading:
         for column, words in self.source.where.items():
             is_wanted = one_of(words)
             others = {cell for cell in set(self.cells[column]) if not is_wanted(cell)}
-            fate = ("ignored", f"column `{column}` is not one of the words in `where`")
+            fate: Fate = ("ignored", f"column `{column}` is not one of the words in `where`")
             for row, cell in enumerate(self.cells[column]):
                 if cell in others:
-                    self.unstated.setdefault(row, fate)  # type: ignore[arg-type]
+                    self.unstated.setdefault(row, fate)
 
     def _read_keys(self) -> list[Key | None]:
-        parts: list[list[Json]] = [parse_each(self.cells[column], _key_part) for column in self.source.key]
+        parts: list[list[Json]] = [list(map(_key_part, self.cells[column])) for column in self.source.key]
         keys: list[Key | None] = list(zip(*parts, strict=True))
         for column, parsed in zip(self.source.key, parts, strict=True):
             self._reject(column, parsed, if_empty=True)
@@ -182,7 +183,7 @@ class _Reading:
             if key and row not in self.unstated:
                 groups[key].append(row)
         damaged = self._keys_that_lost_a_row(list(groups))
-        grouped = {}
+        grouped: dict[int, tuple[int, OutcomeRow]] = {}
         for key, rows in groups.items():
             whole = self._whole(key, rows, lost_a_row=key in damaged)
             grouped |= {row: (part, whole) for part, row in enumerate(rows)}
@@ -200,7 +201,7 @@ class _Reading:
                 0, {}, "conflict", reason, key, at, day_start, fingerprint=hash_json((key, at, each))
             )
         value, complete = self.values.of_group(rows, lost_a_row=lost_a_row)
-        fingerprint = hash_json((key, at, self.values.in_any_order(value)))
+        fingerprint = hash_json((key, at, self.values.in_any_order(value), complete))
         return OutcomeRow(0, {}, "stated", None, key, at, day_start, None, value, complete, fingerprint)
 
     def _keys_that_lost_a_row(self, keys: list[Key]) -> set[Key | None]:
@@ -212,5 +213,7 @@ class _Reading:
             if row in self.unstated and self.unstated[row][0] == "rejected":
                 damaged.add(above)
         # The key of a row of the wrong width may stand in any of its cells.
-        scraps = {cell for row in self.table.odd_rows if row.kind == "rejected" for cell in row.cells}
+        scraps = {
+            cell for row in self.table.odd_rows if row.kind == "rejected" for cell in row.cells + row.scraps
+        }
         return damaged | set(compress(keys, map(scraps.issuperset, keys)))

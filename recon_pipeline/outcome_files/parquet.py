@@ -25,8 +25,8 @@ def read_parquet(data: bytes) -> Grid:
         raise ReconError(f"a row {fault}") from None
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError, KeyError):
         raise ReconError("the file is not Parquet, or is damaged or cut short") from None
-    rows = {line: list(row) for line, row in enumerate(zip(*columns, strict=True), 1) if any(row)}
-    return Grid(list(map(tidy, table.column_names)), list(rows), list(rows.values()))
+    rows = {line: row for line, row in enumerate(zip(*columns, strict=True), 1) if any(row)}
+    return Grid(tuple(map(tidy, table.column_names)), list(rows), list(rows.values()))
 
 
 def _values(column: Any) -> Sequence[object]:

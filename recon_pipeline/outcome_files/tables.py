@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from recon_pipeline.errors import ReconError
-from recon_pipeline.outcome_files.cells import Grid, OddRow
+from recon_pipeline.outcome_files.cells import Grid, OddRow, Row
 from recon_pipeline.outcome_files.delimited import decode, read_delimited
 from recon_pipeline.outcome_files.headers import positions, require
 from recon_pipeline.outcome_files.json_files import read_json
@@ -21,10 +21,10 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xls", *_ZIPPED_WORKBOOKS, *_JSON, ".parque
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    header: list[str]
+    header: Row
     lines: list[int]
     """The line of each of `rows`."""
-    rows: list[list[str]]
+    rows: list[Row]
     """The data: trimmed text, with a cell for each name in the header."""
     odd_rows: list[OddRow]
     """Totals, notes and repeated headers (`ignored`), and rows that do not fit the header (`rejected`)."""
@@ -63,7 +63,7 @@ def read_table(
     odd_rows = list(find_odd_rows(grid, key_at, positions(time, grid.header)[0] if time else None))
     odd_lines, width = {row.line for row in odd_rows}, len(grid.header)
     rows = [
-        row if len(row) == width else (row + [""] * width)[:width]
+        row if len(row) == width else (row + ("",) * width)[:width]
         for line, row in zip(grid.lines, grid.rows, strict=True)
         if line not in odd_lines
     ]

@@ -41,9 +41,10 @@ _HOURS_FROM_UTC = {
     "eest": 3, "jst": 9, "aest": 10, "aedt": 11, "edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7,
     "pdt": -7, "pst": -8,
 }  # fmt: skip
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?$")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?")
 _CLOCK = re.compile(
-    r"(?<![\d:])(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?= ?[ap]\.?m\b))"
+    r"(?<![\d:])(?P<hour>\d\d?)"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?= ?[ap]\.?m\b))"
     r"(?: ?(?P<half>[ap])\.? ?m\b\.?)?(?: uhr)?(?: ?(?P<zone>z|[a-z]{2,3}t|utc|mes?z)\b)?"
     r"(?: ?(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?\b(?: ?[(\[].*[)\]]| [a-z]{3,4}$)?)?"
 )
@@ -55,6 +56,9 @@ _SHEET_DAYS = (32_874, 73_051)  # the same years, counted as spreadsheets do
 
 def readings(cell: str, zone: tzinfo = UTC) -> dict[str, date]:
     """What a cell means under each order of day and month that fits it: a date, or a datetime."""
+    if _ISO_TIME.fullmatch(cell):
+        with suppress(ValueError):
+            return dict.fromkeys(_ORDERS, datetime.fromisoformat(cell))
     text = fold(cell) if len(cell) < 100 else ""
     if compact := _COMPACT.fullmatch(text):
         year, month, day, hour, minute, second, utc = compact.groups()
@@ -138,20 +142,17 @@ def parse_times(
     column: str, lines: list[int], cells: list[str], source: Source
 ) -> list[date | Unreadable | None]:
     """A date for each bare date, and a datetime, with a zone only if the cell has one, for each time."""
+    if all(map(_ISO_TIME.fullmatch, filter(None, cells))):
+        with suppress(ValueError):
+            return [datetime.fromisoformat(cell) if cell else None for cell in cells]
     zone = ZoneInfo(source.timezone)
-    texts = first_lines(lines, cells, skip=_ISO_TIME)
+    texts = first_lines(lines, cells)
     meanings = {text: readings(text, zone) for text in texts}
     advice = "Set `dates: dmy` (day first) or `dates: mdy` (month first) on the source"
-    order = choose_format(
-        zip(texts.values(), meanings.values(), strict=True), column, "dates", source.dates, advice
-    )
+    by_line = zip(texts.values(), meanings.values(), strict=True)
+    order = choose_format(by_line, column, "dates", source.dates, advice)
 
     def parse(cell: str) -> date:
-        if cell not in meanings and cell[4:5] == "-":
-            try:
-                return datetime.fromisoformat(cell)
-            except ValueError:
-                pass
         if not (found := meanings.get(cell) or readings(cell, zone)):
             raise Unreadable("is not a date or time")
         return found[order] if order in found else next(iter(found.values()))
@@ -173,7 +174,7 @@ def observed(moment: date, zone: tzinfo) -> tuple[datetime, datetime | None] | U
 
 
 def calendar_day(moment: date, zone: tzinfo) -> date:
-    """The day as written. Systems store a local midnight in UTC, so UTC is put back into the source's zone."""
+    """The day as written. Systems store a local midnight in UTC, so UTC goes back to the source's zone."""
     if not isinstance(moment, datetime):
         return moment
     in_utc = moment.utcoffset() == timedelta(0) and 1 < moment.year < 9999

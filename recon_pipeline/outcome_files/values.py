@@ -35,11 +35,7 @@ def parse_column(column: str, kind: str, lines: list[int], cells: list[str], sou
     """For each cell its JSON value, None if it is empty, or an Unreadable."""
     match kind:
         case "decimal":
-            amounts = numbers.parse_numbers(column, lines, cells, source.decimal)
-            stored = {
-                amount: numbers.json_number(amount) for amount in set(amounts) if isinstance(amount, Decimal)
-            }
-            return [stored[amount] if isinstance(amount, Decimal) else amount for amount in amounts]
+            return numbers.parse_numbers(column, lines, cells, source.decimal)
         case "date":
             zone = ZoneInfo(source.timezone)
             return [
@@ -105,7 +101,9 @@ class Values:
                 value[name] = filled[0]
             elif not lost_a_row and (len(filled) == len(rows) or field.optional):
                 value[name] = numbers.json_number(numbers.exact_sum([Decimal(str(term)) for term in filled]))
-        return value, len(value) == len(self.fields)
+        required = (field for field in self.fields.values() if field.column and not field.optional)
+        no_gaps = all(len(self._filled(field, rows)) == len(rows) for field in required)
+        return value, no_gaps and len(value) == len(self.fields)
 
     def in_any_order(self, value: JsonObject) -> JsonObject:
         return {

@@ -25,7 +25,7 @@ def word(cell: str) -> str:
 
 
 def one_of(listed: list[str]) -> Callable[[str], bool]:
-    """A test for the listed words. Spreadsheets translate booleans, so `true` stands for all its spellings."""
+    """A test for the listed words. Spreadsheets translate booleans, so `true` stands for all its forms."""
     words = {word(sheet_text(text)) for text in listed}
     if words <= BOOLEANS.keys():
         meant = {BOOLEANS[text] for text in words}

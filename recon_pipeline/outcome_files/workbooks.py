@@ -79,8 +79,9 @@ def _read(book: "CalamineWorkbook", name: str, columns: Sequence[str] | None) ->
     if sheet.start is None:
         return None
     lines, rows = [], []
-    for line, cells in enumerate(sheet.to_python(preserve_errors=True), sheet.start[0] + 1):
-        if any(row := list(map(_text, cells))):
+    values = sheet.to_python(preserve_errors=True, empty_as_none=True)
+    for line, cells in enumerate(values, sheet.start[0] + 1):
+        if any(row := tuple(map(_text, cells))):
             lines.append(line)
             rows.append(row)
     if not rows:
@@ -91,6 +92,8 @@ def _read(book: "CalamineWorkbook", name: str, columns: Sequence[str] | None) ->
 
 def _text(cell: object) -> str:
     match cell:
+        case None:
+            return ""
         case str():
             return sheet_text(cell)
         case bool():
