@@ -25,6 +25,7 @@ _FUNCTION_WORDS = frozenset(
 _REQUEST_WORDS = frozenset(
     regex.findall(r"\w+", "describe explain give hello help know many need please tell thank thanks want")
 )
+_ABOUT_A_TEXT = regex.compile(r"(?i)\b(?:summar(?:y|i[sz]e)|rewrite|rephrase|paraphrase|tl;?dr)\b")
 _UNSPACED = r"\p{Han}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(rf"(?V1)([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\d]--[{_UNSPACED}\p{{Hiragana}}]]+)")
 _AFFIX = regex.compile(
@@ -33,8 +34,11 @@ _AFFIX = regex.compile(
 _ARABIC_VOWELS = regex.compile(r"[\u064b-\u0652\u0640]")
 
 
-def evaluate(question: Any, answer: Any) -> dict[str, Any]:
+def evaluate(question: Any, answer: Any, context: list[str] | None = None) -> dict[str, Any]:
     asked, said = _terms(question), _terms(answer)
+    if len(asked) <= 8 and _ABOUT_A_TEXT.search(_text(question)):
+        # "Summarize the report" names no subject: the report does.
+        asked = _terms(context)
     if not asked:
         return {"score": None, "comment": "The question has no words that name a subject."}
     shared = [word for key, word in asked.items() if key in said]
@@ -42,7 +46,7 @@ def evaluate(question: Any, answer: Any) -> dict[str, Any]:
         # "Paris" answers "What is the capital of France?" without one word of it.
         return {"score": None, "comment": "The answer is too short to be judged by its words."}
     left_out = [word for key, word in asked.items() if key not in said]
-    comment = f"The answer takes up {len(shared)} of the question's {len(asked)} terms."
+    comment = f"The answer takes up {len(shared)} of the {len(asked)} terms asked about."
     if left_out:
         comment += f" Left out: {', '.join(left_out[:12])}."
     return {"score": len(shared) / min(len(asked), len(said)), "comment": comment}

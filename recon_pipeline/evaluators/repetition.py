@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 SEMANTIC = False
-MIN = 0.6
+MIN = 0.55
 
 # Stretches of characters work in every script, and also catch a model stuck on one letter.
 _STRETCH = 30

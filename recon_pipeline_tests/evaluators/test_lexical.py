@@ -116,3 +116,10 @@ def test_values_in_source_settings():
         == 1
     )
     assert values_in_source.evaluate({"total": None}, ["Pay 5"])["score"] is None
+
+
+def test_the_subject_of_a_summary_is_the_context():
+    question, context = "Summarize the memo.", ["The shop opens at nine and closes at six."]
+    assert lexical_relevance.evaluate(question, "The shop opens at nine.", context)["score"] == 1
+    assert lexical_relevance.evaluate(question, "Penguins catch fish in cold water.", context)["score"] == 0
+    assert lexical_relevance.evaluate(question, "The shop opens at nine.")["score"] is None
