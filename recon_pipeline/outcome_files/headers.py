@@ -20,7 +20,8 @@ def find_header(rows: list[Row], columns: Sequence[str] | None) -> int:
     """The position of the first row that names the most of `columns`, else of the one most like a header."""
     top = rows[:HEADER_WITHIN]
     absent = [len(missing(columns or (), row)) for row in top]
-    if columns and min(absent) < len(columns):
+    # One name alone may be a word in a row of data.
+    if columns and (min(absent) == 0 or len(columns) - min(absent) > 1):
         return absent.index(min(absent))
     widths = [sum(map(bool, row)) for row in top]
     wide = [position for position, width in enumerate(widths) if 2 * width > max(widths)]
@@ -36,11 +37,11 @@ def require(columns: Sequence[str], header: Row) -> None:
     if not (absent := missing(columns, header)):
         return
     unused = [name for name in missing(header, columns) if name]
-    # A row that names none of the columns may be data, which a message must not repeat.
-    if len(absent) < len(columns):
+    names_some = len(absent) < len(columns)
+    is_near = get_close_matches(fold(absent[0]), map(fold, unused))
+    # In a file with no header this row is data, which a message must not repeat.
+    if all(map(_is_name, header)) and (names_some or is_near):
         hint = suggest(absent[0], unused) if unused else "The header has no other column."
-    elif all(map(_is_name, header)) and get_close_matches(fold(absent[0]), map(fold, unused)):
-        hint = suggest(absent[0], unused)
     else:
         hint = f"None of the first {HEADER_WITHIN} rows is a header with the source's column names."
     raise ReconError(f"no column `{absent[0]}`. {hint}")

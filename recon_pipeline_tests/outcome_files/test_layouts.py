@@ -121,6 +121,8 @@ def test_a_header_alone_is_a_file_with_no_rows():
         ("", "empty"),
         ("Invoice,Booked,Amount EUR\n", "no column `Amount`. Did you mean `Amount EUR`?"),
         ("secret,2026-11-25,5\n", "no column `Invoice`"),
+        ("Beleg,Art,Wer\nx,Invoice,secret\n", "no column `Invoice`"),
+        ("secret,Invoice,5\n", "no column `Booked`"),
         ("Invoice,Booked,Amount,amount\nsecret,2026-11-25,1,2\n", "columns 3 and 4"),
         (CLEAN + '"secret,2026-11-25,1\n' + SECOND, "line 4: a quoted cell"),
         (CLEAN + "Amount,Booked,Invoice\n1,2026-11-25,secret\n", "line 4: a second header"),
