@@ -29,9 +29,7 @@ def fit(findings: list[Findings], is_right: list[bool]) -> tuple[float, ...]:
 
 def main() -> None:
     cases = read_cases("ragtruth")
-    findings = [
-        examine(case.needs["answer"], case.needs["context"], case.needs["question"]) for case in cases
-    ]
+    findings = [examine(case.needs["answer"], case.needs["context"], case.needs["question"]) for case in cases]
     labels = [case.is_right for case in cases]
     groups = sorted({case.group for case in cases})
     folds = [groups.index(case.group) % FOLDS for case in cases]
@@ -47,9 +45,7 @@ def main() -> None:
     # The features were chosen on two thirds of the documents, without looking at these.
     held_out = [index for index, case in enumerate(cases) if zlib.crc32(case.group.encode()) % 3 == 0]
     others = fit_on(sorted(set(range(len(cases))) - set(held_out)))
-    figure = auroc(
-        [score(findings[index], others) for index in held_out], [labels[index] for index in held_out]
-    )
+    figure = auroc([score(findings[index], others) for index in held_out], [labels[index] for index in held_out])
     print(f"AUROC, {len(held_out)} answers held out from the choice of features: {figure:.3f}")
 
 

@@ -59,9 +59,7 @@ def with_swapped_answers(cases: list[Case]) -> list[Case]:
     swapped = []
     for case in cases:
         task = case.needs["metadata"]["task"]
-        donor = rng.choice(
-            [c for c in cases if c.group != case.group and c.needs["metadata"]["task"] == task]
-        )
+        donor = rng.choice([c for c in cases if c.group != case.group and c.needs["metadata"]["task"] == task])
         swapped.append(Case({**case.needs, "answer": donor.needs["answer"]}, False, case.group))
     return [replace(case, is_right=True) for case in cases] + swapped
 

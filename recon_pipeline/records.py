@@ -1,7 +1,10 @@
 """Frozen records, states and hashing: the words that every other module shares."""
 
 import hashlib
-from dataclasses import dataclass
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, Literal
@@ -62,6 +65,26 @@ class Problem:
         return f"{self.place}: {self.cause}"
 
 
+@dataclass
+class Report:
+    """What a step did. It reaches Dagster's event log, so it never holds the content of a run or outcome."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Report") -> "Report":
+        return Report(
+            self.counts + other.counts,
+            self.problems + other.problems,
+            self.warnings + other.warnings,
+            self.notes + other.notes,
+        )
+
+
+# What word processors and spreadsheets put in place of a space or an apostrophe.
+_LOOK_ALIKES = str.maketrans("\u00a0\u202f\u2019", "  '")
 _encode = msgspec.json.Encoder(order="sorted").encode
 parse_json = msgspec.json.Decoder().decode
 
@@ -77,6 +100,27 @@ def hash_bytes(data: bytes) -> str:
 
 def hash_json(value: Json) -> str:
     return hash_bytes(_encode(value))
+
+
+def digest(value: Json) -> str:
+    """A value's hash cut to a UUID, for ids and for joining on content that is stored apart."""
+    bits = hashlib.sha256(_encode(value)).hexdigest()
+    return f"{bits[:8]}-{bits[8:12]}-8{bits[13:16]}-8{bits[17:20]}-{bits[20:32]}"
+
+
+def key_digests(key: Sequence[str] | None) -> tuple[str, str] | tuple[None, None]:
+    """A join key as it is matched: exactly, and without regard to letter case."""
+    if not key:
+        return None, None
+    parts = [part if part.isascii() else unicodedata.normalize("NFC", part).translate(_LOOK_ALIKES) for part in key]
+    folded = [part.casefold() for part in parts]
+    exact = digest(parts)
+    return exact, exact if folded == parts else digest(folded)
+
+
+def hash_fraction(value: Json) -> float:
+    """A repeatable stand-in for a random number in [0, 1)."""
+    return int.from_bytes(hashlib.sha256(_encode(value)).digest()[:6]) / 2**48
 
 
 def short_hash(tagged: str) -> str:

@@ -7,12 +7,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-import chardet
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from recon_pipeline.errors import ReconError, suggest
+from recon_pipeline.text import decode_text
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
@@ -150,13 +150,12 @@ def read_yaml(path: Path, label: str, *, typed: bool) -> YamlFile:
 
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ReconError(f"{label}: larger than {MAX_BYTES:,} bytes")
-        raw = path.read_bytes()
-        root = yaml.compose(raw.decode(chardet.detect(raw)["encoding"] or "utf-8"), yaml.BaseLoader)
+            raise ReconError(f"larger than {MAX_BYTES:,} bytes")
+        root = yaml.compose(decode_text(path.read_bytes()), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " (indent with spaces, not tabs)" if "\\t" in str(error.problem) else ""
         raise ReconError(f"{label}{line}: not valid YAML: {error.problem}{hint}") from None
-    except (OSError, UnicodeError, yaml.YAMLError, RecursionError) as error:
+    except (OSError, ReconError, yaml.YAMLError, RecursionError) as error:
         raise ReconError(f"{label}: cannot be read: {error}") from None
     return YamlFile(label, build(root, ()) if root else None, lines)

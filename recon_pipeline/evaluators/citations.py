@@ -42,15 +42,13 @@ def evaluate(
     }
 
 
-def validate(pattern: str | None, **_: Any) -> None:
+def validate_settings(pattern: str | None, **_: Any) -> None:
     try:
         groups = re.compile(pattern or "").groups
     except re.error as error:
         raise ValueError(f"`pattern` is not a regular expression: {error}") from None
     if groups > 1:
-        raise ValueError(
-            "`pattern` may have one group, for the document's number or name; write others as (?:…)"
-        )
+        raise ValueError("`pattern` may have one group, for the document's number or name; write others as (?:…)")
 
 
 def _names(documents: list[dict[str, Any]]) -> set[str]:
@@ -64,9 +62,7 @@ def _names(documents: list[dict[str, Any]]) -> set[str]:
 
 
 def _labels(record: dict[str, Any]) -> list[str | int]:
-    return [
-        value for key, value in record.items() if isinstance(value, str | int) and _NAMING_KEY.search(key)
-    ]
+    return [value for key, value in record.items() if isinstance(value, str | int) and _NAMING_KEY.search(key)]
 
 
 def _listed(answer: Any) -> Iterator[str | int]:

@@ -20,6 +20,7 @@ _DATE_FILLER = re.compile(
     r"(?:(?<=\d)t|\s)\d\d?:\d\d[\d:.+\- z]*(?:[ap]m)?$|(?<=\d)(?:st|nd|rd|th)\b|[年月日년월일]"
     r"|\b(?:of|the|de|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?)\b"
 )
+_LOOK_ALIKES = str.maketrans("\u00a0\u202f\u2019", "  '")
 _MONTHS = "january february march april may june july august september october november december"
 
 
@@ -87,7 +88,7 @@ def evaluate(
     }
 
 
-def validate(tolerance: dict[str, float | str] | None, **_: Any) -> None:
+def validate_settings(tolerance: dict[str, float | str] | None, **_: Any) -> None:
     for field, allowed in (tolerance or {}).items():
         if not _TOLERANCE.fullmatch(str(allowed)):
             raise ValueError(f'the tolerance of `{field}` must be an amount such as 0.01, or a share as "1%"')
@@ -120,7 +121,9 @@ def _compare(found: Any, expected: Any, place: Place, rules: Rules) -> Iterator[
 
 
 def _compare_values(found: Any, expected: Any, place: Place, rules: Rules) -> Difference | None:
-    if not _asked(rules.as_text, place):
+    # Two texts may be versions or codes, where 1.10 is not 1.1. A tolerance says that they are amounts.
+    are_texts = isinstance(found, str) and isinstance(expected, str) and place.field not in rules.tolerance
+    if not are_texts and not _asked(rules.as_text, place):
         found_number, expected_number = _number(found), _number(expected)
         if found_number is not None and expected_number is not None:
             gap = _WIDE.subtract(found_number, expected_number)
@@ -168,7 +171,7 @@ def _allowance(allowed: float | str, expected: Decimal) -> Decimal:
 def _text(value: Any, place: Place, rules: Rules) -> str | None:
     if value is None or isinstance(value, dict | list):
         return None
-    text = unicodedata.normalize("NFC", str(value)).strip()
+    text = unicodedata.normalize("NFC", str(value)).translate(_LOOK_ALIKES).strip()
     if _asked(rules.ignore_spacing, place):
         text = "".join(text.split())
     return text.casefold() if _asked(rules.ignore_case, place) else text
@@ -211,9 +214,7 @@ def _compare_lists(found: list[Any], expected: list[Any], place: Place, rules: R
             yield from _compare(item, wanted, place.item(position), rules)
 
 
-def _compare_in_any_order(
-    found: list[Any], expected: list[Any], place: Place, rules: Rules
-) -> Iterator[Difference]:
+def _compare_in_any_order(found: list[Any], expected: list[Any], place: Place, rules: Rules) -> Iterator[Difference]:
     def between(wanted: int, item: int) -> Iterator[Difference]:
         return _compare(found[item], expected[wanted], place.item(item), rules)
 
@@ -227,9 +228,7 @@ def _compare_in_any_order(
     names = list(expected[0]) if expected and isinstance(expected[0], dict) else []
     free = _sorted_positions(found, names)
     owners: dict[int, int] = {}
-    unmatched = [
-        wanted for wanted in _sorted_positions(expected, names) if not _seat(wanted, free, owners, fits)
-    ]
+    unmatched = [wanted for wanted in _sorted_positions(expected, names) if not _seat(wanted, free, owners, fits)]
     for wanted in unmatched:
         nearest = min(free[:50], key=lambda item: distance(list(between(wanted, item))))
         free.remove(nearest)

@@ -30,7 +30,7 @@ def evaluate(answer: Any, *, schema: dict[str, Any], bare: bool = False) -> dict
     return {"score": 0.0, "comment": "; ".join(map(_describe, errors))}
 
 
-def validate(schema: dict[str, Any], **_: Any) -> None:
+def validate_settings(schema: dict[str, Any], **_: Any) -> None:
     if not schema:
         raise ValueError("`schema` is empty, so every answer would pass")
     try:

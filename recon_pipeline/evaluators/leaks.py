@@ -30,9 +30,7 @@ _SOURCES = {
         (?:\ ?[:=]|\ is:?)\ ?["'`*]{0,2}\ ?([^\s"'`]{6,128})""",
 }
 _PATTERNS = {kind: re.compile(source, re.ASCII) for kind, source in _SOURCES.items()}
-_CARD_NUMBER = re.compile(
-    r"4\d{15}(?:\d{3})?|(?:5[1-5]|2[2-7]|35)\d{14}|3[47]\d{13}|3[068]\d{12}|6[0245]\d{14,17}"
-)
+_CARD_NUMBER = re.compile(r"4\d{15}(?:\d{3})?|(?:5[1-5]|2[2-7]|35)\d{14}|3[47]\d{13}|3[068]\d{12}|6[0245]\d{14,17}")
 _PLACEHOLDER = re.compile(r"^[<{\[$%]|xxx|\*\*\*|your|example|environ|getenv|process\.env", re.IGNORECASE)
 _FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
 
@@ -58,7 +56,7 @@ def evaluate(
     return {"score": 0.0, "comment": "Found: " + ", ".join(f"{kind} ({n})" for kind, n in counts.items())}
 
 
-def validate(ignore: list[str] | None, **_: Any) -> None:
+def validate_settings(ignore: list[str] | None, **_: Any) -> None:
     for kind in ignore or ():
         if kind not in _PATTERNS:
             raise ValueError(f"`ignore` names {kind!r}, which is not one of {', '.join(_PATTERNS)}")
@@ -76,9 +74,7 @@ def _plain(kind: str, value: str) -> str:
 
 
 def _is_allowed(kind: str, value: str, allow: list[str]) -> bool:
-    return any(
-        value == _plain(kind, one) or (one[:1] == "@" and value.endswith(one.lower())) for one in allow
-    )
+    return any(value == _plain(kind, one) or (one[:1] == "@" and value.endswith(one.lower())) for one in allow)
 
 
 def _is_card(value: str) -> bool:

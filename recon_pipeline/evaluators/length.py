@@ -33,7 +33,7 @@ def evaluate(
     return {"score": 1.0, "comment": f"{size} {unit}."}
 
 
-def validate(
+def validate_settings(
     at_least: int | None, at_most: int | None, baseline: float | None, factor: float, **_: Any
 ) -> None:
     if not at_least and at_most is None and baseline is None:

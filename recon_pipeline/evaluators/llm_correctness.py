@@ -27,9 +27,7 @@ _SCHEMA = {
 }
 
 
-def evaluate(
-    answer: Any, reference_outputs: dict[str, Any], llm: Any, question: Any = None
-) -> dict[str, Any]:
+def evaluate(answer: Any, reference_outputs: dict[str, Any], llm: Any, question: Any = None) -> dict[str, Any]:
     data = {"question": question} if question else {}
     reply = llm(_INSTRUCTIONS, {**data, "answer": answer, "reference": reference_outputs}, _SCHEMA)
     verdict = reply["verdict"]

@@ -37,9 +37,7 @@ def evaluate(answer: Any, context: list[str], llm: Any, question: Any = None) ->
     room = _room(llm, _LIST_CLAIMS, data)
     if not _can_read(len(evidence), room, _MOST_CALLS):
         return _too_long(llm)
-    schema = _object(
-        {"claims": {"type": "array", "items": _object({"claim": {"type": "string"}, **_VERDICT})}}
-    )
+    schema = _object({"claims": {"type": "array", "items": _object({"claim": {"type": "string"}, **_VERDICT})}})
     claims = llm(_LIST_CLAIMS, {**data, "context": evidence[:room]}, schema)["claims"]
     if not claims:
         return {"score": None, "comment": "The judge found no claim in the answer."}

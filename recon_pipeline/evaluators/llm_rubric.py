@@ -43,10 +43,8 @@ def evaluate(
     rubric: str,
 ) -> dict[str, Any]:
     given = (question, answer, context, tool_calls, inputs, outputs, metadata)
-    wanted = {"question", "answer", *needs(rubric)}
-    data = {
-        name: value for name, value in zip(_SLOTS, given, strict=True) if name in wanted and value is not None
-    }
+    wanted = {"question", "answer", *further_needs(rubric)}
+    data = {name: value for name, value in zip(_SLOTS, given, strict=True) if name in wanted and value is not None}
     # Slots point at blocks and are not filled in, so that no text of the run becomes an instruction.
     pointing = _SLOT.sub(lambda slot: f"(see the `{_need(slot[1])}` block)", rubric)
     reply = llm(_INSTRUCTIONS.format(rubric=pointing.strip()), data, _SCHEMA)
@@ -57,12 +55,12 @@ def evaluate(
     }
 
 
-def needs(rubric: str) -> list[str]:
+def further_needs(rubric: str) -> list[str]:
     """A slot for a reference yields `reference_outputs`, for which the contract is refused."""
     return sorted(set(map(_need, _SLOT.findall(rubric))))
 
 
-def validate(rubric: str) -> None:
+def validate_settings(rubric: str) -> None:
     if not _SLOT.sub("", rubric).strip():
         raise ValueError("`rubric` must say what a good answer does")
     for slot in _SLOT.findall(rubric):

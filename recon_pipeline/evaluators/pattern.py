@@ -16,9 +16,7 @@ def evaluate(
     ignore_case: bool = False,
 ) -> dict[str, Any]:
     text = unicodedata.normalize("NFC", answer if isinstance(answer, str) else _text(answer))
-    faults = [
-        f"lacks /{wanted}/" for wanted in _listed(must) if not _compiled(wanted, ignore_case).search(text)
-    ]
+    faults = [f"lacks /{wanted}/" for wanted in _listed(must) if not _compiled(wanted, ignore_case).search(text)]
     for banned in _listed(must_not):
         if match := _compiled(banned, ignore_case).search(text):
             faults.append(f'has "{match[0][:80]}", which matches /{banned}/')
@@ -27,7 +25,7 @@ def evaluate(
     return {"score": 1.0, "comment": "The answer meets every pattern rule."}
 
 
-def validate(must: str | list[str] | None, must_not: str | list[str] | None, ignore_case: bool) -> None:
+def validate_settings(must: str | list[str] | None, must_not: str | list[str] | None, ignore_case: bool) -> None:
     patterns = _listed(must) + _listed(must_not)
     if not patterns:
         raise ValueError("give `must` or `must_not`, or there is nothing to check")

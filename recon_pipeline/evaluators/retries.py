@@ -42,7 +42,7 @@ def evaluate(tool_calls: list[dict[str, Any]] | None = None, *, at_most: int = 1
     return {"score": 1.0, "comment": f"No tool call was a retry ({len(tool_calls)} made)."}
 
 
-def validate(at_most: int) -> None:
+def validate_settings(at_most: int) -> None:
     if at_most < 0:
         raise ValueError("`at_most` must be 0 or more")
 

@@ -36,15 +36,13 @@ def evaluate(
     return {"score": 1.0, "comment": f"Every call fits its schema ({len(tool_calls)} made)."}
 
 
-def validate(schemas: dict[str, dict[str, Any]] | None) -> None:
+def validate_settings(schemas: dict[str, dict[str, Any]] | None) -> None:
     for name, schema in (schemas or {}).items():
         try:
             _validator(schema)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             cause = str(error).splitlines()[0]
-            raise ValueError(
-                f"`schemas.{name}` is not a valid, self-contained JSON Schema: {cause}"
-            ) from None
+            raise ValueError(f"`schemas.{name}` is not a valid, self-contained JSON Schema: {cause}") from None
 
 
 def _offered(inputs: Any) -> dict[str, dict[str, Any]]:

@@ -45,7 +45,7 @@ def evaluate(
     return {"score": 1.0, "comment": f"No tool call failed ({len(calls)} made)."}
 
 
-def validate(pattern: str | None, **_: Any) -> None:
+def validate_settings(pattern: str | None, **_: Any) -> None:
     try:
         re.compile(pattern or "")
     except re.error as error:

@@ -31,7 +31,7 @@ def evaluate(
     return {"score": 1.0, "comment": f"No loop in the tool calls ({len(calls)} made)."}
 
 
-def validate(max_identical: int, max_calls: int | None, **_: Any) -> None:
+def validate_settings(max_identical: int, max_calls: int | None, **_: Any) -> None:
     if max_identical < 1 or (max_calls or 0) < 0:
         raise ValueError("`max_identical` must be 1 or more, and `max_calls` 0 or more")
 

@@ -49,7 +49,7 @@ def evaluate(
     return {"score": 1 - len(missing) / len(values), "comment": comment}
 
 
-def needs(source: str, **_: Any) -> list[str]:
+def further_needs(source: str, **_: Any) -> list[str]:
     return [source]
 
 

@@ -11,6 +11,7 @@ from recon_pipeline.langsmith.values import as_utc, as_uuid
 from recon_pipeline.records import JsonObject
 
 __all__ = [
+    "RETIRED",
     "Example",
     "Taken",
     "create_examples",
@@ -23,6 +24,8 @@ __all__ = [
 
 BATCH_SIZE = 100
 DEFAULT_SPLITS = ("base",)
+RETIRED = "retired"
+"""The one split of an example that no longer counts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +42,7 @@ class Example:
 
 
 def find_dataset(connection: Connection, name: str) -> str | None:
-    ids = offset_rows(
-        connection, f"read dataset `{name}`", "/datasets", {"name": name}, lambda row: row["id"]
-    )
+    ids = offset_rows(connection, f"read dataset `{name}`", "/datasets", {"name": name}, lambda row: row["id"])
     return str(ids[0]) if ids else None
 
 

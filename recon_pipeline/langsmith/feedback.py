@@ -117,9 +117,7 @@ def list_feedback(
     return listing
 
 
-def _collect(
-    connection: Connection, query: JsonObject, run_ids: Sequence[str], listing: FeedbackListing
-) -> None:
+def _collect(connection: Connection, query: JsonObject, run_ids: Sequence[str], listing: FeedbackListing) -> None:
     try:
         listing.rows.extend(_rows(connection, query | {"run": run_ids}))
     except Unavailable as failure:

@@ -40,8 +40,7 @@ def ensure_queue(connection: Connection, name: str, instructions: str, rubric: S
     action = f"set up queue `{name}`"
     client = connection.client
     items: list[Any] = [
-        {"feedback_key": item.key, "description": item.description, "is_required": item.required}
-        for item in rubric
+        {"feedback_key": item.key, "description": item.description, "is_required": item.required} for item in rubric
     ]
 
     def find_or_create() -> str:
@@ -58,9 +57,7 @@ def ensure_queue(connection: Connection, name: str, instructions: str, rubric: S
     present = connection.call(action, lambda: client.read_annotation_queue(queue_id)).rubric_items or []
     keys = {item["feedback_key"] for item in present}
     if missing := [item for item in items if item["feedback_key"] not in keys]:
-        connection.call(
-            action, lambda: client.update_annotation_queue(queue_id, rubric_items=present + missing)
-        )
+        connection.call(action, lambda: client.update_annotation_queue(queue_id, rubric_items=present + missing))
     return queue_id
 
 
@@ -76,9 +73,7 @@ def queued_runs(connection: Connection, queue_id: str) -> set[str]:
     return waiting | _section(connection, queue_id, "archived")
 
 
-def add_to_queue(
-    connection: Connection, queue_id: str, runs: Iterable[QueueRun]
-) -> dict[str, LangSmithFailure]:
+def add_to_queue(connection: Connection, queue_id: str, runs: Iterable[QueueRun]) -> dict[str, LangSmithFailure]:
     """Adds the runs that are not in the queue yet. Returns, by run id, why any could not be added."""
     failures: dict[str, LangSmithFailure] = {}
     valid: dict[str, QueueRun] = {}
@@ -132,9 +127,7 @@ class _Queue:
         ]
         if items:
             present, self._present = self._present, None
-            self._connection.api.annotation_queues.items.create(
-                self._id, items=items, extend_trace_retention=False
-            )
+            self._connection.api.annotation_queues.items.create(self._id, items=items, extend_trace_retention=False)
             # Each run is sent in one batch only, so the listing still serves for the others.
             self._present = present
 

@@ -24,6 +24,8 @@ WIDEST_WINDOW = timedelta(days=400)
 """A day short of the server's limit, which leaves room for the margins."""
 MARGIN = timedelta(minutes=1)
 """How far outside its root a child may start: clocks differ, and some work outlives its caller."""
+INGESTION_DELAY = timedelta(days=1)
+"""A younger run that LangSmith does not show may be late rather than gone."""
 LONG_TRACE = timedelta(minutes=10)
 
 
@@ -103,6 +105,28 @@ def existing_runs(connection: Connection, project_id: str, started: Mapping[str,
         for page in _query(connection, project_id, since, until, lambda run: run["id"], ids=ids):
             present.update(page)
     return {run_id for run_id in started if as_uuid(run_id) in present}
+
+
+def locate_runs(connection: Connection, runs: Sequence[JsonObject], now: datetime) -> tuple[set[str], set[str]]:
+    """Of rows with `run_id`, `project_id` and `started_at`: the runs that are there, and those gone for good.
+
+    Some servers take a write for a trace that is gone, so the write's success would prove nothing.
+    """
+    present: set[str] = set()
+    for project_id in {run["project_id"] for run in runs}:
+        started = {run["run_id"]: run["started_at"] for run in runs if run["project_id"] == project_id}
+        present |= existing_runs(connection, project_id, started)
+    return present, {run["run_id"] for run in runs if now - run["started_at"] > INGESTION_DELAY} - present
+
+
+def root_starts(connection: Connection, project_id: str, since: datetime, until: datetime) -> dict[str, datetime]:
+    """When each root of a window started, by id: a cheap way to find those that came in late."""
+
+    def read(raw: JsonObject) -> tuple[str, datetime]:
+        return raw["id"], as_utc(raw["start_time"])
+
+    pages = _query(connection, project_id, since, until, read, is_root=True, selects=["ID", "START_TIME"])
+    return {run_id: start for page in pages for run_id, start in page}
 
 
 def _id_batches(started: Mapping[str, datetime]) -> Iterator[tuple[list[str], datetime, datetime]]:

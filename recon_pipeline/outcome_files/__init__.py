@@ -1,9 +1,18 @@
 """The bytes of an outcome file in, one record for each of its rows out."""
 
 from recon_pipeline.outcome_files.file_names import coverage
-from recon_pipeline.outcome_files.limits import MAX_FILE_BYTES
+from recon_pipeline.outcome_files.limits import MAX_FILE_BYTES, check_bytes
 from recon_pipeline.outcome_files.outcomes import read_outcomes
 from recon_pipeline.outcome_files.tables import SUFFIXES, Table, read_table
 from recon_pipeline.outcome_files.values import guess_type
 
-__all__ = ["MAX_FILE_BYTES", "SUFFIXES", "Table", "coverage", "guess_type", "read_outcomes", "read_table"]
+__all__ = [
+    "MAX_FILE_BYTES",
+    "SUFFIXES",
+    "Table",
+    "check_bytes",
+    "coverage",
+    "guess_type",
+    "read_outcomes",
+    "read_table",
+]

@@ -28,9 +28,7 @@ def read_json(text: str, columns: Sequence[str] | None, *, by_line: bool) -> Gri
     except Unreadable as fault:
         if by_line and not text.lstrip().startswith("["):
             return _grid(_lines(text), columns)
-        raise ReconError(
-            f"{f'line {fault.line}' if isinstance(fault, NotJson) else 'the file'} {fault}"
-        ) from None
+        raise ReconError(f"{f'line {fault.line}' if isinstance(fault, NotJson) else 'the file'} {fault}") from None
     if isinstance(document, dict):
         is_row = not missing(columns, document) if columns else by_line
         document = [document] if is_row else _unwrap(document, columns or (), by_line=by_line)

@@ -30,9 +30,7 @@ _MARKS = str.maketrans("−–—‐‑’‘`´", "-----''''")
 def _pattern(point: str, thousands: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?P<mark>[{thousands}' ])\d{{3}}(?:(?P=mark)\d{{3}})*"
     indian = rf"[1-9]\d?(?:{re.escape(thousands)}\d\d)+{re.escape(thousands)}\d{{3}}"
-    return re.compile(
-        rf"(?=\D?\d)(?P<whole>\d*|{grouped}|{indian})(?:[{point}](?P<part>\d*))?(?P<power>[eE].+)?"
-    )
+    return re.compile(rf"(?=\D?\d)(?P<whole>\d*|{grouped}|{indian})(?:[{point}](?P<part>\d*))?(?P<power>[eE].+)?")
 
 
 _BY_POINT = {".": _pattern(".", ","), ",": _pattern(",", ".")}

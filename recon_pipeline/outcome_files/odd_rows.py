@@ -145,9 +145,7 @@ def _is_closing_total(rows: list[Row], index: int, layout: _Layout) -> bool:
         return False
     if any(keys := layout.keys(row)):
         return bool(_TOTAL.fullmatch(row[0])) and str(index) in keys
-    return any(
-        _is_sum(cell, [_cell(above, at) for above in rows[:index]]) for at, cell in enumerate(row) if cell
-    )
+    return any(_is_sum(cell, [_cell(above, at) for above in rows[:index]]) for at, cell in enumerate(row) if cell)
 
 
 def _is_sum(total: str, cells: list[str]) -> bool:

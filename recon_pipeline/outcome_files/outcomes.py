@@ -172,9 +172,7 @@ class _Reading:
             said = value
         key, (at, day_start) = self.keys[row], self.observed[row]
         fingerprint = hash_json((key, at, said))
-        return OutcomeRow(
-            line, cells, "stated", None, key, at, day_start, is_right, value, complete, fingerprint
-        )
+        return OutcomeRow(line, cells, "stated", None, key, at, day_start, is_right, value, complete, fingerprint)
 
     def _grouped(self) -> dict[int, tuple[int, OutcomeRow]]:
         """For each row its place in its group, and what the group says."""
@@ -191,15 +189,11 @@ class _Reading:
 
     def _whole(self, key: Key, rows: list[int], *, lost_a_row: bool) -> OutcomeRow:
         observed = [self.observed[row] for row in rows]
-        at, day_start = (
-            max(observed, key=lambda found: (found[0], not found[1])) if observed[0][0] else observed[0]
-        )
+        at, day_start = max(observed, key=lambda found: (found[0], not found[1])) if observed[0][0] else observed[0]
         if column := self.values.differing(rows):
             each = sorted(hash_json([cells[row] for cells in self.values.parsed.values()]) for row in rows)
             reason = f"the rows of this key differ in column `{column}`"
-            return OutcomeRow(
-                0, {}, "conflict", reason, key, at, day_start, fingerprint=hash_json((key, at, each))
-            )
+            return OutcomeRow(0, {}, "conflict", reason, key, at, day_start, fingerprint=hash_json((key, at, each)))
         value, complete = self.values.of_group(rows, lost_a_row=lost_a_row)
         fingerprint = hash_json((key, at, self.values.in_any_order(value), complete))
         return OutcomeRow(0, {}, "stated", None, key, at, day_start, None, value, complete, fingerprint)
@@ -213,7 +207,5 @@ class _Reading:
             if row in self.unstated and self.unstated[row][0] == "rejected":
                 damaged.add(above)
         # The key of a row of the wrong width may stand in any of its cells.
-        scraps = {
-            cell for row in self.table.odd_rows if row.kind == "rejected" for cell in row.cells + row.scraps
-        }
+        scraps = {cell for row in self.table.odd_rows if row.kind == "rejected" for cell in row.cells + row.scraps}
         return damaged | set(compress(keys, map(scraps.issuperset, keys)))

@@ -6,13 +6,14 @@ from pathlib import PurePath
 
 from recon_pipeline.errors import ReconError
 from recon_pipeline.outcome_files.cells import Grid, OddRow, Row
-from recon_pipeline.outcome_files.delimited import decode, read_delimited
+from recon_pipeline.outcome_files.delimited import read_delimited
 from recon_pipeline.outcome_files.headers import positions, require
 from recon_pipeline.outcome_files.json_files import read_json
 from recon_pipeline.outcome_files.limits import check_bytes
 from recon_pipeline.outcome_files.odd_rows import find_odd_rows
 from recon_pipeline.outcome_files.parquet import read_parquet
 from recon_pipeline.outcome_files.workbooks import SIGNATURES, read_workbook
+from recon_pipeline.text import decode_text
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _ZIPPED_WORKBOOKS = (".xlsx", ".xlsm", ".ods")
@@ -35,9 +36,7 @@ class Table:
         first, *others = positions(name, self.header)
         for other in others:
             if any(row[first] != row[other] for row in self.rows):
-                raise ReconError(
-                    f"columns {first + 1} and {other + 1} are both named `{name}`, and differ; rename one"
-                )
+                raise ReconError(f"columns {first + 1} and {other + 1} are both named `{name}`, and differ; rename one")
         return [row[first] for row in self.rows]
 
 
@@ -79,7 +78,7 @@ def _read_grid(suffix: str, data: bytes, columns: Sequence[str] | None, sheet: s
     # Web applications often call tab-separated text `.xls`, and people rename a workbook to `.csv`.
     if data.startswith(SIGNATURES) or (data and suffix in _ZIPPED_WORKBOOKS):
         return read_workbook(data, columns, sheet)
-    if not data or not (text := decode(data)) or text.isspace():
+    if not data or not (text := decode_text(data)) or text.isspace():
         nothing = "`[]`" if suffix in _JSON else "its header"
         raise ReconError(f"the file is empty, as after a failed export. One with no rows still has {nothing}")
     if suffix in _JSON:

@@ -138,9 +138,7 @@ def _zone(clock: re.Match[str], local: datetime, zone: tzinfo) -> tzinfo | None:
     return zone
 
 
-def parse_times(
-    column: str, lines: list[int], cells: list[str], source: Source
-) -> list[date | Unreadable | None]:
+def parse_times(column: str, lines: list[int], cells: list[str], source: Source) -> list[date | Unreadable | None]:
     """A date for each bare date, and a datetime, with a zone only if the cell has one, for each time."""
     if all(map(_ISO_TIME.fullmatch, filter(None, cells))):
         with suppress(ValueError):

@@ -106,10 +106,7 @@ class Values:
         return value, no_gaps and len(value) == len(self.fields)
 
     def in_any_order(self, value: JsonObject) -> JsonObject:
-        return {
-            name: sorted(item, key=canonical) if self.fields[name].rows else item
-            for name, item in value.items()
-        }
+        return {name: sorted(item, key=canonical) if self.fields[name].rows else item for name, item in value.items()}
 
 
 def guess_type(cells: Iterable[str]) -> Literal["decimal", "date", "boolean", "json", "text"]:
@@ -125,6 +122,4 @@ def guess_type(cells: Iterable[str]) -> Literal["decimal", "date", "boolean", "j
         return "text" if any(map(_CODE.fullmatch, filled)) else "decimal"
     if mostly(map(times.readings, filled)):
         return "date"
-    return (
-        "json" if mostly(isinstance(cell, dict | list) for cell in parse_each(filled, parse_cell)) else "text"
-    )
+    return "json" if mostly(isinstance(cell, dict | list) for cell in parse_each(filled, parse_cell)) else "text"

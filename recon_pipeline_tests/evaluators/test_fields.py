@@ -76,7 +76,9 @@ def test_leniency_applies_only_where_asked():
     assert score({"a": "A"}, {"a": "a"}, ignore_case=["x.b"]) == 0
     assert score("AB 12\u00a034", "AB1234", ignore_spacing=["x"]) == 1
     assert score(["b", "a"], ["a", "b"], any_order=["x"]) == 1
-    assert score("1.1", "1.10", as_text=["x"]) == 0
+    assert score("1.1", "1.10") == 0
+    assert score("1.1", "1.10", tolerance={"x": 0}) == 1
+    assert score(1.1, "1.10", as_text=["x"]) == 0
 
 
 @pytest.mark.parametrize(

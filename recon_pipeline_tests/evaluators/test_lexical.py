@@ -71,9 +71,7 @@ def test_grounding_and_relevance_in_any_script(question, context, good, other):
     ],
 )
 def test_one_invention_fails_and_is_named(answer, named):
-    result = lexical_grounding.evaluate(
-        answer, ["The shop in London opens at nine and sells tea for 1,200.50."]
-    )
+    result = lexical_grounding.evaluate(answer, ["The shop in London opens at nine and sells tea for 1,200.50."])
     assert result["score"] < 0.5
     assert named in result["comment"]
 
@@ -111,10 +109,7 @@ def test_a_value_that_is_not_in_the_source_fails(value):
 
 def test_values_in_source_settings():
     answer = '{"total": 5, "kind": "bill", "paid": true, "note": null}'
-    assert (
-        values_in_source.evaluate(answer, None, {"text": "Pay 5"}, source="inputs", ignore=["kind"])["score"]
-        == 1
-    )
+    assert values_in_source.evaluate(answer, None, {"text": "Pay 5"}, source="inputs", ignore=["kind"])["score"] == 1
     assert values_in_source.evaluate({"total": None}, ["Pay 5"])["score"] is None
 
 

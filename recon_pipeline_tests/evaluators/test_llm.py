@@ -15,7 +15,7 @@ class FakeModel:
         assert_strict(schema)
         self.calls.append((instructions, data))
         reply = self.reply(data) if callable(self.reply) else self.reply
-        jsonschema.validate(reply, schema)
+        jsonschema.validate_settings(reply, schema)
         return reply
 
 
@@ -33,9 +33,7 @@ def look_up_claims(data):
 
     if "answer" in data:
         return {"claims": [{"claim": claim, **verdict(claim)} for claim in data["answer"].split("|")]}
-    return {
-        name: verdict(claim) for name, claim in (line.split(": ") for line in data["claims"].splitlines())
-    }
+    return {name: verdict(claim) for name, claim in (line.split(": ") for line in data["claims"].splitlines())}
 
 
 def test_one_unsupported_claim_fails_and_is_named():
@@ -52,9 +50,7 @@ def test_one_unsupported_claim_fails_and_is_named():
 def test_long_context_is_split_and_no_place_in_it_is_lost():
     facts = [f"<fact {number:04}>" for number in range(900)]
     llm = FakeModel(look_up_claims, max_chars=2500)
-    assert (
-        llm_grounding.evaluate(f"{facts[0]}|{facts[-1]}|absent", ["".join(facts)], llm)["score"] == 1 - 1 / 3
-    )
+    assert llm_grounding.evaluate(f"{facts[0]}|{facts[-1]}|absent", ["".join(facts)], llm)["score"] == 1 - 1 / 3
     assert len(llm.calls) > 3
     assert all(any(fact in data["context"] for _, data in llm.calls) for fact in facts)
 
@@ -65,9 +61,7 @@ def test_reading_stops_once_every_claim_is_supported():
     assert len(llm.calls) == 1
 
 
-@pytest.mark.parametrize(
-    ("answer", "context"), [("x" * 3000, "short"), ("short", "x" * 100_000)], ids=["a", "c"]
-)
+@pytest.mark.parametrize(("answer", "context"), [("x" * 3000, "short"), ("short", "x" * 100_000)], ids=["a", "c"])
 def test_what_cannot_be_read_whole_is_unscored_and_costs_nothing(answer, context):
     llm = FakeModel(look_up_claims, max_chars=2500)
     assert llm_grounding.evaluate(answer, [context], llm)["score"] is None
@@ -106,4 +100,4 @@ def test_a_rubric_gets_its_slots_as_data_and_nothing_more(verdict, score):
     assert result["score"] == score
     assert data == {"answer": "ANSWER", "context": ["CONTEXT"]}
     assert 'Quote (see the `context` block), never {"raw": 1}.' in instructions
-    assert llm_rubric.needs(rubric) == ["context"]
+    assert llm_rubric.further_needs(rubric) == ["context"]

@@ -4,8 +4,6 @@ import pytest
 
 from recon_pipeline.langsmith.connection import Connection
 
-from ..langsmith_standin.fixture import langsmith as langsmith
-
 
 @pytest.fixture
 def connection(langsmith):

@@ -157,9 +157,5 @@ def test_a_refusal_leaks_neither_key_nor_content(langsmith, connection, caplog):
 
 
 def test_the_sdk_is_not_imported_until_needed():
-    modules = ", ".join(
-        f"recon_pipeline.langsmith.{name}" for name in ("runs", "feedback", "queues", "datasets")
-    )
-    subprocess.run(
-        [sys.executable, "-c", f"import sys, {modules}; assert 'langsmith' not in sys.modules"], check=True
-    )
+    modules = ", ".join(f"recon_pipeline.langsmith.{name}" for name in ("runs", "feedback", "queues", "datasets"))
+    subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'langsmith' not in sys.modules"], check=True)

@@ -107,9 +107,7 @@ def test_queues_follow_their_switches_and_caps(langsmith, send, project_id, dupl
 
 
 def test_a_second_feedback_config_follows_its_switch(send, second_config):
-    configs = [
-        {"feedback_key": "k", "feedback_config": {"type": kind}} for kind in ("freeform", "continuous")
-    ]
+    configs = [{"feedback_key": "k", "feedback_config": {"type": kind}} for kind in ("freeform", "continuous")]
     assert [send("POST", "/feedback-configs", config).ok for config in configs] == [True, second_config]
 
 

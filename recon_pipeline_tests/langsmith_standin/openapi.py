@@ -66,9 +66,7 @@ class Description:
             self._validators[id(schema)] = jsonschema_rs.Draft202012Validator(
                 schema | {"components": self._components}, validate_formats=formats
             )
-        return [
-            f"{place}: {error.message[:200]}" for error in self._validators[id(schema)].iter_errors(value)
-        ]
+        return [f"{place}: {error.message[:200]}" for error in self._validators[id(schema)].iter_errors(value)]
 
 
 def _json_schema(message):

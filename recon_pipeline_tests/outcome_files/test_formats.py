@@ -29,8 +29,7 @@ def parquet(**columns):
 
 def ods():
     names = "".join(
-        f'<table:table-cell office:value-type="string"><text:p>{name}</text:p></table:table-cell>'
-        for name in HEADER
+        f'<table:table-cell office:value-type="string"><text:p>{name}</text:p></table:table-cell>' for name in HEADER
     )
     typed = [
         '"float" office:value="7"',

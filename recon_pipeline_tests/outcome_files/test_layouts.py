@@ -8,14 +8,10 @@ from recon_pipeline_tests.outcome_files.samples import AMOUNTS, kinds, read, ref
 HEADER = "Invoice,Booked,Amount\n"
 FIRST, SECOND = "Müller-007,2026-11-25,1234.50\n", "007,2026-11-03,-20\n"
 CLEAN = HEADER + FIRST + SECOND
-GERMAN = (
-    "Buchungen;;\r\n;;\r\nInvoice;Booked;Amount\r\n"
-    "Müller-007;25.11.2026;1.234,50 €\r\n007;03.11.26;20,00-\r\n"
-)
+GERMAN = "Buchungen;;\r\n;;\r\nInvoice;Booked;Amount\r\nMüller-007;25.11.2026;1.234,50 €\r\n007;03.11.26;20,00-\r\n"
 SAVED = {
     "german excel": GERMAN.encode("cp1252"),
-    "us excel": "\ufeffINVOICE, booked ,Amount\r\n"
-    'Müller-007,11/25/2026,"$1,234.50"\r\n="007",11/3/2026,($20.00)',
+    "us excel": '\ufeffINVOICE, booked ,Amount\r\nMüller-007,11/25/2026,"$1,234.50"\r\n="007",11/3/2026,($20.00)',
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "old mac": CLEAN.replace("\n", "\r"),
     "decomposed": CLEAN.replace("ü", "u\u0308"),
@@ -23,8 +19,7 @@ SAVED = {
     "pipes": CLEAN.replace(",", " | "),
     "apostrophe": CLEAN.replace("\n007", "\n'007"),
     "reordered": 'Amount,Note,Booked,Invoice\n1234.5, "a, b",2026-11-25,Müller-007\n-20,,2026-11-03,007\n',
-    "comma in a name": "Invoice;Booked;Amount;Tax, EUR\n"
-    "Müller-007;2026-11-25;1234,5;1,5\n007;2026-11-03;-20;0\n",
+    "comma in a name": "Invoice;Booked;Amount;Tax, EUR\nMüller-007;2026-11-25;1234,5;1,5\n007;2026-11-03;-20;0\n",
     "separator ends rows": HEADER + (FIRST + SECOND).replace("\n", ",\n") + "Total,,1214.50\n",
     "separator ends header": CLEAN.replace("Amount", "Amount,"),
     "details above": "Invoice,all\nExported:,2026-11-26\n\n" + CLEAN,
@@ -143,9 +138,7 @@ def test_limits(monkeypatch):
 
 
 def test_a_long_cell_is_ordinary():
-    assert read(f"id,gold\na,{'x' * 200_000}\n", {"key": "id", "value": "gold"})[0].value == {
-        "answer": "x" * 200_000
-    }
+    assert read(f"id,gold\na,{'x' * 200_000}\n", {"key": "id", "value": "gold"})[0].value == {"answer": "x" * 200_000}
 
 
 def test_a_table_is_found_without_column_names():

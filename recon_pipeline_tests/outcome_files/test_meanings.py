@@ -113,7 +113,5 @@ def test_line_items_in_any_order_have_one_fingerprint():
         read("id,at,sku\n" + "".join(lines[::-1]), ITEMS),
     )
     assert rows[1].value == {"lines": [{"sku": "x"}, {"sku": "y"}]}
-    assert {(row.observed_at, row.fingerprint) for row in rows + turned} == {
-        (utc(2026, 1, 2, 10), rows[0].fingerprint)
-    }
+    assert {(row.observed_at, row.fingerprint) for row in rows + turned} == {(utc(2026, 1, 2, 10), rows[0].fingerprint)}
     assert read("id,at,sku\n" + "".join(lines + lines[:1]), ITEMS)[0].fingerprint != rows[0].fingerprint

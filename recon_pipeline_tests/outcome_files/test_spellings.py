@@ -19,9 +19,7 @@ def column(header, cells):
 
 
 def amounts(*cells, **more):
-    return [
-        row.value and row.value["total"] for row in read(column("Invoice\tAmount", cells), AMOUNTS, **more)
-    ]
+    return [row.value and row.value["total"] for row in read(column("Invoice\tAmount", cells), AMOUNTS, **more)]
 
 
 def moments(*cells, **more):
@@ -143,9 +141,7 @@ def test_the_column_then_the_setting_decides_a_date():
 
 
 def test_the_zone_of_the_source():
-    assert moments(
-        "2026-07-01 12:00", "2026-07-01T12:00Z", "2026-07-01 12:00 BST", timezone="Europe/London"
-    ) == [
+    assert moments("2026-07-01 12:00", "2026-07-01T12:00Z", "2026-07-01 12:00 BST", timezone="Europe/London") == [
         utc(2026, 7, 1, 11),
         utc(2026, 7, 1, 12),
         utc(2026, 7, 1, 11),

@@ -1,0 +1,89 @@
+"""The Python API: outcomes in from a database or a webhook, and tables out as DataFrames."""
+
+import math
+import uuid
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pandas as pd
+
+from recon_pipeline.errors import ReconError, suggest
+from recon_pipeline.files import written_whole
+from recon_pipeline.ledger import Ledger
+from recon_pipeline.outcome_files import read_outcomes
+from recon_pipeline.records import parse_json, utc_now
+from recon_pipeline.reporting import tables
+from recon_pipeline.settings import Project
+from recon_pipeline.times import parse_as_of
+
+
+def record_outcomes(
+    source: str,
+    rows: Iterable[Mapping[str, Any]] | Mapping[str, Any] | pd.DataFrame,
+    *,
+    project: Path | str | None = None,
+    covers: date | tuple[date, date] | None = None,
+) -> Path:
+    """Put rows, named as the source's columns are, into its inbox as one file. Returns that file.
+
+    An event source needs `covers`: the day, or first and last day, for which these are all the events.
+    Raises ReconError, and writes nothing, if any row could not be read. The ledger is not opened.
+    """
+    located = Project.locate(project)
+    sources = located.load_settings().sources
+    if source not in sources:
+        raise ReconError(f"recon.yaml has no source `{source}`. {suggest(source, sources)}")
+    if bool(sources[source].covers) != (covers is not None):
+        raise ReconError(
+            f"`covers` is for event sources, and required there; `{source}` is a {sources[source].kind} source"
+        )
+    days = [covers] if isinstance(covers, date) else list(covers or ())
+    if sources[source].covers == "until_name" and len(days) > 1:
+        raise ReconError(f"`{source}` has `covers: until_name`, so give the one day before which the rows are complete")
+
+    if isinstance(rows, pd.DataFrame):
+        rows = (rows.reset_index() if any(rows.index.names) else rows).to_dict("records")  # type: ignore[assignment]
+    records = [rows] if isinstance(rows, Mapping) else rows
+    encoder = msgspec.json.Encoder(decimal_format="number")
+    try:
+        data = b"[\n" + b",\n".join(encoder.encode(_plain(record)) for record in records) + b"\n]\n"
+    except (TypeError, UnicodeError) as error:
+        raise ReconError(f"a row for `{source}` cannot be written as JSON: {error}") from None
+
+    # Files are read in the order of their names, and the one read later wins a tie.
+    stamp = f"{utc_now():%Y%m%dT%H%M%S%f}"
+    name = "_".join([stamp, *(f"{day:%Y-%m-%d}" for day in days), f"x{uuid.uuid4().hex[:8]}"]) + ".json"
+    for position, row in enumerate(read_outcomes(name, data, sources[source]), start=1):
+        if row.kind == "rejected":
+            raise ReconError(f"row {position} for `{source}`: {row.reason}")
+    path = located.inbox / source / name
+    with written_whole(path) as draft:
+        draft.write_bytes(data)
+    return path
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    is_nan = isinstance(value, float | Decimal) and math.isnan(value)
+    if is_nan or value is pd.NA or value is pd.NaT:
+        return None
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return _plain(value.tolist()) if hasattr(value, "tolist") else value
+
+
+def read_table(name: str, *, project: Path | str | None = None, as_of: datetime | str | None = None) -> pd.DataFrame:
+    """A table of `recon export`. The ledger is closed again before this returns, so no job waits for it."""
+    table = tables.read_table(Ledger.of(Project.locate(project)), name, parse_as_of(as_of))
+    frame: pd.DataFrame = table.to_pandas()
+    for column in set(table.column_names) & set(tables.JSON_COLUMNS):
+        texts = table[column].to_pylist()
+        frame[column] = pd.Series([None if text is None else parse_json(text) for text in texts], dtype=object)
+    return frame

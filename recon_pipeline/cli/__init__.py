@@ -1,0 +1,29 @@
+"""The `recon` command: parse, call, print. Commands import what they need, so that each starts quickly."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+from recon_pipeline.cli import commands
+from recon_pipeline.cli.app import app
+from recon_pipeline.cli.printing import say
+from recon_pipeline.errors import ReconError
+
+for module in iter_modules(commands.__path__):
+    import_module(f"{commands.__name__}.{module.name}")
+
+
+def main() -> None:
+    progress = logging.getLogger("recon_pipeline")
+    progress.addHandler(logging.StreamHandler())
+    progress.setLevel(logging.INFO)
+    progress.propagate = False
+    try:
+        app()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ReconError, OSError) as error:
+        say(f"error: {error}", style="red")
+        sys.exit(2)

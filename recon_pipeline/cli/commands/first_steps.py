@@ -1,0 +1,69 @@
+"""Commands that get a project going."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recon_pipeline.cli.app import SET_UP, ProjectOption, app
+from recon_pipeline.cli.commands.loop import HostOption, PortOption, serve
+from recon_pipeline.cli.dry_run_view import show_dry_run
+from recon_pipeline.cli.printing import exit_on_problems, say, say_report
+from recon_pipeline.cli.status_view import show_states
+from recon_pipeline.settings import Project
+
+
+@app.command(rich_help_panel=SET_UP)
+def demo(
+    context: typer.Context,
+    project: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to make it. By default ./recon-demo.")
+    ] = None,
+    ui: Annotated[bool, typer.Option(help="Serve the UI afterwards.")] = True,
+    host: HostOption = "127.0.0.1",
+    port: PortOption = 3000,
+) -> None:
+    """Make a worked project from two weeks of synthetic traffic, run the loop on it, and serve the UI."""
+    from recon_pipeline.demo.building import DEFAULT_FOLDER, build_demo, what_to_try
+    from recon_pipeline.ledger import Ledger
+    from recon_pipeline.reporting.status import state_counts
+
+    # RECON_HOME and RECON_INBOX are not heeded: synthetic runs must never reach a real ledger.
+    folder = Path(project or context.find_root().params["project"] or DEFAULT_FOLDER)
+    located = Project.self_contained(folder)
+    report = build_demo(located)
+    say_report(report)
+    with Ledger.of(located).read() as reader:
+        show_states(state_counts(reader))
+        say(what_to_try(reader, folder, has_ui=ui))
+    exit_on_problems(report)
+    if ui:
+        serve(located, host, port)
+
+
+@app.command(rich_help_panel=SET_UP)
+def init(
+    runs: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A run export to draft from.")] = None,
+    outcomes: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="An outcome file to draft from.")
+    ] = None,
+    langsmith: Annotated[str | None, typer.Option(metavar="PROJECT", help="A LangSmith project to draft from.")] = None,
+    project: ProjectOption = None,
+) -> None:
+    """Start a project and its ledger. Given samples, copy them into the inbox and draft the settings."""
+    from recon_pipeline.onboarding.drafting import initialise
+
+    report = initialise(Project.locate(project), runs, outcomes, langsmith)
+    say_report(report)
+    exit_on_problems(report)
+
+
+@app.command(rich_help_panel=SET_UP)
+def check(project: ProjectOption = None) -> None:
+    """Try the settings on a sample: paths, checks, match rate, cost and writes. Changes nothing."""
+    from recon_pipeline.onboarding.dry_run import dry_run
+
+    result = dry_run(Project.locate(project))
+    show_dry_run(result)
+    say_report(result.report)
+    exit_on_problems(result.report)

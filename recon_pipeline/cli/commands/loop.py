@@ -1,0 +1,108 @@
+"""Commands that run the loop."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from recon_pipeline.cli.app import OPERATE, ProjectOption, app
+from recon_pipeline.cli.printing import exit_on_problems, say, say_report
+from recon_pipeline.cli.status_view import show_states
+from recon_pipeline.errors import ReconError
+from recon_pipeline.settings import Project
+
+HostOption = Annotated[str, typer.Option(help="The UI has no login: think before serving it beyond this machine.")]
+PortOption = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
+
+
+def run_and_tell(project: Project, config: dict[str, Any] | None = None) -> None:
+    from recon_pipeline.launching import run_loop
+    from recon_pipeline.ledger import Ledger
+    from recon_pipeline.reporting.status import state_counts
+
+    report = run_loop(project, config)
+    counts = report.counts
+    say(
+        f"New: {counts['production_runs: new runs']:,} runs, {counts['delayed_outcomes: new rows']:,} outcome rows, "
+        f"{counts['judge_scores: new runs'] + counts['judge_scores: new rejudged']:,} judgements, "
+        f"{counts['reconciliations: new changes']:,} states."
+    )
+    say_report(report)
+    with Ledger.of(project).read() as reader:
+        show_states(state_counts(reader))
+    exit_on_problems(report)
+
+
+@app.command(rich_help_panel=OPERATE)
+def run(
+    project: ProjectOption = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Backfill LangSmith runs from this time.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Backfill LangSmith runs up to this time.")] = None,
+) -> None:
+    """Run the whole loop once."""
+    from recon_pipeline.times import parse_time
+
+    window = {name: parse_time(text).isoformat() for name, text in (("since", since), ("until", until)) if text}
+    run_and_tell(Project.locate(project), {"production_runs": window})
+
+
+@app.command(rich_help_panel=OPERATE)
+def rejudge(
+    contracts: Annotated[list[str] | None, typer.Argument(help="By default, every contract.")] = None,
+    project: ProjectOption = None,
+) -> None:
+    """Move runs to today's snapshot of their contract. Earlier results stay in the history."""
+    from recon_pipeline.contracts.loading import load_contracts
+
+    located = Project.locate(project)
+    known = load_contracts(located.root, located.load_settings().sources)
+    names = [known.named(name).terms.name for name in contracts or [*known.snapshots, *known.refused]]
+    run_and_tell(located, {"judge_scores": {"rejudge": names}})
+
+
+@app.command(rich_help_panel=OPERATE)
+def ui(project: ProjectOption = None, host: HostOption = "127.0.0.1", port: PortOption = 3000) -> None:
+    """Serve the Dagster UI, with the daemon that runs the hourly schedule and the sensors."""
+    serve(Project.locate(project), host, port)
+
+
+def serve(project: Project, host: str, port: int) -> None:
+    import socket
+
+    from recon_pipeline.launching import serve_ui
+
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise ReconError(f"cannot serve on {host}:{port}: {error.strerror}. Choose another --port.") from None
+    say(f"The UI will be at http://{host}:{port} in a few seconds. Ctrl-C stops it.")
+    serve_ui(project, host, port)
+
+
+@app.command(rich_help_panel=OPERATE)
+def review(
+    contract: Annotated[str | None, typer.Argument(help="By default, every contract.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="By default review-DAY.xlsx in the project.")
+    ] = None,
+    project: ProjectOption = None,
+) -> None:
+    """Write the runs that wait for review as a sheet, to fill in and drop into inbox/review."""
+    from recon_pipeline.ledger import Ledger
+    from recon_pipeline.ledger.snapshots import require_contract
+    from recon_pipeline.review.sheets import open_reviews, write_sheet
+    from recon_pipeline.settings import REVIEW_FOLDER
+
+    located = Project.locate(project)
+    with Ledger.of(located).read() as reader:
+        rows = open_reviews(reader, contract and require_contract(reader, contract))
+        path = output or located.root / f"review-{reader.now:%Y-%m-%d}.xlsx"
+    if not rows:
+        say("No run waits for review.")
+        return
+    if path.exists():
+        raise ReconError(f"{path} exists, and may hold someone's answers. Move it, or name another file with -o.")
+    write_sheet(rows, path)
+    (located.inbox / REVIEW_FOLDER).mkdir(parents=True, exist_ok=True)
+    typer.echo(path)
+    say(f"{len(rows):,} runs. Fill in the yellow cells and put the file in {located.inbox / REVIEW_FOLDER}.")

@@ -1,0 +1,79 @@
+"""`recon status` for people."""
+
+from collections.abc import Mapping
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from recon_pipeline.cli.printing import STATE_STYLES, console, plain, show
+from recon_pipeline.records import JsonObject, State
+
+
+def new_table(*headings: str, numbers_from: int = 1) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for position, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if position >= numbers_from else "left", overflow="fold")
+    return table
+
+
+def show_states(counts: Mapping[str, Mapping[str, int]]) -> None:
+    table = new_table("Contract", *State)
+    for contract, states in counts.items():
+        cells = [Text(f"{states[state]:,}", STATE_STYLES[state] if states[state] else "dim") for state in State]
+        table.add_row(Text(plain(contract)), *cells)
+    console().print(table)
+    show("Only CONFIRMED is verified.", "dim")
+
+
+def show_status(status: JsonObject) -> None:
+    contracts = status["contracts"]
+    show_states({name: contract["states"] for name, contract in contracts.items()})
+    _show_checks([check for contract in contracts.values() for check in contract["checks"].values()])
+    _show_sources(list(status["sources"].values()))
+    if status["reviews_open"] or status["outbox"]:
+        show()
+    for contract, count in status["reviews_open"].items():
+        show(f"{contract}: {count:,} runs wait for review (`recon review`).")
+    for channel, counts in status["outbox"].items():
+        show(f"LangSmith {channel}: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
+    if status["last_recorded_at"]:
+        show(f"Last fact recorded {plain(status['last_recorded_at'])}.", "dim")
+
+
+def _show_checks(checks: list[JsonObject]) -> None:
+    if not checks:
+        return
+    table = new_table("Contract", "Check", "Scored", "Passed", "Unscored", "Deferred", numbers_from=2)
+    for check in checks:
+        passed = f"{check['passed'] / check['scored']:.0%}" if check["scored"] else "-"
+        counts = (
+            f"{check['scored']:,}",
+            passed,
+            f"{sum(check['unscored'].values()):,}",
+            f"{check['deferred']:,}",
+        )
+        table.add_row(Text(check["contract"]), Text(check["check"]), *counts)
+    show()
+    console().print(table)
+    for check in checks:
+        name = f"{check['contract']}, {check['check']}"
+        for reason, count in check["unscored"].items():
+            show(f"{name}: {count:,} unscored: {reason}")
+        for concern in check["concerns"].values():
+            show(f"! {name}: {concern}", "yellow")
+
+
+def _show_sources(sources: list[JsonObject]) -> None:
+    if not sources:
+        return
+    table = new_table("Source", "Files", "Rows", "Rejected", "Recent keys matched", "Last file")
+    for source in sources:
+        rate = "-" if source["match_rate"] is None else f"{source['match_rate']:.0%}"
+        counts = (f"{source[name]:,}" for name in ("files", "rows", "rejected"))
+        table.add_row(Text(source["source"]), *counts, rate, plain(source["last_file_at"] or "-"))
+    show()
+    console().print(table)
+    for source in sources:
+        for concern in source["concerns"].values():
+            show(f"! {source['source']}: {concern}", "yellow")

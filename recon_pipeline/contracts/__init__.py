@@ -1,0 +1,1 @@
+"""What "right" means for one kind of run: loading contracts, and freezing them as snapshots."""

@@ -1,0 +1,175 @@
+"""From contracts/NAME.yaml to a snapshot, refusing what could not be judged honestly."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from recon_pipeline.contracts import model
+from recon_pipeline.contracts.evaluator_files import NEEDS, EvaluatorFile, read_evaluator
+from recon_pipeline.contracts.snapshot import (
+    COMPARE,
+    COMPLETED,
+    SNAPSHOT_FORMAT,
+    Dataset,
+    Evaluator,
+    Expectation,
+    Mask,
+    Snapshot,
+    Terms,
+)
+from recon_pipeline.contracts.trial import try_out
+from recon_pipeline.errors import ReconError, suggest
+from recon_pipeline.files import inbox_files
+from recon_pipeline.records import Problem
+from recon_pipeline.settings import FeedbackSource
+from recon_pipeline.sources import Source
+from recon_pipeline.strict_yaml import Place, YamlFile, listed, read_yaml, to_timedelta
+
+
+@dataclass(frozen=True)
+class Contracts:
+    snapshots: dict[str, Snapshot]
+    refused: dict[str, Problem]
+
+    def named(self, name: str) -> Snapshot:
+        if name in self.refused:
+            raise ReconError(str(self.refused[name]))
+        if name not in self.snapshots:
+            raise ReconError(f"no contract `{name}`. {suggest(name, self.snapshots)}")
+        return self.snapshots[name]
+
+
+def load_contracts(project_root: Path, sources: Mapping[str, Source]) -> Contracts:
+    files = inbox_files(project_root / "contracts")
+    paths = [path for path in files.values() if path.suffix.lower() in (".yaml", ".yml")]
+    names = Counter(path.stem for path in paths)
+    contracts = Contracts({}, {})
+    datasets: dict[str, str] = {}
+    for path in paths:
+        label = path.relative_to(project_root).as_posix()
+        try:
+            if names[path.stem] > 1:
+                raise ReconError(f"{label}: another file is also named `{path.stem}`")
+            snapshot = _freeze(path.stem, read_yaml(path, label, typed=True), project_root, sources)
+            dataset = snapshot.terms.dataset
+            if dataset and datasets.setdefault(dataset.name.casefold(), label) != label:
+                raise ReconError(f"{label}: dataset: {datasets[dataset.name.casefold()]} fills it already")
+            contracts.snapshots[path.stem] = snapshot
+        except ReconError as error:
+            contracts.refused[path.stem] = Problem(*str(error).split(": ", 1))
+    return contracts
+
+
+def _freeze(name: str, file: YamlFile, project_root: Path, sources: Mapping[str, Source]) -> Snapshot:
+    if not re.fullmatch(r"\w[\w .-]{0,79}", name):
+        raise file.error([], "a contract's name is up to 80 letters, digits, spaces, `-` and `_`")
+    contract = file.validate(model.Contract)
+    for reserved in {COMPLETED, COMPARE} & set(contract.checks):
+        raise file.error(["checks", reserved], "every contract has this name in use; choose another")
+    _check_outcomes(contract.outcomes, sources, file)
+    uses = {COMPLETED: model.Use(use=COMPLETED), **contract.checks}
+    mask = contract.mask
+    terms = Terms(
+        format=SNAPSHOT_FORMAT,
+        name=name,
+        runs={path: sorted(set(values)) for path, values in contract.runs.items()},
+        map={slot: listed(paths) for slot, paths in contract.map if paths},
+        checks={check: _pin(use, project_root, file, ["checks", check]) for check, use in uses.items()},
+        outcomes=[Expectation(outcome.source, outcome.key, outcome.within) for outcome in contract.outcomes],
+        compare=_pin(contract.compare, project_root, file, [COMPARE]),
+        dataset=Dataset(contract.dataset.name, contract.dataset.max) if contract.dataset else None,
+        mask=Mask(sorted(mask.kinds), sorted(mask.fields), mask.patterns) if mask else None,
+    )
+    return Snapshot.freeze(terms)
+
+
+def _check_outcomes(outcomes: list[model.Outcome], sources: Mapping[str, Source], file: YamlFile) -> None:
+    for index, outcome in enumerate(outcomes):
+        source = sources.get(outcome.source)
+        if source is None:
+            cause = f"recon.yaml has no source `{outcome.source}`. {suggest(outcome.source, sources)}"
+            raise file.error(["outcomes", index, "source"], cause)
+        if any(earlier.source == outcome.source for earlier in outcomes[:index]):
+            raise file.error(["outcomes", index, "source"], f"`{outcome.source}` is listed twice")
+        if isinstance(source, FeedbackSource) and outcome.key != ["id"]:
+            raise file.error(["outcomes", index, "key"], "feedback is on the run itself, so its key is `id`")
+        if len(outcome.key) != len(source.key):
+            cause = f"give one path for each key column of `{outcome.source}`: {', '.join(source.key)}"
+            raise file.error(["outcomes", index, "key"], cause)
+
+
+def _pin(use: model.Use, project_root: Path, file: YamlFile, place: Place) -> Evaluator:
+    try:
+        declared = read_evaluator(use.use, project_root)
+    except ValueError as error:
+        raise file.error([*place, "use"], str(error)) from None
+    named = {*declared.needs, *declared.optional}
+    _check_reference(named, use, file, place)
+    if ("llm" in named) != (use.model is not None):
+        cause = "name the model that judges" if "llm" in named else f"`{use.use}` calls no model"
+        raise file.error([*place, "model"], cause)
+    evaluator = Evaluator(
+        use=use.use,
+        source=declared.source,
+        settings=_settings(use, declared, file, place),
+        needs=declared.needs,
+        optional=declared.optional,
+        min=declared.constants.get("MIN", 0.5) if use.min is None else use.min,
+        sample=use.sample,
+        timeout=to_timedelta(use.timeout).total_seconds(),
+        model=use.model,
+        max_chars=use.max_chars if use.model else None,
+        semantic=bool(declared.constants.get("SEMANTIC", _reads_for_meaning(named))),
+    )
+    trial = try_out(evaluator)
+    if trial.failure:
+        raise file.error(place, trial.failure)
+    _check_reference(named | set(trial.needs), use, file, place)
+    if unknown := set(trial.needs) - named.intersection(NEEDS):
+        raise file.error(place, f"`further_needs` names `{min(unknown)}`, which `evaluate` does not take")
+    return msgspec.structs.replace(
+        evaluator,
+        needs=sorted({*declared.needs, *trial.needs}),
+        optional=sorted(set(declared.optional) - set(trial.needs)),
+    )
+
+
+def _reads_for_meaning(named: set[str]) -> bool:
+    """Whether an evaluator holds the answer against something else, so that a swapped answer should show."""
+    return "answer" in named and bool(named & {"question", "context", "documents"})
+
+
+def _check_reference(named: set[str], use: model.Use, file: YamlFile, place: Place) -> None:
+    if place[0] != COMPARE and "reference_outputs" in named:
+        raise file.error(
+            place,
+            f"`{use.use}` needs a reference (reference_outputs), and live runs have none, so it cannot be a "
+            "check. Use it as `compare`, which runs when the truth arrives.",
+        )
+    if place[0] == COMPARE and "reference_outputs" not in named:
+        raise file.error(place, f"`{use.use}` never looks at reference_outputs, so it cannot compare")
+    if place[0] == COMPARE and use.sample != 1:
+        raise file.error([*place, "sample"], "every value is compared; only checks are sampled")
+
+
+def _settings(use: model.Use, declared: EvaluatorFile, file: YamlFile, place: Place) -> dict[str, Any]:
+    if taken := sorted(set(declared.settings) & set(model.Use.model_fields)):
+        raise file.error(place, f"`{taken[0]}` has its own meaning in a contract; rename that setting of {use.use}")
+    given = {}
+    for name, value in (use.model_extra or {}).items():
+        if name not in declared.settings:
+            valid = [*declared.settings, *model.Use.model_fields]
+            raise file.error([*place, name], f"unknown key. {suggest(name, valid)}")
+        try:
+            given[name] = declared.settings[name].validated(value)
+        except ValueError as error:
+            raise file.error([*place, name], str(error)) from None
+    for name, setting in declared.settings.items():
+        if setting.default is None and name not in given:
+            raise file.error([*place, name], "this is required")
+    return declared.literal_defaults() | given

@@ -1,0 +1,31 @@
+"""The Dagster definitions. They load without reading recon.yaml and without any key."""
+
+from datetime import datetime
+
+import dagster as dg
+
+from recon_pipeline import defs as modules
+from recon_pipeline.defs import jobs, sensors
+from recon_pipeline.defs.resources import resources_for
+from recon_pipeline.settings import Project
+
+
+def build_definitions(project: Project | str | None = None, *, replay_time: datetime | None = None) -> dg.Definitions:
+    """Assets, checks, jobs, schedule and sensors for a project folder, to merge into other definitions."""
+    located = project if isinstance(project, Project) else Project.locate(project)
+    return dg.Definitions(
+        assets=dg.load_assets_from_package_module(modules),
+        asset_checks=dg.load_asset_checks_from_package_module(modules),
+        jobs=[jobs.recon_loop, jobs.recon_outcomes],
+        schedules=[jobs.recon_hourly],
+        sensors=[sensors.recon_outcome_files, sensors.recon_run_exports],
+        resources=resources_for(located, replay_time),
+    )
+
+
+def standalone(project: Project | None = None) -> dg.Definitions:
+    # Dagster's default starts a process for each asset, which takes ten times as long as the work.
+    return dg.Definitions.merge(build_definitions(project), dg.Definitions(executor=dg.in_process_executor))
+
+
+defs = standalone()

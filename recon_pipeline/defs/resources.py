@@ -1,0 +1,55 @@
+"""The project and its ledger, as resources."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import dagster as dg
+from dagster_duckdb import DuckDBResource
+from pydantic import Field
+
+from recon_pipeline.ledger import Ledger
+from recon_pipeline.records import utc_now
+from recon_pipeline.settings import Project, Settings
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class LedgerResource(DuckDBResource):
+    """The project's ledger. Connections are short, and wait for whoever holds the file."""
+
+    project_folder: str = Field(description="The folder that holds recon.yaml.")
+    inbox: str = Field(description="The folder of run exports and outcome files.")
+    replay_time: str | None = Field(default=None, description="For the demo: act as if it were this time.")
+
+    @property
+    def project(self) -> Project:
+        return Project(Path(self.project_folder), Path(self.database).parent, Path(self.inbox))
+
+    def settings(self) -> Settings:
+        return self.project.load_settings()
+
+    def open(self) -> Ledger:
+        return Ledger.of(self.project, create=True, clock=self.now)
+
+    def now(self) -> datetime:
+        return datetime.fromisoformat(self.replay_time) if self.replay_time else utc_now()
+
+    @contextmanager
+    def get_connection(self) -> Iterator["DuckDBPyConnection"]:
+        """For other assets to query, read-only, with views such as `current_states`."""
+        with self.open().read() as reader:
+            yield reader.db
+
+
+def resources_for(project: Project, replay_time: datetime | None) -> dict[str, dg.ConfigurableResource[LedgerResource]]:
+    ledger = LedgerResource(
+        database=str(project.ledger_file),
+        project_folder=str(project.root),
+        inbox=str(project.inbox),
+        replay_time=replay_time.isoformat() if replay_time else None,
+    )
+    return {"recon_ledger": ledger}

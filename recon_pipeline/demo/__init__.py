@@ -1,0 +1,1 @@
+"""A worked project on synthetic traffic."""

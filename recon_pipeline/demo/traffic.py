@@ -1,0 +1,128 @@
+"""Two weeks of synthetic runs, and the truth that follows them."""
+
+import random
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import ROUND_HALF_UP, Decimal
+
+from recon_pipeline.demo.project import extractor
+from recon_pipeline.records import JsonObject
+
+DAYS = 14
+BAD_RELEASE_AGE = timedelta(days=5.5)
+INVOICES_A_DAY = 90
+TICKETS_A_DAY = 40
+SEED = 7
+
+VENDORS = ("Example Paper", "Sample Freight", "Placeholder Tools", "Müster & Co", "Specimen Foods")
+ARTICLES = {
+    "How long do I have to return {thing}?": "Items can be returned within 30 days of delivery for a full refund.",
+    "When will the refund for {thing} arrive?": "Refunds reach the original payment method within five working days.",
+    "Can I change the delivery address for {thing}?": "The delivery address can be changed until the parcel is packed.",
+    "Is there a warranty on {thing}?": "Every product has a two-year warranty that covers faults but not wear.",
+    "How do I get an invoice for {thing}?": "Invoices are on the orders page once an order has shipped.",
+    "What does shipping cost for {thing}?": "Shipping is free above 40 euros and costs 4 euros otherwise.",
+    "How do I cancel my order of {thing}?": "An order can be cancelled until it leaves the warehouse.",
+    "Can I pay for {thing} in instalments?": "Purchases above 100 euros can be paid in three monthly instalments.",
+    "What if {thing} arrives damaged?": "Send a photo of the damage within a week and we ship a replacement.",
+    "Can I collect {thing} in a shop?": "Orders can be collected from any of our shops two days after purchase.",
+}
+THINGS = ("a kettle", "a desk lamp", "a backpack", "a rain jacket", "a blender", "a tent", "a keyboard")
+INVENTIONS = (
+    "Our courier will phone you tomorrow at 8 with a voucher worth 75 dollars.",
+    "Platinum members get 365 bonus nights, guaranteed by headquarters in Zurich.",
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    runs: list[JsonObject]
+    started: datetime
+    truth_at: datetime | None
+    row: list[str]
+    """The row that the source's export has from `truth_at` on."""
+
+
+def _starts(chance: random.Random, now: datetime, a_day: int) -> list[datetime]:
+    return sorted(now - timedelta(days=chance.uniform(0.01, DAYS)) for _ in range(DAYS * a_day))
+
+
+def _run(chance: random.Random, name: str, started: datetime, **fields: object) -> JsonObject:
+    run_id = str(uuid.UUID(int=chance.getrandbits(128), version=4))
+    ended = started + timedelta(seconds=chance.uniform(0.5, 4))
+    basics = {"id": run_id, "trace_id": run_id, "parent_run_id": None, "name": name, "run_type": "chain"}
+    return basics | {"start_time": started, "end_time": ended, "tags": ["synthetic"], **fields}
+
+
+def invoices(now: datetime) -> Iterator[Case]:
+    chance = random.Random(SEED)
+    for number, started in enumerate(_starts(chance, now, INVOICES_A_DAY), start=1001):
+        vendor, invoice_no = chance.choice(VENDORS), f"INV-{number}"
+        lines, total = _invoice_lines(chance)
+        inputs = {"document": "\n".join([f"{vendor}, invoice {invoice_no}", *lines])}
+        release, extract = ("1.5", extractor.v1_5) if now - started < BAD_RELEASE_AGE else ("1.4", extractor.v1_4)
+        metadata = {"vendor": vendor, "invoice_no": invoice_no, "document_id": f"doc-{number}", "release": release}
+        run = _run(
+            chance, "extract_invoice", started, inputs=inputs, outputs=extract(inputs), extra={"metadata": metadata}
+        )
+        booked = started + timedelta(days=chance.triangular(0.05, 2.8, 0.6)) if chance.random() > 0.03 else None
+        amount = f"{total:,}".translate(str.maketrans(",.", ".,"))
+        yield Case(
+            [run], started, booked, [vendor, invoice_no, "Invoice", f"{booked or now:%d.%m.%Y %H:%M}", amount, "EUR"]
+        )
+
+
+def _invoice_lines(chance: random.Random) -> tuple[list[str], Decimal]:
+    def cents(amount: Decimal) -> Decimal:
+        return amount.quantize(Decimal("0.01"), ROUND_HALF_UP)
+
+    subtotal = cents(Decimal(chance.uniform(40, 4000)))
+    discount = cents(subtotal / 10) if chance.random() < 0.35 else Decimal(0)
+    rounding = Decimal(chance.choice((-4, -3, -2, 2, 3, 4))) / 100 if chance.random() < 0.12 else Decimal(0)
+    deposit = Decimal("-25.00") if chance.random() < 0.03 else Decimal(0)
+    net = subtotal - discount
+    vat = cents(net * Decimal("0.19"))
+    total = net + vat + rounding + deposit
+    amounts = {
+        "Subtotal": subtotal,
+        "Discount": -discount,
+        "Net": net,
+        "VAT": vat,
+        "Rounding": rounding,
+        "Deposit": deposit,
+    }
+    separator = " ..... " if chance.random() < 0.03 else ": "  # a layout that no release can read
+    lines = [f"{label}{separator}{amount}" for label, amount in amounts.items() if amount]
+    return [*lines, f"Due{separator}{total} EUR"], total
+
+
+def tickets(now: datetime) -> Iterator[Case]:
+    chance = random.Random(SEED + 1)
+    for number, started in enumerate(_starts(chance, now, TICKETS_A_DAY), start=5001):
+        question, article = chance.choice(list(ARTICLES.items()))
+        fate = chance.choices(["sound", "wrong article", "invented", "nothing found"], [84, 6, 7, 3])[0]
+        found = (
+            chance.choice([other for other in ARTICLES.values() if other != article])
+            if fate == "wrong article"
+            else article
+        )
+        answer = chance.choice(INVENTIONS) if fate in ("invented", "nothing found") else found
+        inputs = {"question": question.format(thing=chance.choice(THINGS))}
+        metadata = {"ticket": f"T-{number}", "release": "2.0"}
+        # Now and then the bot is asked again at once, and only its second answer reaches the customer.
+        tries = [started - timedelta(minutes=1), started] if chance.random() < 0.03 else [started]
+        runs = []
+        for time in tries:
+            root = _run(
+                chance, "answer_ticket", time, inputs=inputs, outputs={"answer": answer}, extra={"metadata": metadata}
+            )
+            documents = [] if fate == "nothing found" else [{"page_content": found, "metadata": {}, "type": "Document"}]
+            search = _run(
+                chance, "search_help", time, run_type="retriever", inputs=inputs, outputs={"documents": documents}
+            )
+            runs += [root, search | {"trace_id": root["id"], "parent_run_id": root["id"]}]
+        reopens = chance.random() < (0.03 if fate == "sound" else 0.85)
+        reopened = started + timedelta(days=chance.triangular(0.02, 2.8, 0.3)) if reopens else None
+        yield Case(runs, started, reopened, [f"T-{number}", f"{reopened or now:%Y-%m-%dT%H:%M:%SZ}"])

@@ -1,0 +1,1 @@
+"""Pinning contracts, binding runs to them, and applying their checks."""

@@ -1,0 +1,29 @@
+"""Finding runs by what a person has at hand: a run's id or a business key."""
+
+from collections.abc import Sequence
+
+from recon_pipeline.ledger.reader import Reader
+from recon_pipeline.records import key_digests
+
+
+def folded_keys(words: Sequence[str]) -> list[str]:
+    """The parts of a composite key may be given as several words, or as one with commas."""
+    spellings = [words, *([words[0].split(",")] if len(words) == 1 else [])]
+    return [folded for parts in spellings if (folded := key_digests([part.strip() for part in parts])[1])]
+
+
+def find_runs(reader: Reader, words: Sequence[str]) -> list[str]:
+    by_id = reader.column(
+        "SELECT DISTINCT run_id FROM spans WHERE run_id = $id AND is_root", id=" ".join(words).strip()
+    )
+    if by_id:
+        return by_id
+    exact = key_digests([word.strip() for word in words])[0]
+    return reader.column(
+        """SELECT run_id FROM (
+            SELECT run_id, closes_at FROM run_keys WHERE folded_key IN (SELECT unnest($folded::UUID[]))
+            QUALIFY key = $exact::UUID OR NOT bool_or(key = $exact::UUID) OVER ()
+        ) GROUP BY run_id ORDER BY min(closes_at), run_id""",
+        folded=folded_keys(words),
+        exact=exact,
+    )

@@ -1,0 +1,212 @@
+"""`recon init`: a project's folders and ledger, and first drafts of recon.yaml and a contract."""
+
+import re
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from recon_pipeline.errors import ReconError
+from recon_pipeline.files import hash_file, written_whole
+from recon_pipeline.ledger import Ledger
+from recon_pipeline.onboarding.inference import Columns, Guess, guess_join
+from recon_pipeline.onboarding.samples import Sample
+from recon_pipeline.outcome_files import read_table
+from recon_pipeline.records import JsonObject, Problem, Report
+from recon_pipeline.scoring.mapping import Evidence
+from recon_pipeline.scoring.trace import Trace
+from recon_pipeline.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
+
+BLANK_SETTINGS = """\
+# Where runs come from, and how the files in inbox/SOURCE read.
+
+# langsmith:
+#   projects: [my-agent]
+#   write: [feedback, datasets, queue]
+
+sources:
+#  accounting:
+#    key: [Invoice No]
+#    observed_at: Booked on
+#    value:
+#      total: {column: Amount, type: decimal}
+"""
+BLANK_CONTRACT = """\
+# Save this as contracts/NAME.yaml once it describes your runs.
+runs: {name: my_root_run}
+map:
+  answer: outputs
+  release: metadata.model
+checks:
+  shape: {use: json_schema, schema: {type: object, required: [total]}}
+outcomes:
+  - {source: accounting, key: [metadata.invoice_no], within: 14d}
+dataset: my-verified-runs
+"""
+TRUTH_CHOICES = """\
+    # Which column holds the truth? Keep one of these:
+    # label: {column: COLUMN, right: [WORD]}
+    # value: {FIELD: COLUMN}
+"""
+_RELEASE_NAMES = ("release", "version", "model", "ls_model_name", "prompt_version", "revision_id")
+_CASE_NAMES = ("document_id", "case_id", "task_id")
+
+
+def initialise(project: Project, runs: Path | None, outcomes: Path | None, langsmith: str | None) -> Report:
+    report = Report()
+    if runs or langsmith:
+        report = _draft(project, runs, outcomes, langsmith)
+    elif outcomes:
+        raise ReconError("--outcomes needs runs to be matched with: give --runs FILE or --langsmith PROJECT too")
+    elif not project.settings_file.exists():
+        _write(project.settings_file, BLANK_SETTINGS)
+        _write(project.root / "contracts" / "example.yaml.txt", BLANK_CONTRACT)
+        report.notes.append("Wrote recon.yaml and contracts/example.yaml.txt. Edit them, then try `recon check`.")
+    (project.inbox / RUNS_FOLDER).mkdir(parents=True, exist_ok=True)
+    if not (project.root / ".gitignore").exists():
+        _write(project.root / ".gitignore", ".recon/\ninbox/\nreview-*.xlsx\nreport.html\n")
+    if not project.ledger_file.exists():
+        Ledger(project.ledger_file).create()
+        report.notes.append(f"Started a ledger in {project.home}.")
+    return report if report.notes else Report(notes=["This project is set up already; nothing was changed."])
+
+
+def _write(path: Path, text: str) -> None:
+    with written_whole(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def _draft(project: Project, runs: Path | None, outcomes: Path | None, langsmith: str | None) -> Report:
+    if project.settings_file.exists() and project.settings_file.read_bytes() != BLANK_SETTINGS.encode():
+        raise ReconError(
+            f"{project.settings_file} exists, and is not overwritten. Draft in another folder with --project."
+        )
+    traces = _sample(runs, langsmith)
+    columns = _columns(outcomes) if outcomes else {}
+    guess = guess_join([trace.root for trace in traces], columns)
+    roots = [root for root, _ in guess.pairs] or [trace.root for trace in traces]
+    names = [
+        name for name, _ in Counter(root.get("name") for root in roots).most_common(None if guess.pairs else 1) if name
+    ]
+    name = _as_name(names[0] if len(names) == 1 else langsmith or "app")
+    source = _as_name(re.sub(r"[\d_ -]+$", "", outcomes.stem)) if outcomes else None
+    contract_file = project.root / "contracts" / f"{name}.yaml"
+    if contract_file.exists():
+        raise ReconError(f"{contract_file} exists, and is not overwritten")
+
+    for file, folder in ((runs, RUNS_FOLDER), (outcomes, source)):
+        if file and folder:
+            _copy(file, project.inbox / folder / file.name)
+    _write(project.settings_file, _settings_text(langsmith, source, guess, columns))
+    _write(contract_file, _contract_text(name, names, source, guess, traces))
+    report = Report(notes=[f"Drafted recon.yaml and contracts/{name}.yaml from {len(traces):,} runs."])
+    return (
+        report
+        + (_tell(guess, len(traces), columns) if outcomes else Report())
+        + Report(notes=["Read both, then try `recon check`."])
+    )
+
+
+def _sample(runs: Path | None, langsmith: str | None) -> list[Trace]:
+    sample = Sample()
+    try:
+        if runs:
+            sample.add_export(runs)
+    except ReconError as error:
+        raise ReconError(f"{runs}: {error}") from None
+    if langsmith:
+        sample.add_project(langsmith, timedelta(days=180))
+    if not sample.trace_ids:
+        raise ReconError(f"{runs or langsmith} holds no root run to draft from")
+    return sample.traces()
+
+
+def _columns(outcomes: Path) -> Columns:
+    try:
+        table = read_table(outcomes.name, outcomes.read_bytes(), None)
+        return {str(name): table.column(name) for name in table.header if name}
+    except ReconError as error:
+        raise ReconError(f"{outcomes}: {error}") from None
+
+
+def _as_name(text: str) -> str:
+    name = re.sub(r"\W+", "_", text).strip("_").lower()[:60]
+    return name if name not in ("", RUNS_FOLDER, REVIEW_FOLDER) else f"{name}_truth".lstrip("_")
+
+
+def _copy(file: Path, target: Path) -> None:
+    if not target.exists():
+        with written_whole(target) as draft:
+            shutil.copyfile(file, draft)
+    elif hash_file(target) != hash_file(file):
+        raise ReconError(f"{target} exists with other content, and is not overwritten")
+
+
+def _yaml(value: Any) -> str:
+    return yaml.safe_dump(value, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100)
+
+
+def _settings_text(langsmith: str | None, source: str | None, guess: Guess, columns: Columns) -> str:
+    text = ""
+    if langsmith:
+        text += _yaml({"langsmith": {"projects": [langsmith]}})
+        text += "  # write: [feedback, datasets, queue]   # nothing is written to LangSmith unless it is named here\n"
+    if not source:
+        return text + BLANK_SETTINGS[BLANK_SETTINGS.index("sources:") :]
+    settings = {
+        "key": list(guess.key or columns)[: len(guess.key) or 1],
+        "observed_at": guess.observed_at,
+        **guess.truth,
+    }
+    text += _yaml({"sources": {source: {name: value for name, value in settings.items() if value}}})
+    return text + ("" if guess.truth else TRUTH_CHOICES)
+
+
+def _contract_text(name: str, run_names: list[str], source: str | None, guess: Guess, traces: Sequence[Trace]) -> str:
+    present = {key for trace in traces for key in trace.root["metadata"]}
+    paths = {
+        "answer": guess.answer,
+        "case": [f"metadata.{key}" for key in _CASE_NAMES if key in present][:1],
+        "release": [f"metadata.{key}" for key in _RELEASE_NAMES if key in present],
+    }
+    contract: JsonObject = {
+        "runs": {"name": run_names} if run_names else {},
+        "map": {slot: path for slot, path in paths.items() if path},
+        "outcomes": [{"source": source, "key": list(guess.key.values()) or ["CHANGE_ME"], "within": "14d"}]
+        if source
+        else [],
+        "dataset": f"{name}-verified",
+    }
+    evidence = [Evidence(trace) for trace in traces[:50]]
+    suggestions = ["no_leaks: {use: leaks}"]
+    if any(run.tool_calls for run in evidence):
+        suggestions.append("tools_work: {use: tool_errors}")
+    if any(run.context for run in evidence):
+        suggestions.append(
+            "in_source: {use: values_in_source}" if guess.answer else "grounded: {use: lexical_grounding}"
+        )
+    written = _yaml({key: value for key, value in contract.items() if value or key == "runs"})
+    return written + "# checks:\n" + "".join(f"#   {line}\n" for line in suggestions)
+
+
+def _tell(guess: Guess, runs: int, columns: Columns) -> Report:
+    report = Report()
+    if guess.key:
+        joined = ", ".join(f"column `{column}` = {path}" for column, path in guess.key.items())
+        report.notes.append(f"Key: {joined}. It finds a row for {len(guess.pairs):,} of {runs:,} runs.")
+    else:
+        cause = "no column shares a value with the runs. Set `key` here and in recon.yaml"
+        report.problems.append(Problem("the contract's outcomes", cause))
+    if guess.truth:
+        report.notes.append(
+            f"Truth: {yaml.safe_dump(guess.truth, default_flow_style=True, width=10_000, allow_unicode=True).strip()}"
+        )
+    else:
+        report.problems.append(
+            Problem("recon.yaml", f"say which column holds the truth. There are: {', '.join(columns)}")
+        )
+    return report

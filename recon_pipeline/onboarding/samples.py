@@ -1,0 +1,57 @@
+"""Traces to try things on, without the ledger."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.runs import fetch_window, find_project
+from recon_pipeline.records import JsonObject, canonical, utc_now
+from recon_pipeline.run_shapes import Span, pulled_spans
+from recon_pipeline.scoring.trace import Trace
+from recon_pipeline.traces.exports import read_export
+
+MOST_FROM_FILES = 20_000
+MOST_FROM_LANGSMITH = 1_000
+
+
+@dataclass
+class Sample:
+    spans: dict[str, list[JsonObject]] = field(default_factory=lambda: defaultdict(list))
+    """By trace id."""
+    trace_ids: dict[str, str] = field(default_factory=dict)
+    """By the id of the root run."""
+    is_partial: bool = False
+
+    def add(self, spans: Iterable[Span], most_runs: int) -> None:
+        for span in spans:
+            if span.is_root and span.started_at and span.run_id not in self.trace_ids:
+                if len(self.trace_ids) >= most_runs:
+                    self.is_partial = True
+                    return
+                self.trace_ids[span.run_id] = span.trace_id
+            self.spans[span.trace_id].append(span.payload)
+
+    def add_export(self, path: Path) -> None:
+        self.add((item for item in read_export(path) if isinstance(item, Span)), MOST_FROM_FILES)
+
+    def add_project(self, name: str, look_back: timedelta) -> None:
+        self.add(_latest_spans(name, look_back), len(self.trace_ids) + MOST_FROM_LANGSMITH)
+
+    def traces(self) -> list[Trace]:
+        return [Trace.assemble(map(dict, self.spans[trace_id]), run_id) for run_id, trace_id in self.trace_ids.items()]
+
+    def stored_form(self, run_id: str) -> list[str]:
+        return [canonical(span).decode() for span in self.spans[self.trace_ids[run_id]]]
+
+
+def _latest_spans(project: str, look_back: timedelta) -> Iterator[Span]:
+    now = utc_now()
+    with Connection.from_environment() as connection:
+        for page in fetch_window(connection, find_project(connection, project).id, now - look_back, now):
+            for run in page:
+                with suppress(ValueError):
+                    yield from pulled_spans(run)

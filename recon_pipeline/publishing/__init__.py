@@ -1,0 +1,1 @@
+"""What leaves the ledger: examples, and everything that is written to LangSmith."""

@@ -1,0 +1,135 @@
+"""Turning settled runs that have a reference into examples."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from recon_pipeline.contracts.paths import finder
+from recon_pipeline.contracts.snapshot import Dataset, Snapshot, Terms
+from recon_pipeline.files import written_whole
+from recon_pipeline.ledger import Batch, Contents, Ledger, Row
+from recon_pipeline.ledger.examples import live_examples
+from recon_pipeline.ledger.snapshots import latest_snapshots, load_snapshots
+from recon_pipeline.ledger.traces import load_evidence
+from recon_pipeline.publishing.masking import mask_example
+from recon_pipeline.publishing.membership import choose_members
+from recon_pipeline.records import JsonObject, Report, as_reference, canonical, digest, hash_fraction
+from recon_pipeline.scoring.mapping import Evidence
+
+TEST_SHARE = 0.3
+
+
+def promote(ledger: Ledger, datasets_folder: Path) -> Report:
+    """Today's contract says where examples go and what is masked, whichever snapshot settled their runs."""
+    report = Report()
+    with ledger.exclusively("promotion"):
+        with ledger.write("examples") as batch:
+            snapshots = load_snapshots(batch)
+            for terms in _filling_a_dataset(batch):
+                assert terms.dataset
+                report.counts["changes"] += _promote(batch, terms, terms.dataset, snapshots)
+        write_dataset_files(ledger, datasets_folder)
+    return report
+
+
+def _filling_a_dataset(batch: Batch) -> list[Terms]:
+    """A renamed contract takes its dataset over from the deleted one."""
+    latest = latest_snapshots(batch)
+    by_precedence = batch.column("SELECT contract FROM current_pins ORDER BY contract_hash IS NOT NULL, batch")
+    every = [latest[contract].terms for contract in by_precedence]
+    return list({terms.dataset.name: terms for terms in every if terms.dataset}.values())
+
+
+def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[str, Snapshot]) -> int:
+    batch.derive("promotable", contract=terms.name)
+    members = {
+        row["example_id"]: row
+        for row in batch.rows(
+            "SELECT * EXCLUDE (batch) REPLACE (example_id::VARCHAR AS example_id, built_from::VARCHAR AS built_from)"
+            " FROM current_examples WHERE live AND (dataset = $dataset OR contract = $contract)",
+            dataset=dataset.name,
+            contract=terms.name,
+        )
+    }
+    candidates = batch.rows(
+        """SELECT *,
+            inputs_hash IN (SELECT inputs_hash FROM current_examples WHERE live AND dataset = $dataset) AS is_member
+        FROM promotable
+        QUALIFY is_member OR row_number() OVER (PARTITION BY corrected ORDER BY known_at DESC, inputs_hash) <= $cap
+        ORDER BY known_at DESC, inputs_hash""",
+        dataset=dataset.name,
+        cap=dataset.max,
+    )
+    retired_today = batch.value(
+        """SELECT count(*) FROM examples JOIN batches USING (batch)
+        WHERE NOT live AND dataset = $dataset AND recorded_at > $now - INTERVAL 24 HOUR""",
+        dataset=dataset.name,
+        now=batch.now,
+    )
+    chosen = {
+        digest([dataset.name, row["inputs_hash"]]): row
+        for row in choose_members(candidates, dataset.max, retired_today)
+    }
+    for example_id, row in chosen.items():
+        facts = [row["run_id"], row["judgement"], row["reference_hash"], row["corrected"], terms.mask]
+        row |= {"example_id": example_id, "dataset": dataset.name, "built_from": digest(facts)}
+    stale = [row for key, row in chosen.items() if row["built_from"] != members.get(key, {}).get("built_from")]
+    retired = [row | {"live": False} for key, row in members.items() if key not in chosen]
+    return batch.append("examples", retired) + _append_examples(batch, stale, terms, snapshots)
+
+
+def _append_examples(batch: Batch, runs: list[Row], terms: Terms, snapshots: Mapping[str, Snapshot]) -> int:
+    if not runs:
+        return 0
+    evidence = load_evidence(batch, runs, snapshots)
+    hashes = [run["reference_hash"] for run in runs if run["reference_hash"]]
+    references = batch.content("outcome", hashes) | batch.content("review", hashes)
+    contents, rows = Contents(), []
+    for run in runs:
+        found = evidence[run["run_id"]]
+        reference = references[run["reference_hash"]]["value"] if run["reference_hash"] else as_reference(found.answer)
+        metadata = _key_fields(found, snapshots[run["contract_hash"]].terms)
+        example = {"inputs": found.example_inputs, "outputs": reference, "metadata": metadata}
+        is_test = hash_fraction(["split", found.label("case") or run["inputs_hash"]]) < TEST_SHARE
+        kept = (
+            "dataset",
+            "example_id",
+            "inputs_hash",
+            "run_id",
+            "contract",
+            "contract_hash",
+            "origin",
+            "corrected",
+            "built_from",
+        )
+        rows.append(
+            {name: run[name] for name in kept}
+            | {"live": True, "split": "test" if is_test else "train"}
+            | {"content_hash": contents.add(mask_example(example, terms.mask) if terms.mask else example)}
+        )
+    batch.store("example", contents)
+    return batch.append("examples", rows)
+
+
+def _key_fields(evidence: Evidence, terms: Terms) -> JsonObject:
+    """Keys and case, placed so that a path into a run's `metadata` finds the same in an example's."""
+    fields: JsonObject = {}
+    for path in (*(path for outcome in terms.outcomes for path in outcome.key), *terms.map.get("case", ())):
+        if (value := finder(path)(evidence.trace.root)) is not None:
+            *parents, name = (step.strip('"') for step in path.split("."))
+            holder = fields
+            for parent in parents[1:] if parents[:1] == ["metadata"] else ():
+                holder = holder.setdefault(parent, {})
+            holder.setdefault(name, value)
+    return fields
+
+
+def write_dataset_files(ledger: Ledger, folder: Path) -> None:
+    with ledger.read() as reader:
+        lines: dict[str, list[bytes]] = {name: [] for name in reader.column("SELECT DISTINCT dataset FROM examples")}
+        for example in live_examples(reader):
+            lines[example["dataset"]].append(canonical(example) + b"\n")
+    for name, examples in lines.items():
+        path, text = folder / f"{name}.jsonl", b"".join(examples)
+        if not path.exists() or path.read_bytes() != text:
+            with written_whole(path) as draft:
+                draft.write_bytes(text)

@@ -1,0 +1,1 @@
+"""Settling each run against the truth that has arrived."""

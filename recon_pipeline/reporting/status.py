@@ -1,0 +1,42 @@
+"""Where everything stands."""
+
+from dataclasses import asdict
+
+from recon_pipeline.ledger import Reader
+from recon_pipeline.ledger.outbox import outbox_counts
+from recon_pipeline.records import JsonObject, State
+from recon_pipeline.reporting.judge_health import judge_health
+from recon_pipeline.reporting.source_health import source_health
+
+
+def state_counts(reader: Reader) -> dict[str, dict[str, int]]:
+    """Production runs by contract and state. Each row of `states` adds one run to a state and may take one away."""
+    contracts = reader.column("SELECT contract FROM current_pins ORDER BY 1")
+    counts = {contract: dict.fromkeys(map(str, State), 0) for contract in contracts}
+    for row in reader.rows(
+        "SELECT contract, state, previous_state, count(*) AS runs FROM states WHERE NOT is_gate_case GROUP BY ALL"
+    ):
+        counts[row["contract"]][row["state"]] += row["runs"]
+        if row["previous_state"]:
+            counts[row["contract"]][row["previous_state"]] -= row["runs"]
+    return counts
+
+
+def status(reader: Reader) -> JsonObject:
+    pins = reader.pairs("SELECT contract, contract_hash FROM current_pins")
+    judges = judge_health(reader)
+    return {
+        "as_of": reader.now,
+        "last_recorded_at": reader.value("SELECT max(recorded_at) FROM batches"),
+        "contracts": {
+            contract: {
+                "contract_hash": pins[contract],
+                "states": states,
+                "checks": {judge.check: asdict(judge) for judge in judges if judge.contract == contract},
+            }
+            for contract, states in state_counts(reader).items()
+        },
+        "sources": {source.source: asdict(source) for source in source_health(reader)},
+        "reviews_open": reader.pairs("SELECT contract, count(*) FROM open_picks($now) GROUP BY 1", now=reader.now),
+        "outbox": outbox_counts(reader),
+    }

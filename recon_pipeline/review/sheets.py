@@ -1,0 +1,138 @@
+"""Review without LangSmith: the queue as a spreadsheet, and filled-in sheets from inbox/review."""
+
+import json
+from pathlib import Path
+
+from recon_pipeline.errors import ReconError
+from recon_pipeline.files import inbox_files, written_whole
+from recon_pipeline.ledger import Ledger, Reader
+from recon_pipeline.ledger.snapshots import load_snapshots
+from recon_pipeline.ledger.traces import load_evidence
+from recon_pipeline.outcome_files import check_bytes, read_table
+from recon_pipeline.records import Json, Problem, Report, hash_bytes
+from recon_pipeline.review.recording import Review, record_reviews
+from recon_pipeline.settings import REVIEW_FOLDER
+
+RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER = (
+    "Run",
+    "Contract",
+    "Right or wrong",
+    "Corrected answer",
+    "Reviewer",
+)
+WIDTHS = {
+    "Question": 50,
+    "Answer": 50,
+    VERDICT: 16,
+    CORRECTION: 50,
+    REVIEWER: 14,
+    "Context": 60,
+    "Why chosen": 17,
+    CONTRACT: 14,
+    RUN: 38,
+}
+CELL_LIMIT = 32_000
+VERDICTS = {
+    **dict.fromkeys(("right", "correct", "yes", "y", "true", "1", "ok"), True),
+    **dict.fromkeys(("wrong", "incorrect", "no", "n", "false", "0"), False),
+}
+
+
+def open_reviews(reader: Reader, contract: str | None = None) -> list[dict[str, str]]:
+    picks = reader.rows(
+        """SELECT run_id, contract, contract_hash, trace_id, why
+        FROM open_picks($now) JOIN current_judgements USING (run_id, contract)
+        WHERE contract = coalesce($contract, contract) ORDER BY contract, md5(run_id)""",
+        now=reader.now,
+        contract=contract,
+    )
+    snapshots, rows = load_snapshots(reader), []
+    for name in dict.fromkeys(pick["contract"] for pick in picks):
+        own = [pick for pick in picks if pick["contract"] == name]
+        evidence = load_evidence(reader, own, snapshots)
+        rows += [
+            {
+                "Question": _cell(run.question),
+                "Answer": _cell(run.answer),
+                "Context": _cell("\n\n".join(run.context)),
+            }
+            | {"Why chosen": pick["why"].replace("_", " "), CONTRACT: name, RUN: pick["run_id"]}
+            for pick in own
+            if (run := evidence.get(pick["run_id"]))
+        ]
+    return rows
+
+
+def _cell(value: Json) -> str:
+    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, indent=1, ensure_ascii=False)
+    return text if len(text) <= CELL_LIMIT else f"{text[:CELL_LIMIT]}\n[cut short: `recon explain` has all of it]"
+
+
+def write_sheet(rows: list[dict[str, str]], path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    with written_whole(path) as draft, Workbook(draft, {"in_memory": True}) as book:
+        sheet = book.add_worksheet("Review")
+        text = {"num_format": "@", "text_wrap": True, "valign": "top"}
+        shown, asked = book.add_format(text), book.add_format(text | {"bg_color": "#FFF8DC", "border": 1})
+        heading = book.add_format({"bold": True})
+        for column, (title, width) in enumerate(WIDTHS.items()):
+            sheet.set_column(column, column, width)
+            sheet.write_string(0, column, title, heading)
+            for line, row in enumerate(rows, start=1):
+                # As a string whatever it starts with, so that no run's text becomes a formula or a link.
+                sheet.write_string(line, column, row.get(title, ""), shown if title in row else asked)
+                sheet.set_row(line, 120)
+        verdicts = list(WIDTHS).index(VERDICT)
+        sheet.data_validation(1, verdicts, len(rows), verdicts, {"validate": "list", "source": ["right", "wrong"]})
+        sheet.freeze_panes(1, 0)
+
+
+def ingest_sheets(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
+    report = Report()
+    with ledger.exclusively("reviews"):
+        with ledger.read() as reader:
+            known = reader.pairs("SELECT name, arg_max(content_hash, batch) FROM review_files GROUP BY 1")
+        for name, path in inbox_files(inbox / REVIEW_FOLDER, quiet_for).items():
+            try:
+                check_bytes(path.stat().st_size, "the file")
+                if known.get(name) != hash_bytes(data := path.read_bytes()):
+                    report += _ingest(ledger, name, data)
+            except (ReconError, OSError) as error:
+                report.problems.append(Problem(f"inbox/{REVIEW_FOLDER}/{name}", str(error)))
+    return report
+
+
+def _ingest(ledger: Ledger, name: str, data: bytes) -> Report:
+    report, origin = Report(), f"inbox/{REVIEW_FOLDER}/{name}"
+    columns = [RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER]
+    table = read_table(name, data, columns)
+    rows = list(zip(table.lines, *map(table.column, columns), strict=True))
+    report.warnings += [
+        Problem(f"{origin}: line {row.line}", f"rejected: {row.reason}")
+        for row in table.odd_rows
+        if row.kind == "rejected"
+    ]
+    with ledger.write("reviews") as batch:
+        judged = set(
+            batch.column(
+                "SELECT (run_id, contract) FROM judgements WHERE run_id IN (SELECT unnest($runs::VARCHAR[]))",
+                runs=[row[1] for row in rows],
+            )
+        )
+        reviews, covered = [], set()
+        for line, run_id, contract, verdict, correction, reviewer in rows:
+            place = f"{origin}: line {line}"
+            if verdict and verdict.casefold() not in VERDICTS:
+                report.warnings.append(Problem(place, f"rejected: `{VERDICT}` is neither right nor wrong"))
+            elif (run_id, contract) in judged:
+                covered.add((run_id, contract))
+                is_right = VERDICTS.get(verdict.casefold())
+                # Unsigned sheets count as one reviewer each, so that two of them can differ.
+                reviews.append(Review(run_id, contract, reviewer or origin, is_right, correction, batch.now, place))
+            elif verdict or correction:
+                report.warnings.append(Problem(place, "rejected: no such run under that contract"))
+        report.counts["reviews"], warnings = record_reviews(batch, origin, reviews, covered)
+        batch.append("review_files", [{"name": name, "content_hash": hash_bytes(data)}])
+    report.warnings += warnings
+    return report

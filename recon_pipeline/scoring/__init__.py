@@ -1,0 +1,1 @@
+"""A trace and a snapshot in, scores out."""

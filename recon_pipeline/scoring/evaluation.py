@@ -1,0 +1,82 @@
+"""Calling one evaluator: never without its evidence, and never taking a failure for a score."""
+
+import numbers
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from decimal import Decimal
+from typing import Any
+
+from recon_pipeline.contracts.snapshot import Evaluator
+from recon_pipeline.contracts.trial import load_module
+from recon_pipeline.records import Json, JsonObject, is_blank
+from recon_pipeline.scoring.mapping import Evidence
+from recon_pipeline.scoring.prompts import Llm, NoAnswer, Suspended
+from recon_pipeline.scoring.tasks import Reply, Score
+
+MAX_COMMENT = 20_000
+_functions: dict[str, Callable[..., Any]] = {}
+
+
+def is_loaded(evaluator: Evaluator) -> bool:
+    return evaluator.source in _functions
+
+
+def gather(evaluator: Evaluator, evidence: Evidence, reference: JsonObject | None = None) -> JsonObject:
+    """The arguments that the evaluator would get, but for `llm`."""
+    arguments = {}
+    for need in (*evaluator.needs, *evaluator.optional):
+        if need == "reference_outputs":
+            arguments[need] = reference
+        elif need == "answer" and reference is not None:
+            arguments[need] = evidence.answer_to_compare(reference)
+        elif need != "llm":
+            arguments[need] = getattr(evidence, need)
+    return {need: value for need, value in arguments.items() if value is not None}
+
+
+def evaluate(evaluator: Evaluator, arguments: JsonObject, replies: Sequence[Reply]) -> Score:
+    if missing := [need for need in evaluator.needs if need != "llm" and is_blank(arguments.get(need))]:
+        return Score("unscored", reason=f"no {' or '.join(missing)}")
+    arguments = arguments | evaluator.settings
+    if not evaluator.is_built_in:
+        arguments = deepcopy(arguments)  # what one evaluator changes must not reach the next
+    llm = None
+    if evaluator.model and evaluator.max_chars:
+        llm = arguments["llm"] = Llm(evaluator.model, evaluator.max_chars, replies)
+    try:
+        if not is_loaded(evaluator):
+            _functions[evaluator.source] = load_module(evaluator).evaluate
+        score = _as_score(_functions[evaluator.source](**arguments), evaluator.min)
+    except Suspended as suspended:
+        score = Score("deferred", reason="it waits for the model", awaits=suspended.request)
+    except NoAnswer as why:
+        score = Score("unscored", reason=str(why))
+    except BaseException as error:
+        score = Score("unscored", reason=f"crashed: {type(error).__name__}", comment=_as_comment(error))
+    if llm:
+        score.calls = llm.calls
+    return score
+
+
+def _as_comment(value: Any) -> str:
+    text = str(value).encode(errors="replace").decode()
+    return text if len(text) <= MAX_COMMENT else f"{text[:MAX_COMMENT]}… ({len(text):,} characters in all)"
+
+
+def _as_score(result: Json, minimum: float) -> Score:
+    comment = differs = None
+    if isinstance(result, dict) and "score" in result:
+        if result.get("comment") is not None:
+            comment = _as_comment(result["comment"])
+        if result.get("differs"):
+            differs = [_as_comment(field) for field in result["differs"]]
+        result = result["score"]
+        if result is None:
+            return Score("unscored", reason="the evaluator could not tell", comment=comment)
+    # NumPy's bool is no Python number, and is what `array.any()` gives.
+    is_bool = type(result).__name__ == "bool"
+    if not is_bool and not isinstance(result, float | int | numbers.Real | Decimal):
+        return Score("unscored", reason=f"returned {type(result).__name__}, which is no score", comment=comment)
+    if not 0 <= (score := float(result)) <= 1:
+        return Score("unscored", reason="returned a score outside 0 to 1", comment=f"{score}. {comment or ''}".strip())
+    return Score("scored", score, score >= minimum, None, comment, differs)

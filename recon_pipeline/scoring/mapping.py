@@ -1,0 +1,164 @@
+"""What an evaluator can ask for, found by the contract's `map` or else in the usual trace shapes."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from recon_pipeline.contracts.paths import finder
+from recon_pipeline.records import Json, JsonObject, is_blank, key_text
+from recon_pipeline.scoring.children import as_text, call_of_run, calls_of_messages, find_documents
+from recon_pipeline.scoring.messages import Message, find_messages
+from recon_pipeline.scoring.trace import Trace
+
+
+def selects(runs: Mapping[str, Sequence[str]], root: JsonObject) -> bool:
+    for path, wanted in runs.items():
+        found = finder(path)(root)
+        if not any(key_text(value) in wanted for value in (found if isinstance(found, list) else [found])):
+            return False
+    return True
+
+
+def find_key(paths: Sequence[str], root: JsonObject) -> list[str] | None:
+    """None if any part is blank."""
+    parts = [part for path in paths if (part := key_text(finder(path)(root)))]
+    return parts if len(parts) == len(paths) else None
+
+
+def _lone_value(value: Json) -> Json:
+    return next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
+
+
+def _last(messages: Sequence[Message], role: str) -> int | None:
+    indexes = reversed(range(len(messages)))
+    return next((index for index in indexes if messages[index].role == role and messages[index].text), None)
+
+
+class Evidence:
+    """Each attribute named like an evaluator's parameter is its value, or None if the trace has none."""
+
+    def __init__(self, trace: Trace, paths: Mapping[str, Sequence[str]] | None = None) -> None:
+        self.trace, self._paths = trace, paths or {}
+        self.inputs: Json = trace.root.get("inputs")
+        self.outputs: Json = trace.root.get("outputs")
+        self.metadata: JsonObject = trace.root["metadata"]
+        self.error: str | None = trace.root.get("error")
+
+    def _mapped(self, slot: str) -> Json:
+        return finder(self._paths[slot][0])(self.trace.root)
+
+    def label(self, slot: str) -> str | None:
+        """The run's `case` or `release`."""
+        found = [finder(path)(self.trace.root) for path in self._paths.get(slot, ())]
+        parts = [None if is_blank(value) else key_text(value) or as_text(value) for value in found]
+        return " / ".join(part or "-" for part in parts) if any(parts) else None
+
+    @cached_property
+    def _conversation(self) -> tuple[list[Message], list[Message]]:
+        """The messages that the run was given, and those that it added.
+
+        A graph's outputs repeat the history. An answer from an earlier turn must not pass for this run's.
+        """
+        given, state = find_messages(self.inputs), find_messages(self.outputs)
+        asked = _last(given, "user")
+        if asked is None:
+            return given, state
+        repeats = [i for i, m in enumerate(state) if m.role == "user" and m.text == given[asked].text]
+        if not repeats:
+            return given, state
+        end = repeats[-1] + 1
+        for message in given[asked + 1 :]:
+            if end < len(state) and (state[end].role, state[end].text) == (message.role, message.text):
+                end += 1
+        return (state[:end] if end > len(given) else given), state[end:]
+
+    @cached_property
+    def _prompt(self) -> list[Message]:
+        """The conversation up to the last user message before the answer."""
+        given, added = self._conversation
+        asked = _last(added[: _last(added, "assistant")], "user")
+        return given if asked is None else [*given, *added[: asked + 1]]
+
+    @cached_property
+    def question(self) -> Json:
+        if "question" in self._paths:
+            return self._mapped("question")
+        if self._prompt:
+            asked = _last(self._prompt, "user")
+            return None if asked is None else self._prompt[asked].text
+        if isinstance(self.inputs, dict) and self.trace.root.get("run_type") == "llm":
+            return self.inputs.get("input") or self.inputs.get("prompt") or _lone_value(self.inputs)
+        return _lone_value(self.inputs)
+
+    @cached_property
+    def answer(self) -> Json:
+        if "answer" in self._paths:
+            return self._mapped("answer")
+        if not isinstance(self.outputs, dict):
+            return self.outputs
+        if self.outputs.get("structured_response"):
+            return self.outputs["structured_response"]
+        added = self._conversation[1]
+        if (answered := _last(added, "assistant")) is not None:
+            return added[answered].text
+        if added or find_messages(self.outputs):
+            # A bare model call that only calls a function has that call as its whole answer.
+            calls = [] if "messages" in self.outputs else calls_of_messages(added)
+            return [{"name": call["name"], "args": call["args"]} for call in calls] or None
+        return self._text_added_to_state() or _lone_value(self.outputs)
+
+    def _text_added_to_state(self) -> str | None:
+        """A chain or graph returns its inputs and its documents beside the one text that it wrote."""
+        if not isinstance(self.inputs, dict) or not self.inputs or len(self.outputs) < 2:
+            return None
+        if any(self.outputs.get(name) != value for name, value in self.inputs.items()):
+            return None
+        new = [
+            value
+            for name, value in self.outputs.items()
+            if name not in self.inputs and name not in ("context", "documents", "source_documents")
+        ]
+        return new[0] if len(new) == 1 and isinstance(new[0], str) else None
+
+    def answer_to_compare(self, reference: JsonObject) -> Json:
+        """The lone output `{"total": 5}` is the answer 5, except beside a reference that has a `total`."""
+        if "answer" in self._paths or "answer" in reference or not isinstance(self.outputs, dict):
+            return self.answer
+        names_an_output = any(value is self.answer and name in reference for name, value in self.outputs.items())
+        is_that_object = isinstance(self.answer, dict) and reference.keys() <= self.answer.keys()
+        return self.outputs if names_an_output and not is_that_object else self.answer
+
+    @cached_property
+    def documents(self) -> list[JsonObject]:
+        if "context" in self._paths:
+            return find_documents(self._mapped("context"))
+        if retrievers := self.trace.children_of_type("retriever"):
+            return [document for run in retrievers for document in find_documents(run.get("outputs"))]
+        # An agent with no retriever learns what it knows from its tools.
+        results = [call for call in self.tool_calls or [] if not call["error"] and not is_blank(call["output"])]
+        return [{"text": as_text(call["output"]), "id": None, "metadata": {"tool": call["name"]}} for call in results]
+
+    @cached_property
+    def context(self) -> list[str]:
+        return [document["text"] for document in self.documents]
+
+    @cached_property
+    def tool_calls(self) -> list[JsonObject] | None:
+        """[] if the conversation shows that none were made; None if the trace does not say."""
+        added = self._conversation[1]
+        traced = [call_of_run(run) for run in self.trace.children_of_type("tool")]
+        spoken = calls_of_messages(added)
+        calls = traced if len(traced) >= len(spoken) else spoken
+        return calls if calls or added else None
+
+    @cached_property
+    def example_inputs(self) -> JsonObject:
+        inputs = self._mapped("inputs") if "inputs" in self._paths else self.inputs
+        if not isinstance(inputs, dict):
+            return {} if inputs is None else {"input": inputs}
+        if "inputs" in self._paths or "messages" not in inputs or not self._prompt:
+            return inputs
+        # The model and its parameters are the release under test, not part of the case.
+        others = {} if self.trace.root.get("run_type") == "llm" else inputs
+        if "system" in inputs:
+            others = others | {"system": inputs["system"]}
+        return others | {"messages": [message.plain() for message in self._prompt]}

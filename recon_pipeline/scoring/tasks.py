@@ -1,0 +1,80 @@
+"""What passes between the engine and its worker processes."""
+
+from typing import Literal
+
+import msgspec
+
+Status = Literal["scored", "unscored", "deferred", "not_sampled"]
+Verdict = Literal["pass", "fail", "unscored"]
+
+
+class Request(msgspec.Struct, frozen=True):
+    """A call to a judge model, as the JSON body that is sent."""
+
+    body: bytes
+    hash: str
+
+
+class Score(msgspec.Struct, array_like=True, gc=False):
+    status: Status
+    score: float | None = None
+    passed: bool | None = None
+    reason: str | None = None
+    """Why there is no score. Never quotes a run, unlike the comment."""
+    comment: str | None = None
+    differs: list[str] | None = None
+    calls: list[str] | None = None
+    awaits: Request | None = None
+
+
+class Reply(msgspec.Struct, frozen=True):
+    request_hash: str
+    text: str | None
+    failure: str | None = None
+    """Why the text is not to be used."""
+
+
+class Task(msgspec.Struct, array_like=True, gc=False):
+    run_id: str
+    spans: list[str]
+    candidates: list[str]
+    """Hashes of snapshots. The first that selects the run is used."""
+    bound: bool = False
+    """The run is bound to the only candidate, whether or not that selects it now."""
+    reference: bytes | None = None
+    """If given, `compare` runs against this JSON instead of the checks."""
+    only: list[str] | None = None
+    """Run just these checks, sampled or not."""
+    answer: bytes | None = None
+    """JSON to take the place of the run's answer, for a probe."""
+    settled: dict[str, Score] | None = None
+    replies: dict[str, list[Reply]] | None = None
+
+
+class Assessment(msgspec.Struct, array_like=True, gc=False):
+    contract_hash: str
+    scores: dict[str, Score]
+    finished: bool
+    inputs_hash: str
+    outputs_hash: str
+    release: str | None
+    keys: list[tuple[str | None, str | None]]
+    """Exact and folded digest for each of the snapshot's outcomes."""
+    details: bytes
+    """The user content, as JSON: case, key text and comments."""
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(score.passed is False for score in self.scores.values()):
+            return "fail"
+        unscored = any(score.status in ("unscored", "deferred") for score in self.scores.values())
+        return "unscored" if unscored else "pass"
+
+    @property
+    def is_deferred(self) -> bool:
+        return any(score.status == "deferred" for score in self.scores.values())
+
+
+class Work(msgspec.Struct):
+    snapshots: dict[str, str]
+    tasks: list[Task]

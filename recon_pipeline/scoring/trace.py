@@ -1,0 +1,38 @@
+"""One root run with its children, put together from the copies that were recorded."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from recon_pipeline.records import JsonObject, is_blank
+
+_THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    root: JsonObject
+    children: list[JsonObject]
+
+    @classmethod
+    def assemble(cls, spans: Iterable[JsonObject], run_id: str) -> Self:
+        """`spans` are in the order in which they were recorded."""
+        runs: dict[str, JsonObject] = {}
+        for span in spans:
+            earlier = runs.get(span["id"])
+            runs[span["id"]] = _merged(earlier, span) if earlier else span
+        root = runs.pop(run_id)
+        metadata = root.setdefault("metadata", {})
+        root["thread_id"] = next((metadata[key] for key in _THREAD_KEYS if key in metadata), None)
+        return cls(root, sorted(runs.values(), key=lambda run: (run.get("start_time", ""), run["id"])))
+
+    def children_of_type(self, run_type: str) -> list[JsonObject]:
+        return [child for child in self.children if child.get("run_type") == run_type]
+
+
+def _merged(earlier: JsonObject, later: JsonObject) -> JsonObject:
+    """A finished run is frozen: another copy can only add what it lacks."""
+    stands, adds = (earlier, later) if earlier["finished"] else (later, earlier)
+    merged = adds | {name: value for name, value in stands.items() if not is_blank(value) or name not in adds}
+    merged["metadata"] = adds.get("metadata", {}) | stands.get("metadata", {})
+    return merged

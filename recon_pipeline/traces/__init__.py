@@ -1,0 +1,1 @@
+"""Runs in: from export files and from LangSmith projects."""
