@@ -5,7 +5,7 @@ from datetime import datetime
 import dagster as dg
 
 from recon_pipeline import defs as modules
-from recon_pipeline.defs import jobs, sensors
+from recon_pipeline.defs import alerts, jobs, sensors
 from recon_pipeline.defs.resources import resources_for
 from recon_pipeline.settings import Project
 
@@ -18,7 +18,7 @@ def build_definitions(project: Project | str | None = None, *, replay_time: date
         asset_checks=dg.load_asset_checks_from_package_module(modules),
         jobs=[jobs.recon_loop, jobs.recon_outcomes],
         schedules=[jobs.recon_hourly],
-        sensors=[sensors.recon_outcome_files, sensors.recon_run_exports],
+        sensors=[sensors.recon_outcome_files, sensors.recon_run_exports, alerts.recon_failures],
         resources=resources_for(located, replay_time),
     )
 

@@ -8,6 +8,9 @@ from rich.text import Text
 
 from recon_pipeline.cli.printing import STATE_STYLES, console, plain, show
 from recon_pipeline.records import JsonObject, State
+from recon_pipeline.reporting.accuracy.rates import Rate, percent
+
+MOST_RELEASES = 5
 
 
 def new_table(*headings: str, numbers_from: int = 1) -> Table:
@@ -29,16 +32,50 @@ def show_states(counts: Mapping[str, Mapping[str, int]]) -> None:
 def show_status(status: JsonObject) -> None:
     contracts = status["contracts"]
     show_states({name: contract["states"] for name, contract in contracts.items()})
+    for name, contract in contracts.items():
+        _show_accuracy(name, contract)
     _show_checks([check for contract in contracts.values() for check in contract["checks"].values()])
     _show_sources(list(status["sources"].values()))
-    if status["reviews_open"] or status["outbox"]:
+    if status["reviews_open"] or status["outbox"] or status["gate"]["overturned"]:
         show()
+    for commit in dict.fromkeys(status["gate"]["overturned"]):
+        show(f"! The gate passed commit {(commit or 'none')[:12]}, and truth has since called cases wrong.", "yellow")
     for contract, count in status["reviews_open"].items():
         show(f"{contract}: {count:,} runs wait for review (`recon review`).")
     for channel, counts in status["outbox"].items():
         show(f"LangSmith {channel}: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
     if status["last_recorded_at"]:
         show(f"Last fact recorded {plain(status['last_recorded_at'])}.", "dim")
+
+
+def _show_accuracy(name: str, contract: JsonObject) -> None:
+    evidence = contract["evidence"]
+    show()
+    show(name, "bold")
+    if evidence["caution"]:
+        show(f"! {evidence['caution']}", "yellow", indent=1)
+    if contract["accuracy"]:
+        show(f"Accuracy {Rate(**contract['accuracy'])}; the checks passed {percent(evidence['pass_rate'])}.", indent=1)
+    else:
+        show(f"No estimate of accuracy: {contract['no_accuracy_because']}.", indent=1)
+    if evidence["runs"]:
+        share, worst, best = (percent(evidence[figure]) for figure in ("evidence_share", "worst_case", "best_case"))
+        show(
+            f"{share} of {evidence['runs']:,} closed windows have evidence: at worst {worst}, at best {best}. "
+            f"{evidence['replaced']:,} replaced runs are left out.",
+            indent=1,
+        )
+    measured = [release for release in contract["releases"] if release["release"] and release["accuracy"]]
+    for release in measured[-MOST_RELEASES:] if len(contract["releases"]) > 1 else ():
+        accuracy, passed = Rate(**release["accuracy"]), percent(release["pass_rate"])
+        show(f"Release {release['release']}: {accuracy}; the checks passed {passed}.", indent=1)
+    if contract["fall"]:
+        show(f"! {contract['fall']['headline']} {contract['fall']['evidence']}", "yellow", indent=1)
+    if contract["forecast"]:
+        waiting = evidence["open"] + evidence["uncovered"]
+        show(f"Forecast, not measured: {Rate(**contract['forecast'])} for {waiting:,} waiting runs.", "dim", indent=1)
+    if contract["findings_open"]:
+        show(f"Open findings: {contract['findings_open']:,} (`recon findings`).", indent=1)
 
 
 def _show_checks(checks: list[JsonObject]) -> None:

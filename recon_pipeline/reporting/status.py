@@ -3,8 +3,12 @@
 from dataclasses import asdict
 
 from recon_pipeline.ledger import Reader
+from recon_pipeline.ledger.gate_runs import aftermath
 from recon_pipeline.ledger.outbox import outbox_counts
 from recon_pipeline.records import JsonObject, State
+from recon_pipeline.reporting.accuracy.population import cells_by_contract, define_population
+from recon_pipeline.reporting.accuracy.summary import Summary, summarise
+from recon_pipeline.reporting.investigations import CURRENT
 from recon_pipeline.reporting.judge_health import judge_health
 from recon_pipeline.reporting.source_health import source_health
 
@@ -25,6 +29,10 @@ def state_counts(reader: Reader) -> dict[str, dict[str, int]]:
 def status(reader: Reader) -> JsonObject:
     pins = reader.pairs("SELECT contract, contract_hash FROM current_pins")
     judges = judge_health(reader)
+    define_population(reader, "VIEW")
+    cells = cells_by_contract(reader)
+    findings = reader.pairs(f"SELECT contract, count(DISTINCT finding) FROM {CURRENT} WHERE status = 'open' GROUP BY 1")
+    gate_runs = aftermath(reader)
     return {
         "as_of": reader.now,
         "last_recorded_at": reader.value("SELECT max(recorded_at) FROM batches"),
@@ -32,6 +40,8 @@ def status(reader: Reader) -> JsonObject:
             contract: {
                 "contract_hash": pins[contract],
                 "states": states,
+                **_accuracy(summarise(cells[contract])),
+                "findings_open": findings.get(contract, 0),
                 "checks": {judge.check: asdict(judge) for judge in judges if judge.contract == contract},
             }
             for contract, states in state_counts(reader).items()
@@ -39,4 +49,18 @@ def status(reader: Reader) -> JsonObject:
         "sources": {source.source: asdict(source) for source in source_health(reader)},
         "reviews_open": reader.pairs("SELECT contract, count(*) FROM open_picks($now) GROUP BY 1", now=reader.now),
         "outbox": outbox_counts(reader),
+        "gate": {"runs": len(gate_runs), "overturned": [run.commit for run in gate_runs if run.is_overturned]},
+    }
+
+
+def _accuracy(summary: Summary) -> JsonObject:
+    beside = asdict(summary.overall)
+    return {
+        "accuracy": beside.pop("accuracy"),
+        "no_accuracy_because": beside.pop("reason"),
+        "evidence": beside | {"caution": summary.caution},
+        "forecast": summary.forecast and asdict(summary.forecast),
+        "fall": summary.fall and asdict(summary.fall),
+        "releases": [{"release": name, **asdict(figures)} for name, figures in summary.releases.items()],
+        "periods": [{summary.grain: start, **asdict(figures)} for start, figures in summary.periods.items()],
     }

@@ -9,8 +9,9 @@ from recon_pipeline.errors import ReconError, suggest
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.examples import live_examples
 from recon_pipeline.records import canonical, parse_json
+from recon_pipeline.reporting.investigations import CURRENT
 
-JSON_COLUMNS = ("keys", "key", "cells", "inputs", "outputs", "metadata", "correction")
+JSON_COLUMNS = ("keys", "key", "cells", "inputs", "outputs", "metadata", "correction", "differs")
 """Columns that hold JSON text, and are objects or lists in JSONL and in a DataFrame."""
 
 
@@ -70,6 +71,12 @@ TABLES: dict[str, Callable[[Reader], pa.Table]] = {
         derived_from=("match", "row_statuses"),
     ),
     "examples": _examples,
+    "investigations": _query(
+        f"""SELECT run_id, contract, kind, finding, contract_hash, release, (body -> 'differs')::VARCHAR AS differs,
+            failed_checks, gate_commit, recorded_at AS opened_at
+        FROM {CURRENT} JOIN batches USING (batch) LEFT JOIN stored('comparison') c ON c.hash = comparison_hash
+        WHERE status = 'open' ORDER BY opened_at, contract, finding, run_id"""
+    ),
     "reviews": _query(
         """SELECT run_id, contract, why, probability, recorded_at AS picked_at, body ->> 'reviewer' AS reviewer,
             is_right, (body -> 'value')::VARCHAR AS correction, observed_at, origin

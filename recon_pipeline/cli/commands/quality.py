@@ -1,0 +1,95 @@
+"""Commands that say how right the application is, and why that changed."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recon_pipeline.cli.app import LOOK, AsOfOption, JsonOption, ProjectOption, app
+from recon_pipeline.cli.printing import exit_on_problems, say, say_report, show_json
+from recon_pipeline.errors import ReconError
+from recon_pipeline.records import Report
+from recon_pipeline.settings import Project
+from recon_pipeline.times import parse_as_of
+
+SIDE = "A release, a day, or a period such as 2026-11-01..2026-11-07, of which either end may be left out."
+
+
+@app.command(rich_help_panel=LOOK)
+def report(
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="By default report.html in the project.")
+    ] = None,
+    project: ProjectOption = None,
+    as_of: AsOfOption = None,
+) -> None:
+    """Write accuracy, releases, judges, findings and sample runs as one HTML file that works offline."""
+    from recon_pipeline.ledger import Ledger
+    from recon_pipeline.reporting.html.writing import FILE_NAME, write_report
+
+    located = Project.locate(project)
+    path = output or located.root / FILE_NAME
+    if path.is_dir():
+        raise ReconError(f"{path} is a folder; name a file, such as {path / FILE_NAME}")
+    for headline in write_report(Ledger.of(located), path, parse_as_of(as_of)):
+        say(f"{headline.contract}: {headline.answer}")
+    typer.echo(path)
+
+
+@app.command(rich_help_panel=LOOK)
+def compare(
+    contract: str,
+    before: Annotated[str, typer.Argument(help=SIDE)],
+    after: Annotated[str, typer.Argument(help="Likewise.")],
+    sample: Annotated[int, typer.Option(min=20, help="Of a side with more runs, replay a sample of so many.")] = 2_000,
+    ask_model: Annotated[
+        bool, typer.Option("--ask-model", help="Pay for the judge calls that are not cached, within the daily cap.")
+    ] = False,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Split a change between two releases or periods into what the contract and what the outputs caused."""
+    from recon_pipeline.cli.quality_view import show_comparison
+    from recon_pipeline.ledger import Ledger
+    from recon_pipeline.reporting.comparing.comparison import compare
+
+    located = Project.locate(project)
+    paying = located.load_settings().judges if ask_model else None
+    found = compare(Ledger.of(located), contract, before, after, most=sample, paying=paying)
+    (show_json if as_json else show_comparison)(found)
+    messages = Report(notes=found.notes, problems=found.problems)
+    say_report(messages)
+    exit_on_problems(messages)
+    if not found.accuracy.split and not found.pass_rate.split:
+        raise typer.Exit(3)
+
+
+@app.command(rich_help_panel=LOOK)
+def findings(
+    everything: Annotated[bool, typer.Option("--all", help="Closed ones too, with their notes.")] = False,
+    project: ProjectOption = None,
+    as_of: AsOfOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List where truth contradicted the verdict, with alike runs as one finding."""
+    from recon_pipeline.cli.quality_view import show_findings
+    from recon_pipeline.ledger import Ledger
+    from recon_pipeline.reporting.findings import list_findings
+
+    with Ledger.of(Project.locate(project)).read(parse_as_of(as_of)) as reader:
+        found = [finding for finding in list_findings(reader) if finding.open or everything]
+    (show_json if as_json else show_findings)(found)
+
+
+@app.command(rich_help_panel=LOOK)
+def close(
+    finding: Annotated[str, typer.Argument(help="Its id in `recon findings`, or the beginning of that.")],
+    note: Annotated[str, typer.Option(help="What was found or done.")],
+    project: ProjectOption = None,
+) -> None:
+    """Close a finding with a note. No run changes its state, and the history stays."""
+    from recon_pipeline.ledger import Ledger
+    from recon_pipeline.reporting.findings import close_finding
+
+    closed, runs = close_finding(Ledger.of(Project.locate(project)), finding, note)
+    say(f"Closed finding {closed} ({runs:,} runs). Another run like them opens it again.")

@@ -1,0 +1,1 @@
+"""Did the model get worse, or the evaluator stricter? Two sides, each under both sides' snapshots."""

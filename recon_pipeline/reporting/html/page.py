@@ -1,0 +1,55 @@
+"""The report as HTML."""
+
+from collections import Counter
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from recon_pipeline.records import State, short_hash
+from recon_pipeline.reporting.accuracy.rates import percent
+from recon_pipeline.reporting.html import charts
+from recon_pipeline.reporting.html.gathering import ContractQuality, Quality
+
+Charts = dict[str, str | None]
+
+MARKS = {
+    State.CONFIRMED: "✓",
+    State.DISAGREED: "✗",
+    State.FAIL: "!",
+    State.PENDING: "…",
+    State.MISSING_EVIDENCE: "?",
+    State.PASS: "○",
+}
+
+
+def draw_charts(contract: ContractQuality) -> Charts:
+    return {
+        "accuracy": charts.accuracy_over_time(contract.summary),
+        "releases": charts.releases(contract.summary.releases),
+        "states": charts.states_over_time(contract.states),
+        "arrival": charts.time_to_truth(contract.arrivals),
+    }
+
+
+def render(quality: Quality, drawn: dict[str, Charts]) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": lambda share: "–" if share is None else percent(share),
+        "count": "{:,}".format,
+        "short": short_hash,
+        "duration": _duration,
+    }
+    environment.globals |= {"marks": MARKS, "looks": charts.STATE_LOOKS}
+    totals = {contract.name: sum(contract.states.values(), Counter[str]()) for contract in quality.contracts}
+    return environment.get_template("report.html").render(quality=quality, charts=drawn, totals=totals)
+
+
+def _duration(hours: float) -> str:
+    if hours < 1:
+        return f"{hours * 60:.0f} min"
+    return f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:.1f} days"

@@ -1,0 +1,79 @@
+"""Writing the report, and keeping the project's own copy up to date."""
+
+from contextlib import suppress
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from recon_pipeline.files import written_whole
+from recon_pipeline.ledger import Ledger, Reader
+
+FILE_NAME = "report.html"
+
+
+class Headline(msgspec.Struct):
+    """What Dagster shows of a contract. It holds no content of a run or an outcome."""
+
+    contract: str
+    answer: str
+    accuracy: float | None
+    charts: dict[str, str]
+    concerns: dict[str, list[str]]
+
+
+class _Kept(msgspec.Struct):
+    stamp: str
+    headlines: list[Headline]
+
+
+def write_report(ledger: Ledger, path: Path, as_of: datetime | None = None) -> list[Headline]:
+    from recon_pipeline.reporting.html.gathering import gather
+    from recon_pipeline.reporting.html.page import draw_charts, render
+
+    with ledger.read(as_of) as reader:
+        quality = gather(reader)
+    drawn = {contract.name: draw_charts(contract) for contract in quality.contracts}
+    with written_whole(path) as draft:
+        draft.write_text(render(quality, drawn), encoding="utf-8")
+    return [
+        Headline(
+            contract.name,
+            " ".join(contract.summary.sentences()),
+            accuracy.estimate if (accuracy := contract.summary.overall.accuracy) else None,
+            {name: url for name in ("accuracy", "releases") if (url := drawn[contract.name][name])},
+            contract.concerns,
+        )
+        for contract in quality.contracts
+    ]
+
+
+def kept_report(ledger: Ledger) -> Path:
+    return ledger.path.with_name(FILE_NAME)
+
+
+def refresh_report(ledger: Ledger, *, force: bool = False) -> list[Headline]:
+    """Rewrite the report beside the ledger, unless it would say the same. An erasure must `force` it."""
+    path = kept_report(ledger)
+    memo = path.with_suffix(".json")
+    with ledger.exclusively("report"):
+        with ledger.read() as reader:
+            stamp = _stamp(reader)
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            kept = msgspec.json.decode(memo.read_bytes(), type=_Kept)
+            if kept.stamp == stamp and path.exists() and not force:
+                return kept.headlines
+        headlines = write_report(ledger, path)
+        with written_whole(memo) as draft:
+            draft.write_bytes(msgspec.json.encode(_Kept(stamp, headlines)))
+    return headlines
+
+
+def _stamp(reader: Reader) -> str:
+    """A window that closes on a settled run adds no fact, and still changes the estimate."""
+    facts = reader.value(
+        "SELECT arg_max(hash, batch) FROM batches WHERE step NOT IN ('deliveries', 'finding_alerts', 'examples')"
+    )
+    closed = reader.value("SELECT count(*) FROM run_keys WHERE closes_at < $now", now=reader.now)
+    return f"{version('recon-pipeline')} {facts} {closed}"
