@@ -118,5 +118,9 @@ def what_to_try(reader: Reader, folder: Path, *, has_ui: bool) -> str:
             f"  cp {HELD_BACK} inbox/accounting/    # {settle}",
             f"  recon explain {missed}",
             "  recon status",
+            "Gate a change. v1_5 is caught, and v1_6 passes for now; its receipt is settled as bookings come in:",
+            "  recon gate invoices --target extractor:v1_5 --baseline extractor:v1_4",
+            "  recon gate invoices --target extractor:v1_6 --baseline extractor:v1_4 --pending 200 --commit demo",
+            "  cp .recon/gate/receipt-*.json inbox/runs/ && recon run && recon status --commit demo",
         ]
     )

@@ -41,18 +41,18 @@ def swept_through(reader: Reader, history: History) -> int:
 
 
 def runs_to_judge(reader: Reader, contract: str, since_batch: int) -> pa.Table:
-    """Runs not yet bound, and bound ones whose trace has grown or that have a deferred check."""
+    """Production runs not yet bound, and bound ones whose trace has grown or that have a deferred check."""
     return reader.arrow(
         f"""WITH changed AS (
             SELECT trace_id, max(batch) AS trace_batch FROM spans WHERE batch > $since AND {IS_EVIDENCE} GROUP BY 1
         ),
         roots AS (
             SELECT run_id, trace_id, min(started_at) AS started_at, max(trace_batch) AS trace_batch
-            FROM spans JOIN changed USING (trace_id) WHERE is_root
+            FROM spans JOIN changed USING (trace_id) ANTI JOIN gate_cases USING (run_id) WHERE is_root
             GROUP BY run_id, trace_id HAVING min(started_at) IS NOT NULL
             QUALIFY trace_id = min(trace_id) OVER (PARTITION BY run_id)
         ),
-        bound AS (FROM current_judgements WHERE contract = $contract),
+        bound AS (FROM current_judgements WHERE contract = $contract AND receipt_id IS NULL),
         due AS (
             SELECT r.*, b.contract_hash, b.receipt_id, b.batch AS replaces, false AS is_retry
             FROM roots r LEFT JOIN bound b USING (run_id) WHERE r.trace_batch > coalesce(b.trace_batch, 0)

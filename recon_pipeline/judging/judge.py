@@ -15,6 +15,7 @@ from recon_pipeline.judging.binding import (
     runs_to_rejudge,
     swept_through,
 )
+from recon_pipeline.judging.gate_cases import judge_gate_cases
 from recon_pipeline.judging.probing import probe_judges
 from recon_pipeline.judging.recording import record_judgements
 from recon_pipeline.ledger import Ledger
@@ -44,7 +45,7 @@ def judge_runs(ledger: Ledger, limits: JudgeSettings, rejudge: Collection[str] =
             report.counts["runs"] += _sweep(ledger, engine, history)
             if history.contract in rejudge and history.hashes[-1]:
                 report.counts["rejudged"] += _rejudge(ledger, engine, history.contract, history.hashes[-1])
-        report += probe_judges(ledger, engine) + engine.report()
+        report += judge_gate_cases(ledger, engine) + probe_judges(ledger, engine) + engine.report()
     with ledger.read() as reader:
         for contract, count in runs_on_older_snapshots(reader).items():
             report.notes.append(

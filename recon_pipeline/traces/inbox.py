@@ -1,4 +1,4 @@
-"""Taking in the run exports of inbox/runs."""
+"""Taking in the run exports and gate receipts of inbox/runs."""
 
 import logging
 from collections.abc import Iterator
@@ -7,10 +7,12 @@ from pathlib import Path
 from recon_pipeline.errors import ReconError
 from recon_pipeline.files import hash_file, inbox_files
 from recon_pipeline.ledger import Ledger, Row
+from recon_pipeline.receipts import is_receipt, read_receipt
 from recon_pipeline.records import Problem, Report
 from recon_pipeline.run_shapes import Span
 from recon_pipeline.settings import RUNS_FOLDER
 from recon_pipeline.traces.exports import Rejected, read_export
+from recon_pipeline.traces.receipts import record_receipt
 from recon_pipeline.traces.recording import record_spans
 
 log = logging.getLogger(__name__)
@@ -27,7 +29,9 @@ def ingest_exports(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
                 content_hash = hash_file(path)
                 if (name, content_hash) in known:
                     continue
-                read = _ingest(ledger, path, report)
+                read = (
+                    _ingest_receipt(ledger, path, place, report) if is_receipt(path) else _ingest(ledger, path, report)
+                )
             except (ReconError, OSError) as error:
                 report.problems.append(Problem(place, str(error)))
                 continue
@@ -38,6 +42,12 @@ def ingest_exports(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
                 cause = f"{read['rejected']:,} rejected, the first at {read['first_rejection']}"
                 report.warnings.append(Problem(place, cause))
     return report
+
+
+def _ingest_receipt(ledger: Ledger, path: Path, place: str, report: Report) -> Row:
+    receipt = read_receipt(path)
+    report.counts["receipts"] += record_receipt(ledger, receipt, place)
+    return {"spans": receipt.case_count, "rejected": 0, "first_rejection": None}
 
 
 def _ingest(ledger: Ledger, path: Path, report: Report) -> Row:

@@ -20,6 +20,7 @@ from recon_pipeline.records import JsonObject, Problem, Report
 from recon_pipeline.run_shapes import Span, pulled_spans
 from recon_pipeline.settings import LangSmithSettings
 from recon_pipeline.strict_yaml import to_timedelta
+from recon_pipeline.traces.receipts import pull_receipts
 from recon_pipeline.traces.recording import record_spans
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ def pull_projects(
                         pull.backfill(since or end - look_back, end)
                     else:
                         pull.catch_up(look_back)
+                pull_receipts(ledger, connection, report)
         except ReconError as error:
             report.problems.append(Problem("pulling runs", str(error)))
     return report

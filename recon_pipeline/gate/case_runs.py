@@ -1,0 +1,94 @@
+"""Making an example look like production's root run, for which the contract's paths are written."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+
+import jmespath
+
+from recon_pipeline.contracts.paths import finder
+from recon_pipeline.contracts.snapshot import Terms
+from recon_pipeline.receipts import Attempt, Example
+from recon_pipeline.records import Json, JsonObject, key_text
+
+
+def root_of(example: Example, terms: Terms) -> JsonObject:
+    root = {"name": "recon gate", "run_type": "chain", "inputs": example.inputs, "metadata": example.metadata}
+    root = deepcopy(root)
+    for path in terms.map.get("inputs", ()):
+        _widen_inputs(root, path, example.inputs)
+    for path, values in terms.runs.items():
+        if path in ("name", "tags"):
+            root[path] = values[0] if path == "name" else values[:1]
+    for path in _key_paths(terms):
+        steps = _steps(path)
+        if steps[:1] == ["inputs"] and finder(path)(root) is None:
+            _place(root, steps, example.metadata.get(_name_in_metadata(path)))
+    return root
+
+
+def keys_of(example: Example, root: JsonObject, attempt: Attempt, terms: Terms) -> dict[str, list[str] | None]:
+    """Truth is about the input, so a key that the example names stands, whatever the target made of it."""
+    if terms.mask and example.reference:
+        return {outcome.source: None for outcome in terms.outcomes}  # an answer about placeholders
+    run = root | {"outputs": attempt.outputs}
+
+    def part(path: str) -> str | None:
+        named = None if path.startswith("metadata.") else example.metadata.get(_name_in_metadata(path))
+        return key_text(named) or key_text(finder(path)(run))
+
+    parts = {outcome.source: list(map(part, outcome.key)) for outcome in terms.outcomes}
+    return {source: list(filter(None, key)) if all(key) else None for source, key in parts.items()}
+
+
+def key_metadata(root: JsonObject, terms: Terms) -> JsonObject:
+    """A production run's metadata, with its other key fields beside it as an example holds them."""
+    elsewhere = (path for path in _key_paths(terms) if not path.startswith("metadata."))
+    return dict(root["metadata"]) | {_name_in_metadata(path): finder(path)(root) for path in elsewhere}
+
+
+def _key_paths(terms: Terms) -> list[str]:
+    return [*(path for outcome in terms.outcomes for path in outcome.key), *terms.map.get("case", ())]
+
+
+def _name_in_metadata(path: str) -> str:
+    return path.rpartition(".")[2].strip('"')
+
+
+def _widen_inputs(root: JsonObject, path: str, inputs: JsonObject) -> None:
+    """Put what `map.inputs` picked back where it was found."""
+    if finder(path)(root) == inputs:
+        return
+    if places := list(_origins(jmespath.compile(path).parsed, [], inputs)):
+        root["inputs"] = {}
+        for steps, value in places:
+            _place(root, steps, deepcopy(value))
+
+
+def _origins(node: Json, parents: list[str], picked: Json) -> Iterator[tuple[list[str], Json]]:
+    """Paths of plain names and `{name: path}` selections can be undone; no other expression can."""
+    if steps := _names(node):
+        is_wrapped = isinstance(picked, dict) and picked.keys() == {"input"} and not isinstance(picked["input"], dict)
+        yield [*parents, *steps], picked["input"] if is_wrapped else picked
+    elif node["type"] == "multi_select_dict" and isinstance(picked, dict):
+        for pair in node["children"]:
+            yield from _origins(pair["children"][0], parents, picked.get(pair["value"]))
+    elif node["type"] == "subexpression" and (steps := _names(node | {"children": node["children"][:-1]})):
+        yield from _origins(node["children"][-1], [*parents, *steps], picked)
+
+
+def _steps(path: str) -> list[str]:
+    return _names(jmespath.compile(path).parsed)
+
+
+def _names(node: Json) -> list[str]:
+    """Empty unless the expression is only names."""
+    parts = node["children"] if node["type"] == "subexpression" else [node]
+    return [part["value"] for part in parts] if all(part["type"] == "field" for part in parts) else []
+
+
+def _place(holder: JsonObject, steps: Sequence[str], value: Json) -> None:
+    *parents, name = steps
+    for parent in parents:
+        holder = holder.setdefault(parent, {}) if isinstance(holder, dict) else holder
+    if isinstance(holder, dict) and value is not None:
+        holder[name] = value

@@ -1,0 +1,69 @@
+"""Which examples a gate run takes. The ledger and the LangSmith SDK are imported only if they are the source."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from recon_pipeline.contracts.snapshot import Snapshot
+from recon_pipeline.errors import ReconError
+from recon_pipeline.gate.examples import Examples, read_examples_file
+from recon_pipeline.receipts import Receipt
+from recon_pipeline.settings import Project, Settings
+
+
+@dataclass(frozen=True)
+class Choice:
+    file: Path | None = None
+    origin: Literal["ledger", "langsmith"] | None = None
+    as_of: datetime | None = None
+    pending: int = 0
+
+
+def choose_examples(
+    project: Project, settings: Settings, snapshot: Snapshot, choice: Choice, baseline: Receipt | None
+) -> Examples:
+    if choice.file and (choice.origin or choice.as_of):
+        raise ReconError("--examples is the dataset, so it goes with neither --from nor --as-of")
+    if baseline:
+        examples = _as_in_receipt(baseline, choice)
+    else:
+        examples = read_examples_file(choice.file) if choice.file else _stored(project, settings, snapshot, choice)
+    if choice.pending:
+        from recon_pipeline.gate.ledger_examples import awaiting_truth
+
+        known = {example.case_id for example in examples.items}
+        if (added := examples.add(awaiting_truth(project, snapshot, choice.pending, known))) < choice.pending:
+            examples.notes.append(f"Only {added:,} production inputs await a value, not {choice.pending:,}.")
+    if not examples.items:
+        raise ReconError(f"{examples.dataset.name} has no examples in version {examples.dataset.version}")
+    return examples
+
+
+def _stored(project: Project, settings: Settings, snapshot: Snapshot, choice: Choice) -> Examples:
+    dataset = snapshot.terms.dataset
+    if not dataset:
+        raise ReconError(f"the contract `{snapshot.terms.name}` names no `dataset`. Name one, or pass --examples FILE.")
+    only_langsmith = settings.langsmith and not project.ledger_file.exists() and not project.home_is_moved
+    if choice.origin == "langsmith" or (only_langsmith and not choice.origin):
+        from recon_pipeline.gate import langsmith_examples
+
+        return langsmith_examples.dataset_examples(dataset.name, choice.as_of)
+    from recon_pipeline.gate import ledger_examples
+
+    return ledger_examples.dataset_examples(project, dataset.name, choice.as_of)
+
+
+def _as_in_receipt(baseline: Receipt, choice: Choice) -> Examples:
+    """A receipt holds its version of the dataset. Only cases with no reference may be newer."""
+    if choice.as_of:
+        raise ReconError("the baseline's receipt pins the dataset's version, so it does not go with --as-of")
+    examples = Examples(baseline.dataset, [case.example for case in baseline.cases if not case.example.is_live])
+    if choice.file and (today := read_examples_file(choice.file)).dataset.version != baseline.dataset.version:
+        examples.items = [example for example in examples.items if example.reference]
+        examples.add(example for example in today.items if not example.reference)
+        examples.notes.append(
+            f"{choice.file.name} is not the version in the baseline's receipt. Cases with a reference are the "
+            "receipt's; only those without one come from the file."
+        )
+    return examples

@@ -1,0 +1,127 @@
+"""Applying one snapshot's checks and `compare` to what both sides answered."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED, Evaluator, Snapshot, Terms
+from recon_pipeline.errors import ReconError
+from recon_pipeline.receipts import Attempt, Example, Grade, Mark, Result, runs_of
+from recon_pipeline.records import JsonObject, Report, canonical, utc_now
+from recon_pipeline.run_shapes import pulled_spans
+from recon_pipeline.scoring.engine import Engine
+from recon_pipeline.scoring.model_client import Call, ModelClient
+from recon_pipeline.scoring.tasks import Reply, Score, Task
+from recon_pipeline.settings import JudgeSettings
+
+FROM_CHILDREN = frozenset({"context", "documents", "tool_calls"})
+Marks = dict[str, Mark]
+
+
+@dataclass(frozen=True)
+class Answered:
+    example: Example
+    root: JsonObject
+    candidate: Attempt
+    baseline: Attempt | None
+
+
+class MemoryCallLog:
+    """There may be no ledger, so the daily cap applies to each gate run by itself."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, Call] = {}
+
+    def now(self) -> datetime:
+        return utc_now()
+
+    def replies(self, request_hashes: Collection[str]) -> dict[str, Reply]:
+        return {key: self._calls[key].reply() for key in request_hashes if key in self._calls}
+
+    def spent_today(self) -> tuple[int, int]:
+        return len(self._calls), sum(call.input_tokens + call.output_tokens for call in self._calls.values())
+
+    def keep(self, call: Call) -> None:
+        self._calls[call.request_hash] = call
+
+    def flush(self) -> None:
+        """Nothing outlives the run."""
+
+
+def needs_children(terms: Terms) -> bool:
+    evaluators = (*terms.checks.values(), terms.compare)
+    return any(FROM_CHILDREN.intersection((*one.needs, *one.optional)) for one in evaluators)
+
+
+def grade(
+    cases: Sequence[Answered], snapshot: Snapshot, limits: JudgeSettings
+) -> tuple[list[tuple[Grade, Grade | None]], Report]:
+    """The candidate's grade and the baseline's, for each case."""
+    # A case's tasks stand together, so that a cap on model calls falls on both sides alike.
+    tasks = [[_tasks(case, attempt, snapshot) for attempt in _sides(case)] for case in cases]
+    with Engine({snapshot.hash: snapshot}, ModelClient(limits, MemoryCallLog())) as engine:
+        results = iter(engine.run([task for sides in tasks for side in sides for task in side]))
+        report = engine.report()
+
+    def marks_of(side: list[Task]) -> Marks:
+        found = [next(results) for _ in side]
+        return {name: _mark(score) for one in found if one for name, score in one.scores.items()}
+
+    grades = []
+    for case, sides in zip(cases, tasks, strict=True):
+        marks = list(map(marks_of, sides))
+        _skip_unfed(marks, _sides(case), snapshot.terms)
+        candidate, *baseline = (Grade(_result(side, case.example), side) for side in marks)
+        grades.append((candidate, baseline[0] if baseline else None))
+    return grades, report
+
+
+def _sides(case: Answered) -> list[Attempt]:
+    return [case.candidate, case.baseline] if case.baseline else [case.candidate]
+
+
+def _tasks(case: Answered, attempt: Attempt, snapshot: Snapshot) -> list[Task]:
+    """Both sides run under the case's id, so that a sampled check picks the same cases on both."""
+    case_id, reference = case.example.case_id, case.example.reference
+    try:
+        runs = runs_of(case_id, utc_now(), case.root, attempt)
+        spans = [canonical(span.payload).decode() for run in runs for span in pulled_spans(run)]
+    except ValueError as error:
+        raise ReconError(f"{case.example.id}: {error}") from None
+    tasks = [Task(case_id, spans, [snapshot.hash], bound=True)]
+    if reference and not attempt.error:
+        tasks.append(Task(case_id, spans, [snapshot.hash], bound=True, reference=canonical(reference)))
+    return tasks
+
+
+def _mark(score: Score) -> Mark:
+    status = "unscored" if score.status == "deferred" else score.status
+    return Mark(status, score.score, score.passed, score.reason, score.comment, score.differs or [])
+
+
+def _skip_unfed(sides: list[Marks], attempts: list[Attempt], terms: Terms) -> None:
+    """A check that neither side gives its evidence cannot tell them apart. If one side does, the other must."""
+    answered = [(marks, attempt) for marks, attempt in zip(sides, attempts, strict=True) if marks[COMPLETED].passed]
+    for name, evaluator in terms.checks.items():
+        if all(_is_unfed(marks[name], evaluator, attempt) for marks, attempt in answered):
+            for marks, _ in answered:
+                marks[name] = Mark("skipped", reason=marks[name].reason, comment=marks[name].comment)
+
+
+def _is_unfed(mark: Mark, evaluator: Evaluator, attempt: Attempt) -> bool:
+    if mark.status != "unscored" or not mark.reason:
+        return False
+    if mark.reason.startswith("no "):
+        return set(mark.reason.removeprefix("no ").split(" or ")) <= set(evaluator.needs)
+    reads_children = not FROM_CHILDREN.isdisjoint(evaluator.optional)
+    return mark.reason == "the evaluator could not tell" and reads_children and not attempt.children
+
+
+def _result(marks: Marks, example: Example) -> Result:
+    has_failed = any(mark.passed is False for mark in marks.values())
+    if not example.reference:
+        return "failed" if has_failed else "pending"
+    if has_failed:
+        return "wrong"
+    is_unscored = COMPARE not in marks or any(mark.status == "unscored" for mark in marks.values())
+    return "unscored" if is_unscored else "right"

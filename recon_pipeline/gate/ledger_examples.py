@@ -1,0 +1,53 @@
+"""Examples out of the ledger: a dataset as it stood, and production inputs that still await truth."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from recon_pipeline.contracts.snapshot import Snapshot
+from recon_pipeline.gate.case_runs import key_metadata
+from recon_pipeline.gate.examples import Examples, distinct
+from recon_pipeline.ledger import Ledger
+from recon_pipeline.ledger.examples import live_examples
+from recon_pipeline.ledger.traces import load_evidence
+from recon_pipeline.receipts import DatasetVersion, Example
+from recon_pipeline.settings import Project
+
+SPARE_RUNS = 3
+"""Times as many runs are read as are wanted, since some repeat an input or were erased."""
+
+
+def dataset_examples(project: Project, name: str, as_of: datetime | None) -> Examples:
+    with Ledger.of(project).read(as_of) as reader:
+        rows = [row for row in live_examples(reader) if row["dataset"] == name]
+        version = reader.value(
+            "SELECT max(recorded_at) FROM examples JOIN batches USING (batch) WHERE dataset = $name", name=name
+        )
+        dataset = DatasetVersion("ledger", name, (version or reader.now).isoformat())
+    examples = (Example(row["id"], row["inputs"], row["outputs"], row["metadata"], row["run_id"]) for row in rows)
+    return distinct(dataset, examples)
+
+
+def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Collection[str]) -> list[Example]:
+    """The latest, whether or not production's own output passed its checks. `known` are case ids to leave out."""
+    with Ledger.of(project).read() as reader:
+        runs = reader.rows(
+            """SELECT run_id, trace_id, $hash AS contract_hash
+            FROM current_states s JOIN current_judgements j USING (run_id, contract)
+            WHERE contract = $contract AND NOT is_gate_case AND is_right IS NULL AND s.closes_at > $now AND EXISTS (
+                FROM run_keys k JOIN current_sources USING (source)
+                WHERE (k.run_id, k.contract, k.batch) = (j.run_id, j.contract, j.batch)
+                    AND kind = 'value' AND k.key IS NOT NULL
+            )
+            QUALIFY row_number() OVER (PARTITION BY inputs_hash ORDER BY started_at DESC, run_id) = 1
+            ORDER BY started_at DESC, run_id LIMIT $most""",
+            hash=snapshot.hash,
+            contract=snapshot.terms.name,
+            now=reader.now,
+            most=count * SPARE_RUNS,
+        )
+        evidence = load_evidence(reader, runs, {snapshot.hash: snapshot})
+    examples = (
+        Example(run_id, found.example_inputs, None, key_metadata(found.trace.root, snapshot.terms), run_id, True)
+        for run_id, found in evidence.items()
+    )
+    return [example for example in examples if example.inputs and example.case_id not in known][:count]
