@@ -13,7 +13,7 @@ _ENCODINGS = (
 
 
 def decode_text(data: bytes) -> str:
-    found = chardet.detect(data, max_bytes=len(data), prefer_superset=True, include_encodings=_ENCODINGS)
+    found = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True, include_encodings=_ENCODINGS)
     encoding = found["encoding"] or "utf-8"
     try:
         return data.decode(encoding)

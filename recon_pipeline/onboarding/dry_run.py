@@ -143,7 +143,7 @@ def _runs_per_day(traces: Sequence[Trace]) -> float:
 
 
 def _slots(snapshot: Snapshot, runs: Sequence[Evidence]) -> list[SlotPreview]:
-    found = {
+    found: dict[str, list[Json]] = {
         **{slot: [getattr(run, slot) for run in runs] for slot in ("question", "answer", "context", "tool_calls")},
         "inputs": [run.example_inputs for run in runs],
         **{slot: [run.label(slot) for run in runs] for slot in ("case", "release") if slot in snapshot.terms.map},

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from recon_pipeline.contracts.snapshot import Mask
 from recon_pipeline.records import Json, key_text
 
+# Not \w, which would run on into the sentence in a script that has no spaces.
+_LETTERS = r"0-9A-Za-z_\u00c0-\u052f"
 _KINDS = {
-    "email": r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}",
+    "email": rf"[{_LETTERS}.+-]{{1,64}}@[{_LETTERS}-]{{1,63}}(?:\.[{_LETTERS}-]{{1,63}}){{1,8}}",
     "iban": r"(?<![A-Za-z0-9])[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?(?![A-Za-z0-9])",
     "card": r"(?<![\d.,])(?:\d{4}[ -]?){3}\d{4}(?!\d)|(?<![\d.,])3[47]\d{2}[ -]?\d{6}[ -]?\d{5}(?!\d)",
     "phone": r"(?<![\d+])\+\d(?:[ ./()-]{0,3}\d){6,14}|(?<![\d+.,-])(?:\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}"

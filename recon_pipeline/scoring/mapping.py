@@ -100,9 +100,10 @@ class Evidence:
         added = self._conversation[1]
         if (answered := _last(added, "assistant")) is not None:
             return added[answered].text
-        if added or find_messages(self.outputs):
+        is_chat = "messages" in self.outputs and find_messages(self.outputs["messages"])
+        if is_chat or any(message.role == "assistant" for message in added):
             # A bare model call that only calls a function has that call as its whole answer.
-            calls = [] if "messages" in self.outputs else calls_of_messages(added)
+            calls = [] if is_chat else calls_of_messages(added)
             return [{"name": call["name"], "args": call["args"]} for call in calls] or None
         return self._text_added_to_state() or _lone_value(self.outputs)
 

@@ -52,19 +52,16 @@ def _read_parquet(path: Path) -> Iterator[Span | Rejected]:
     with ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
         rows = (row for batch in file.iter_batches(2_000) for row in batch.to_pylist(maps_as_pydicts="strict"))
         for position, row in enumerate(rows, start=1):
-            yield from _read_text(canonical(_plain(row)), position)
+            yield from _read_text(canonical({name: _plain(cell) for name, cell in row.items()}), position)
 
 
-def _plain(row: dict[str, Json]) -> dict[str, Json]:
-    """Nanosecond times arrive as pandas objects, and ids or JSON may be stored as bytes."""
-    return {
-        name: value.isoformat()
-        if hasattr(value, "isoformat")
-        else value.decode()
-        if isinstance(value, bytes)
-        else value
-        for name, value in row.items()
-    }
+def _plain(cell: Json) -> Json:
+    """Nanosecond times arrive as pandas objects, and a struct has a null for each field of any other row."""
+    if isinstance(cell, dict):
+        return {name: value for name, value in cell.items() if value is not None}
+    if isinstance(cell, bytes):
+        return cell.decode()
+    return cell.isoformat() if hasattr(cell, "isoformat") else cell
 
 
 def _read_json(file: IO[bytes]) -> Iterator[Span | Rejected]:

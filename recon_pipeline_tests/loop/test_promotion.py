@@ -1,0 +1,125 @@
+import json
+
+import pytest
+
+from recon_pipeline.contracts.snapshot import Mask
+from recon_pipeline.publishing.masking import mask_example
+
+from ..workbench import LABELS, VALUES, ago, expecting, run_id, trace
+
+BOOKS, QA = "id,at,amount", "id,at,ok"
+
+
+def references(bench):
+    return {example["run_id"]: example["outputs"] for example in bench.table("examples")}
+
+
+def test_only_a_run_with_a_reference_becomes_an_example(bench):
+    polite = {"polite": {"use": "pattern", "must_not": ["rude"]}}
+    bench.set_up(expecting("qa", "books", dataset="d", checks=polite), qa=LABELS, books=VALUES)
+    bench.runs(
+        *map(trace, ["right", "wrong", "rude", "waiting"]),
+        trace("corrected", {"total": 6}),
+        trace("overruled", {"total": 6}),
+    )
+    bench.rows(
+        "qa/1.csv",
+        QA,
+        *(
+            (name, ago(1), ok)
+            for name, ok in (("right", 1), ("wrong", 0), ("rude", 1), ("corrected", 0), ("overruled", 1))
+        ),
+    )
+    bench.rows("books/1.csv", BOOKS, ("corrected", ago(1), 5), ("overruled", ago(1), 5))
+    bench.run()
+    assert references(bench) == {
+        run_id("right"): {"answer": "answer right"},
+        run_id("corrected"): {"total": 5},
+        run_id("overruled"): {"answer": 6},
+    }
+    [example] = [example for example in bench.table("examples") if example["corrected"]]
+    assert (example["inputs"], example["metadata"], example["origin"]) == (
+        {"question": "question corrected"},
+        {"key": "corrected"},
+        "value",
+    )
+    in_file = [json.loads(line) for line in (bench.project.datasets_folder / "d.jsonl").read_text().splitlines()]
+    assert in_file == bench.table("examples")
+
+
+def test_one_example_for_each_input_follows_the_latest_truth(bench):
+    bench.set_up(expecting("qa", dataset="d"), qa=LABELS)
+    answers = {"a": "old", "b": "new", "c": "new"}
+    bench.runs(*(trace(name, {"answer": answer}, inputs={"q": "same"}) for name, answer in answers.items()))
+    expected = [("a", "yes", "old"), ("b", "yes", "new"), ("c", "no", "old"), ("a", "no", None)]
+    for number, (name, ok, answer) in enumerate(expected):
+        bench.rows(f"qa/{number}.csv", QA, (name, ago(2 - number / 10), ok))
+        bench.run()
+        assert list(references(bench).values()) == ([{"answer": answer}] if answer else [])
+    assert len({row["example_id"] for row in bench.query("FROM examples")}) == 1
+    assert (bench.project.datasets_folder / "d.jsonl").read_text() == ""
+
+
+def test_runs_of_one_case_share_a_split(bench):
+    bench.set_up(expecting("qa", dataset="d", map={"case": "metadata.document"}), qa=LABELS)
+    bench.runs(*(trace(str(number), metadata={"document": number % 20}) for number in range(100)))
+    bench.rows("qa/1.csv", QA, *((number, ago(1), "yes") for number in range(100)))
+    bench.run()
+    splits = {(example["metadata"]["document"], example["split"]) for example in bench.table("examples")}
+    assert len(splits) == 20 and {split for _, split in splits} == {"train", "test"}
+
+
+def test_under_the_cap_corrected_runs_come_first_but_never_alone_and_members_change_slowly(bench):
+    def add(prefix, total, age):
+        bench.runs(*(trace(f"{prefix}{number}", {"total": total}) for number in range(150)))
+        bench.rows(f"books/{prefix}.csv", BOOKS, *((f"{prefix}{number}", ago(age), 5) for number in range(150)))
+        bench.run()
+        return {example["run_id"]: example["corrected"] for example in bench.table("examples")}
+
+    bench.set_up(expecting("books", dataset={"name": "d", "max": 100}), books=VALUES)
+    assert list(add("right", 5, 2).values()) == [False] * 100
+    mixed = add("wrong", 6, 2)
+    assert sorted(mixed.values()) == [False] * 25 + [True] * 75
+    bench.wait(days=2)
+    assert len(add("newer", 6, 1).keys() - mixed.keys()) == 2
+    batches = bench.batches()
+    bench.run()
+    assert bench.batches() == batches
+
+
+def test_todays_contract_says_where_examples_go_and_what_is_masked(bench):
+    bench.set_up(expecting("qa"), qa=LABELS)
+    bench.runs(trace("a", {"answer": "I wrote to ANA@example.com"}, inputs={"q": "Mail ana@example.com"}))
+    bench.rows("qa/1.csv", QA, ("a", ago(1), "yes"))
+    bench.run()
+    for more in ({"dataset": "first"}, {"dataset": "second", "mask": ["email"]}):
+        bench.contract(expecting("qa", **more))
+        bench.run()
+    [example] = bench.table("examples")
+    assert (example["dataset"], example["inputs"], example["outputs"]) == (
+        "second",
+        {"q": "Mail [email-1]"},
+        {"answer": "I wrote to [email-1]"},
+    )
+    assert "example.com" not in "".join(path.read_text() for path in bench.project.datasets_folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("a@x.org, b@x.org and again A@X.org.", "[email-1], [email-2] and again [email-1]."),
+        ("DE89 3704 0044 0532 0130 00 or DE89370400440532013000", "[iban-1] or [iban-1]"),
+        ("card 4111 1111 1111 1111", "card [card-1]"),
+        ("+49 30 1234567, (555) 123-4567, 030 1234567", "[phone-1], [phone-2], [phone-3]"),
+        ("邮箱是müller@x.org谢谢", "邮箱是[email-1]谢谢"),
+        ("Dear ana  LIMA, not Banana Limas: C-123456", "Dear [name-1], not Banana Limas: [masked-1]"),
+        ("On 2026-01-05 at 10:30 we billed 1,234.050 100 for INV-0042-2026", None),
+    ],
+)
+def test_masking(text, masked):
+    mask = Mask(["email", "iban", "card", "phone"], ["name"], [r"C-\d{6}"])
+    example = {"inputs": {"text": text}, "outputs": {"customer": {"name": "Ana Lima"}, "total": 5}}
+    assert mask_example(example, mask) == {
+        "inputs": {"text": masked or text},
+        "outputs": {"customer": {"name": "[name-1]"}, "total": 5},
+    }
