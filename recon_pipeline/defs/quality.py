@@ -1,6 +1,7 @@
 """Assets that say how right the application is, and the checks that raise an alarm when that changes."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
@@ -36,13 +37,14 @@ def investigations(recon_ledger: LedgerResource) -> Result:
     return materialized(ledger, report, "investigations", rows=f"{CURRENT} WHERE status = 'open'")
 
 
-@loop_asset("quality", deps=["reconciliations", "investigations"])
+@loop_asset("quality", deps=["reconciliations"])
 def quality_report(recon_ledger: LedgerResource) -> Result:
     """Accuracy with its interval, releases, judges and findings, as one HTML file beside the ledger."""
     ledger = recon_ledger.open()
+    investigate(ledger)  # the findings must be up to date, whichever of the two assets runs first
     headlines = refresh_report(ledger)
     sections = [_section(headline, position < MOST_CHARTED) for position, headline in enumerate(headlines)]
-    metadata = {
+    metadata: dict[str, Any] = {
         "report": dg.MetadataValue.path(kept_report(ledger)),
         "summary": dg.MetadataValue.md("\n\n".join(sections)),
         **{f"accuracy of {one.contract}": one.accuracy for one in headlines if one.accuracy is not None},

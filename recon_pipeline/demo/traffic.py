@@ -60,7 +60,7 @@ def invoices(now: datetime) -> Iterator[Case]:
     chance = random.Random(SEED)
     for number, started in enumerate(_starts(chance, now, INVOICES_A_DAY), start=1001):
         vendor, invoice_no = chance.choice(VENDORS), f"INV-{number}"
-        lines, total = _invoice_lines(chance)
+        lines, total = _invoice_lines(chance, number)
         inputs = {"document": "\n".join([f"{vendor}, invoice {invoice_no}", *lines])}
         release, extract = ("1.5", extractor.v1_5) if now - started < BAD_RELEASE_AGE else ("1.4", extractor.v1_4)
         metadata = {"vendor": vendor, "invoice_no": invoice_no, "document_id": f"doc-{number}", "release": release}
@@ -74,14 +74,16 @@ def invoices(now: datetime) -> Iterator[Case]:
         )
 
 
-def _invoice_lines(chance: random.Random) -> tuple[list[str], Decimal]:
+def _invoice_lines(chance: random.Random, number: int) -> tuple[list[str], Decimal]:
+    """The quirks that trip release 1.4 are spread evenly, so that no stretch of it looks like a bad release."""
+
     def cents(amount: Decimal) -> Decimal:
         return amount.quantize(Decimal("0.01"), ROUND_HALF_UP)
 
     subtotal = cents(Decimal(chance.uniform(40, 4000)))
     discount = cents(subtotal / 10) if chance.random() < 0.35 else Decimal(0)
-    rounding = Decimal(chance.choice((-4, -3, -2, 2, 3, 4))) / 100 if chance.random() < 0.12 else Decimal(0)
-    deposit = Decimal("-25.00") if chance.random() < 0.03 else Decimal(0)
+    rounding = Decimal(chance.choice((-4, -3, -2, 2, 3, 4))) / 100 if number % 8 == 0 else Decimal(0)
+    deposit = Decimal("-25.00") if number % 33 == 0 else Decimal(0)
     net = subtotal - discount
     vat = cents(net * Decimal("0.19"))
     total = net + vat + rounding + deposit
@@ -93,7 +95,7 @@ def _invoice_lines(chance: random.Random) -> tuple[list[str], Decimal]:
         "Rounding": rounding,
         "Deposit": deposit,
     }
-    separator = " ..... " if chance.random() < 0.03 else ": "  # a layout that no release can read
+    separator = " ..... " if number % 31 == 0 else ": "  # a layout that no release can read
     lines = [f"{label}{separator}{amount}" for label, amount in amounts.items() if amount]
     return [*lines, f"Due{separator}{total} EUR"], total
 

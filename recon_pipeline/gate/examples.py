@@ -1,5 +1,6 @@
 """The examples that a gate runs, and reading them from a file."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -65,17 +66,27 @@ def read_examples_file(path: Path) -> Examples:
 
 
 def _examples_in(text: str) -> Iterator[Example]:
-    # Not `splitlines`, which also splits at separators that JSON allows inside a string.
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
+    for place, row in _rows(text):
         try:
-            row = parse_run_json(line)
             if not _is_retired(row):
-                yield _example(f"line {number}", row)
+                yield _example(place, row)
         except ValueError as error:
-            raise ReconError(f"line {number}: {error}. Each line is one JSON object with `inputs`") from None
+            raise ReconError(f"{place}: {error}") from None
+
+
+def _rows(text: str) -> Iterator[tuple[str, Json]]:
+    place = "the list"
+    try:
+        if text.lstrip().startswith("["):
+            yield from ((f"item {number}", row) for number, row in enumerate(parse_run_json(text), start=1))
+            return
+        # Not `splitlines`, which also splits at separators that JSON allows inside a string.
+        for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+            place = f"line {number}"
+            if line.strip():
+                yield place, parse_run_json(line)
+    except ValueError as error:
+        raise ReconError(f"{place}: {error}. Write one JSON object to a line, and nothing else") from None
 
 
 def _is_retired(row: Json) -> bool:

@@ -36,7 +36,7 @@ def named_artifacts(paths: Iterable[Path]) -> dict[str, str]:
 def own_modules(files: Iterable[str], folders: Sequence[Path]) -> dict[str, str]:
     """Of the modules that the target imported, those of the project itself."""
     hashes = {}
-    for path in map(Path, files):
+    for path in map(Path, sorted(files)):
         folder = next((folder for folder in folders if path.is_relative_to(folder)), None)
         if folder and "site-packages" not in path.parts and path.is_file():
             hashes[path.relative_to(folder).as_posix()] = hash_file(path)

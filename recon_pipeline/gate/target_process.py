@@ -38,7 +38,7 @@ class Setup(msgspec.Struct, frozen=True):
 class Loaded(msgspec.Struct):
     failure: str | None = None
     files: list[str] = []
-    """Of every module that is imported by now."""
+    """Of the modules that importing the target loaded."""
 
 
 class Caller:
@@ -99,10 +99,10 @@ def _as_text(value: object) -> str:
     return str(value)[:LONGEST_ERROR].encode(errors="replace").decode()
 
 
-def _as_outputs(returned: Any) -> JsonObject:
+def _as_outputs(returned: Any) -> JsonObject | None:
     """As LangSmith records them: anything but an object goes under `output`."""
     value = _as_json(returned, _dumped)
-    return value if isinstance(value, dict) else {"output": value}
+    return value if isinstance(value, dict | None) else {"output": value}
 
 
 def _as_child(run: JsonObject) -> JsonObject:
@@ -135,12 +135,13 @@ def _dumped(value: Any) -> Any:
 
 def serve(channel: Connection) -> None:
     setup = msgspec.json.decode(channel.recv_bytes(), type=Setup)
+    ours = set(sys.modules)
     try:
         caller = Caller(setup)
     except BaseException as error:
         channel.send_bytes(msgspec.json.encode(Loaded(describe(error))))
         return
-    files = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
+    files = [getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in set(sys.modules) - ours]
     channel.send_bytes(msgspec.json.encode(Loaded(files=[file for file in files if isinstance(file, str)])))
     while True:
         inputs = parse_json(channel.recv_bytes())

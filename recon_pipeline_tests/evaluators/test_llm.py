@@ -15,7 +15,7 @@ class FakeModel:
         assert_strict(schema)
         self.calls.append((instructions, data))
         reply = self.reply(data) if callable(self.reply) else self.reply
-        jsonschema.validate_settings(reply, schema)
+        jsonschema.validate(reply, schema)
         return reply
 
 

@@ -13,7 +13,8 @@ def with_evaluator(bench, source, contract=MINE):
 def test_an_evaluator_is_not_called_without_its_evidence(bench, tmp_path):
     with_evaluator(
         bench,
-        f"def evaluate(context, tool_calls=None):\n    open({str(tmp_path / 'calls')!r}, 'a').write('x')\n    return 0.9",
+        "def evaluate(context, tool_calls=None):\n"
+        f"    open({str(tmp_path / 'calls')!r}, 'a').write('x')\n    return 0.9",
     )
     bench.runs(
         trace("fed", context=["text"]), trace("blank", context=[" ", ""]), trace("empty", context=[]), trace("none")

@@ -183,7 +183,8 @@ class TestHealth:
     def test_the_probe_catches_judges_that_ignore_their_input(self, bench, model):
         bench.write(
             "evaluators/dice.py",
-            "import zlib\ndef evaluate(answer, context):\n    return zlib.crc32(repr((answer, context)).encode()) / 2**32",
+            "import zlib\ndef evaluate(answer, context):\n"
+            "    return zlib.crc32(repr((answer, context)).encode()) / 2**32",
         )
         bench.write("evaluators/half.py", "def evaluate(answer, context):\n    return len(answer) / 50")
         self.judge_with(

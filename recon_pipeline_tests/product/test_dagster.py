@@ -29,10 +29,10 @@ def waiting(bench):
 def test_the_graph_loads_without_settings_and_everything_is_on(tmp_path):
     definitions = build_definitions(str(tmp_path / "nowhere"))
     specs = definitions.resolve_all_asset_specs()
-    after_settling = dict.fromkeys(
-        ["review_queue", "investigations", "quality_report", "langsmith_feedback", "dataset_examples"],
-        {"reconciliations"},
-    )
+    after_settling = {
+        name: {"reconciliations"}
+        for name in ("review_queue", "investigations", "quality_report", "langsmith_feedback", "dataset_examples")
+    }
     parents = {spec.key.path[0]: {dep.asset_key.path[0] for dep in spec.deps} for spec in specs if spec.deps}
     assert parents == after_settling | {
         "judge_scores": {"contract_snapshots", "production_runs"},

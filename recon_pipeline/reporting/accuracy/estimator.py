@@ -95,7 +95,8 @@ def _reviews_are_usable(name: str, cells: Sequence[Cell]) -> bool:
     others = Stratum(name, [cell for cell in cells if not cell.stands_for], by_review=False)
     if sample.rate is None:
         return False
-    if others.rate is None or round(sample.voices.effective) >= FEWEST_REVIEWS:
+    # Labels that never say right may be nothing but complaints.
+    if others.rate is None or not others.right or round(sample.voices.effective) >= FEWEST_REVIEWS:
         return True
     # A few reviews are enough to show that the other labels are no fair sample.
     gap = sample.rate - others.rate

@@ -48,5 +48,5 @@ def _rise(cells: Sequence[Cell], measure: Callable[[Sequence[Cell]], Rate | None
         before = measure([cell for cell in cells if first - BASELINE <= cell.day < first])
         if recent and before and (rise := recent - before).estimate > max(LEAST_RISE, MARGIN * rise.below):
             change = f"from {percent(before.estimate)} to {percent(recent.estimate)}"
-            return f"{what} rose {change} among the runs of {first} to {last}"
+            return f"{what} rose {change} among the runs of {first.day} {first:%b} to {last.day} {last:%b %Y}"
     return None

@@ -15,7 +15,7 @@ from recon_pipeline.reporting.accuracy.rates import Rate
 from recon_pipeline.reporting.accuracy.summary import GRAINS, MOST_PERIODS, Figures, Summary, grain_for
 from recon_pipeline.reporting.html.gathering import Arrival
 
-ACCURACY, CHECKS, INK = "#1f5fbf", "#8a919c", "#1c2330"
+ACCURACY, CHECKS, INK = "#1f5fbf", "#7b8390", "#1c2330"
 MOST_RELEASES = 5
 MOST_LABELS = 6
 # A colour and a hatching for each state, from the bottom of a bar to its top.
@@ -27,10 +27,13 @@ STATE_LOOKS = {
     State.PENDING: ("#e3b93c", "M2.4 3H3.6"),
     State.PASS: ("#9aa1ab", "M0 3H6"),
 }
+_PERCENT_AXIS: dict[str, Any] = {"range": (0, 100), "y_labels": range(0, 101, 25), "value_formatter": "{:.0f}%".format}
+_DASHED = {"dasharray": "6, 5"}
 _FONT = "system-ui, Helvetica, Arial, sans-serif"
 _CSS = f"""inline:.axis .guide.line {{stroke: #e2e5ea !important; stroke-dasharray: none !important}}
 .axis.x .guides .line {{stroke: none !important}} .axis .line {{stroke: #c4c9d1 !important}}
 .ci .reactive {{stroke: {INK} !important; stroke-width: 1.4 !important; fill: none !important}}
+.series .line {{stroke-width: 2.5 !important; stroke-opacity: 1 !important}}
 .rect {{stroke: none !important}} text {{fill: {INK} !important}}"""
 
 
@@ -40,9 +43,9 @@ def accuracy_over_time(summary: Summary) -> str | None:
         return None
     periods = [summary.periods.get(start) for start in starts]
     chart = pygal.Line(**_options((ACCURACY, CHECKS)), **_PERCENT_AXIS, **_dates(starts, summary.grain), dots_size=3.5)
-    chart.add("Accuracy", [_with_interval(p and p.accuracy) for p in periods], stroke_style={"width": 2.5})
+    chart.add("Accuracy", [_with_interval(p.accuracy if p else None) for p in periods])
     passing = [100 * p.pass_rate if p and p.accuracy and p.pass_rate is not None else None for p in periods]
-    chart.add("Checks passed (dashed)", passing, show_dots=False, stroke_style={"width": 2.5, "dasharray": "6, 5"})
+    chart.add("Checks passed (dashed)", passing, show_dots=False, stroke_style=_DASHED)
     return _as_url(chart)
 
 
@@ -62,8 +65,8 @@ def states_over_time(days: Mapping[date, Counter[str]]) -> str | None:
         return None
     grain = grain_for(days)
     periods: dict[date, Counter[str]] = {}
-    for day, states in days.items():
-        periods.setdefault(GRAINS[grain](day), Counter()).update(states)
+    for day, counts in days.items():
+        periods.setdefault(GRAINS[grain](day), Counter()).update(counts)
     starts = _periods(list(periods), grain)
     states = [state for state in STATE_LOOKS if any(counts[state] for counts in periods.values())]
     colours, hatchings = zip(*(STATE_LOOKS[state] for state in states), strict=True)
@@ -71,6 +74,7 @@ def states_over_time(days: Mapping[date, Counter[str]]) -> str | None:
         **_options(colours, hatchings), **_dates(starts, grain), y_title=f"Runs a {grain}", max_scale=6, order_min=0
     )
     chart.value_formatter = "{:,.0f}".format
+    chart.margin_bottom = 10 * len(states) - 10  # pygal leaves too little room for a legend of several rows
     for state in states:
         chart.add(str(state), [periods.get(start, Counter())[state] or None for start in starts])
     return _as_url(chart)
@@ -87,12 +91,8 @@ def time_to_truth(arrivals: Mapping[bool, Arrival]) -> str | None:
     chart.x_value_formatter = "{:.3g}".format
     for is_right, arrival in arrivals.items():
         points = [(0, 0), *((waited / hours, percentile) for percentile, waited in arrival.hours.items())]
-        stroke = {"width": 2.5} if is_right else {"width": 2.5, "dasharray": "6, 5"}
-        chart.add("Right" if is_right else "Wrong (dashed)", points, stroke_style=stroke)
+        chart.add("Right" if is_right else "Wrong (dashed)", points, stroke_style=None if is_right else _DASHED)
     return _as_url(chart)
-
-
-_PERCENT_AXIS: dict[str, Any] = {"range": (0, 100), "y_labels": range(0, 101, 25), "value_formatter": "{:.0f}%".format}
 
 
 def _options(colours: Sequence[str], hatchings: Sequence[str] = ()) -> dict[str, Any]:
@@ -142,7 +142,9 @@ def _dates(starts: Sequence[date], grain: str) -> dict[str, Any]:
 
 
 def _with_interval(rate: Rate | None) -> dict[str, Any] | None:
-    return rate and {"value": 100 * rate.estimate, "ci": {"low": 100 * rate.low, "high": 100 * rate.high}}
+    if rate is None:
+        return None
+    return {"value": 100 * rate.estimate, "ci": {"low": 100 * rate.low, "high": 100 * rate.high}}
 
 
 def _label(name: str, width: int) -> str:

@@ -11,6 +11,7 @@ from recon_pipeline.ledger.gate_runs import GateRun, aftermath
 from recon_pipeline.ledger.snapshots import latest_snapshots, load_snapshots
 from recon_pipeline.ledger.traces import load_evidence
 from recon_pipeline.records import Json
+from recon_pipeline.reporting.accuracy.estimator import Cell, grouped
 from recon_pipeline.reporting.accuracy.judges import Judge, judges_against_truth
 from recon_pipeline.reporting.accuracy.population import cells_by_contract, define_population
 from recon_pipeline.reporting.accuracy.rises import rise_in_disagreement, rise_in_missing_evidence
@@ -18,6 +19,7 @@ from recon_pipeline.reporting.accuracy.summary import Summary, summarise
 from recon_pipeline.reporting.findings import Finding, list_findings
 
 PERCENTILES = range(0, 96, 5)
+MOST_CHANGES = 4
 SAMPLED_FINDINGS = 3
 MOST_CHARACTERS = 1_500
 
@@ -48,6 +50,8 @@ class SampleRun:
 class ContractQuality:
     name: str
     summary: Summary
+    changes: list[tuple[date, str]]
+    """The latest days on which a release or a snapshot had its first run."""
     states: dict[date, Counter[str]]
     arrivals: dict[bool, Arrival]
     """By whether truth said right."""
@@ -85,6 +89,7 @@ def gather(reader: Reader) -> Quality:
             ContractQuality(
                 name=name,
                 summary=summarise(own_cells),
+                changes=_changes(own_cells),
                 states=_states_by_day(reader, name),
                 arrivals=_arrivals(reader, name),
                 judges=own_judges,
@@ -95,6 +100,13 @@ def gather(reader: Reader) -> Quality:
             )
         )
     return Quality(reader.now, contracts)
+
+
+def _changes(cells: Sequence[Cell]) -> list[tuple[date, str]]:
+    releases = list(grouped(cells, lambda cell: cell.release).items())[1:]
+    snapshots = list(grouped(cells, lambda cell: cell.contract_hash).values())[1:]
+    changes = [(group[0].day, f"release {name}") for name, group in releases if name]
+    return sorted([*changes, *((group[0].day, "contract edited") for group in snapshots)])[-MOST_CHANGES:]
 
 
 def _noise(judge: Judge) -> str:

@@ -50,6 +50,6 @@ def render(quality: Quality, drawn: dict[str, Charts]) -> str:
 
 
 def _duration(hours: float) -> str:
-    if hours < 1:
-        return f"{hours * 60:.0f} min"
-    return f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:.1f} days"
+    if hours < 2:
+        return f"{hours * 60:.0f} minutes"
+    return f"{hours:.0f} hours" if hours < 96 else f"{hours / 24:.1f} days"

@@ -1,0 +1,168 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import dagster as dg
+import pytest
+
+from recon_pipeline.defs.alerts import recon_failures
+from recon_pipeline.errors import ReconError
+from recon_pipeline.reporting.findings import close_finding, list_findings
+from recon_pipeline.reporting.html.writing import write_report
+from recon_pipeline.reporting.webhook import MOST_MESSAGES, announce_findings
+
+from ..gate.conftest import Gate
+from ..workbench import ago, expecting, run_id, trace
+from .projects import figures, labelled, settle, with_judge
+
+
+def findings(bench):
+    with bench.ledger.read() as reader:
+        return list_findings(reader)
+
+
+def kinds(bench, as_of=None):
+    return {(row["run_id"], row["kind"]) for row in bench.table("investigations", as_of)}
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if server.status == 200:
+                server.texts.append(message["text"])
+            self.send_response(server.status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.texts, server.status = [], 200
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        monkeypatch.setenv("RECON_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/hook-secret")
+        yield server
+        server.shutdown()
+
+
+def test_a_contradiction_opens_an_investigation_that_resolves_when_it_goes_away(bench):
+    with_judge(bench)
+    for name, score, right in (("agreed", 1, True), ("missed", 1, False), ("alarm", 0, True), ("caught", 0, False)):
+        labelled(bench, name, 1, right=right, score=score)
+    bench.runs(trace("torn"))
+    bench.rows("qa/torn.csv", "id,at,ok", ("torn", ago(1), "yes"), ("torn", ago(1), "no"))
+    settle(bench)
+    opened = {(run_id("missed-0"), "false_pass"), (run_id("alarm-0"), "false_alarm"), (run_id("torn"), "conflict")}
+    assert kinds(bench) == opened
+    batches, then = bench.batches(), bench.now()
+    settle(bench)
+    assert bench.batches() == batches
+
+    bench.rows("qa/z.csv", "id,at,ok", ("missed-0", ago(0.5), "yes"), ("torn", ago(0.5), "no"))
+    settle(bench)
+    assert kinds(bench) == {(run_id("alarm-0"), "false_alarm"), (run_id("torn"), "false_pass")}
+    assert kinds(bench, then) == opened
+
+
+def test_alike_runs_are_one_finding_and_their_data_stays_out_of_the_message(bench, webhook):
+    with_judge(bench, expecting("gold"), gold={"key": ["id"], "value": {"private_a": "a", "private_b": "b"}})
+    wrong = [("<!channel>", "private_a")] * 5 + [("<!channel>", "private_b")] * 3 + [("2", "private_a")] * 2
+    bench.runs(
+        *(
+            trace(f"r{n}", {"private_a": "x", "private_b": "x", field: f"private {n}"}, metadata={"release": release})
+            for n, (release, field) in enumerate(wrong)
+        )
+    )
+    bench.rows("gold/1.csv", "id,a,b", *((f"r{n}", "x", "x") for n in range(10)))
+    settle(bench)
+    assert [(one.open, one.release, one.fields) for one in findings(bench)] == [
+        (5, "<!channel>", ["private_a"]),
+        (3, "<!channel>", ["private_b"]),
+        (2, "2", ["private_a"]),
+    ]
+    announce_findings(bench.ledger)
+    announce_findings(bench.ledger)
+    assert len(webhook.texts) == 3
+    assert "5 runs: passed the checks, but wrong (release &lt;!channel&gt;" in webhook.texts[0]
+    assert "private" not in "".join(webhook.texts)
+
+
+def test_a_closed_finding_keeps_its_note_and_comes_back_only_with_a_new_run(bench, webhook):
+    with_judge(bench)
+    labelled(bench, "first", 3, right=False)
+    settle(bench)
+    announce_findings(bench.ledger)
+    [finding] = findings(bench)
+    for beginning, note, cause in (("zz", "n", "no finding"), ("", "n", "no finding"), (finding.id, " ", "empty")):
+        with pytest.raises(ReconError, match=cause):
+            close_finding(bench.ledger, beginning, note)
+    bench.recon("close", finding.id[:5].upper(), "--note", "fixed in [bold]1.6")
+    with pytest.raises(ReconError, match="not open"):
+        close_finding(bench.ledger, finding.id, "again")
+    settle(bench)
+    announce_findings(bench.ledger)
+    assert (kinds(bench), len(webhook.texts)) == (set(), 1)
+    assert "fixed in [bold]1.6" in bench.recon("findings", "--all").stdout
+    assert "fixed" not in str(bench.query("FROM finding_notes"))
+
+    labelled(bench, "second", 1, right=False)
+    settle(bench)
+    announce_findings(bench.ledger)
+    assert [(one.id, one.open, one.closed) for one in findings(bench)] == [(finding.id, 1, 3)]
+    assert "is back" in webhook.texts[1]
+
+
+def test_messages_wait_out_a_failing_webhook_and_come_a_few_at_a_time(bench, webhook, monkeypatch):
+    with_judge(bench)
+    bench.runs(*(trace(f"r{n}", metadata={"release": n}) for n in range(MOST_MESSAGES + 2)))
+    bench.rows("qa/1.csv", "id,at,ok", *((f"r{n}", ago(1), "no") for n in range(MOST_MESSAGES + 2)))
+    settle(bench)
+    for webhook.status in (500, 302):
+        [problem] = announce_findings(bench.ledger).problems
+        assert f"answered {webhook.status}" in problem.cause
+    for mistyped in ("hook-secret", "http://127.0.0.1:port/hook-secret", "http://[hook-secret"):
+        with monkeypatch.context() as patch:
+            patch.setenv("RECON_WEBHOOK_URL", mistyped)
+            [problem] = announce_findings(bench.ledger).problems
+        assert "hook-secret" not in str(problem)
+    webhook.status = 200
+    assert [announce_findings(bench.ledger).counts["alerts"] for _ in range(3)] == [MOST_MESSAGES, 2, 0]
+
+
+@pytest.mark.parametrize(("name", "messages"), [("recon_loop", 1), ("someone_elses_job", 0)])
+def test_a_failed_job_is_announced_without_its_error(webhook, name, messages):
+    @dg.op
+    def judge_scores():
+        raise ValueError("private")
+
+    @dg.job(name=name)
+    def job():
+        judge_scores()
+
+    instance = dg.DagsterInstance.ephemeral()
+    result = job.execute_in_process(instance=instance, raise_on_error=False)
+    context = dg.build_run_status_sensor_context("s", result.get_run_failure_event(), instance, result.dagster_run)
+    recon_failures(context.for_run_failure())
+    assert (
+        webhook.texts == [f"recon: the job {name} failed in judge_scores. See Dagster run {result.run_id}."][:messages]
+    )
+
+
+def test_only_a_case_that_a_passed_gate_run_let_through_opens_an_investigation(bench):
+    gate = Gate(bench)
+    gate.examples(
+        known=40, pending=3, rows=[{"inputs": {"n": 99}, "metadata": {"key": "k99"}, "outputs": {"total": 0}}]
+    )
+    assert gate.run("sloppy", margin=0.2, commit="stopped") == "regression"
+    gate.drop_receipt()
+    assert gate.run(commit="passed") == "pass"
+    gate.drop_receipt()
+    bench.rows("books/1.csv", "id,at,amount", *((f"k{n}", ago(0), 0) for n in (40, 41, 99)))
+    settle(bench)
+    [finding] = findings(bench)
+    assert (finding.kind, finding.gate_commit, finding.open) == ("false_pass", "passed", 2)
+    assert figures(bench)["evidence"]["runs"] == figures(bench)["evidence"]["open"] == 0
+    write_report(bench.ledger, bench.root / "report.html")
+    assert (bench.root / "report.html").read_text().count("truth has since called cases wrong") == 1

@@ -1,0 +1,119 @@
+import colorsys
+import re
+import shutil
+
+import dagster as dg
+import pytest
+from playwright.sync_api import sync_playwright
+
+from recon_pipeline.launching import open_instance
+from recon_pipeline.reporting.html.writing import kept_report, refresh_report, write_report
+
+from ..workbench import ago, expecting
+from .projects import labelled, settle, with_judge
+
+MARKUP = "<script>document.title='x'</script><img src=x>{{ 7*7 }}\x07"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs `chromium` on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+def opened(browser, path, width=1200):
+    """The page, once it has shown that it needs nothing but itself and fits its window."""
+    page, trouble = browser.new_page(viewport={"width": width, "height": 800}, offline=True), []
+    page.on("request", lambda request: request.url.startswith(("data:", path.as_uri())) or trouble.append(request.url))
+    page.on("console", lambda message: trouble.append(message.text))
+    page.goto(path.as_uri())
+    assert trouble == []
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    return page
+
+
+def is_green(css_colour):
+    hue, saturation, _ = colorsys.rgb_to_hsv(*map(int, re.findall(r"\d+", css_colour)[:3]))
+    return saturation > 0.2 and 0.2 < hue < 0.5
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_the_first_screen_shows_the_release_that_the_checks_missed(demo, browser, width):
+    page = opened(browser, kept_report(demo.ledger), width)
+    alarm = page.get_by_text("Release 1.5 is worse, and the online checks missed it.")
+    assert alarm.bounding_box()["y"] < 400
+    right, passed = (float(text[:-1]) for text in page.locator(".figures b").all_inner_texts()[:2])
+    assert right < 85 < 95 < passed
+    assert page.locator("img").count() == 7
+    colours = page.eval_on_selector_all(
+        ".state", "all => Object.fromEntries(all.map(one => [one.classList[1], getComputedStyle(one).borderColor]))"
+    )
+    assert len(colours) == 6
+    assert [state for state, colour in colours.items() if is_green(colour)] == ["CONFIRMED"]
+    output, truth = (half.bounding_box() for half in page.locator(".pair").first.locator("> div").all())
+    assert output["y"] == truth["y"]
+
+
+def test_text_from_runs_stays_text(bench, browser):
+    with_judge(bench)
+    for name, right in (("a", True), ("b", False)):
+        labelled(bench, name, 25, right=right, release=name + MARKUP, outputs={"answer": MARKUP + "w" * 5_000})
+    settle(bench)
+    bench.recon("report", "-o", "out/page.html")
+    page = opened(browser, bench.root / "out/page.html", 360)
+    assert page.locator("script, img[src=x]").count() == 0
+    assert page.locator(".pair pre").first.inner_text().startswith(MARKUP)
+    assert page.locator("img[alt*=releases]").count() == 1
+
+
+def test_dagster_gets_the_charts_and_the_alarm_but_no_content(demo):
+    with open_instance(demo.project) as instance:
+        event = instance.get_latest_materialization_event(dg.AssetKey("quality_report"))
+    summary = event.asset_materialization.metadata["summary"].value
+    assert summary.count("](data:image/svg+xml;base64,") == 3
+    assert "Release 1.5 is worse" in summary
+    assert "Subtotal" in kept_report(demo.ledger).read_text()
+    assert "Subtotal" not in str(event)
+    [warning] = demo.report.warnings
+    assert str(warning).startswith("invoices: wrong answers rose")
+
+
+def test_a_judge_that_knows_nothing_is_called_noise_and_a_rule_is_not(bench):
+    checks = {"judge": {"use": "evaluators/judge.py"}, "rule": {"use": "leaks"}}
+    with_judge(bench, expecting("qa", checks=checks))
+    for right in (True, False):
+        for score in (0, 1):
+            labelled(bench, f"{right}{score}", 40, right=right, score=score)
+    settle(bench)
+    [concern] = refresh_report(bench.ledger)[0].concerns["noise"]
+    assert "`judge` is noise" in concern
+
+
+def test_the_kept_report_is_rewritten_only_when_it_would_change(bench):
+    with_judge(bench)
+    labelled(bench, "a", 25, right=True, age=2)
+    settle(bench)
+    path = kept_report(bench.ledger)
+    assert refresh_report(bench.ledger)[0].accuracy is None
+    path.write_text("as it was")
+    settle(bench)
+    refresh_report(bench.ledger)
+    assert path.read_text() == "as it was"
+    refresh_report(bench.ledger, force=True)
+    assert "No estimate" in path.read_text()
+    bench.wait(days=6)
+    assert refresh_report(bench.ledger)[0].accuracy == 1
+
+
+def test_a_masking_contract_and_the_past_show_no_text(bench):
+    with_judge(bench, expecting("qa", mask=["email"]))
+    labelled(bench, "a", 1, right=False, outputs={"answer": "someone@example.com"})
+    settle(bench)
+    write_report(bench.ledger, path := bench.root / "report.html")
+    assert "DISAGREED" in path.read_text()
+    assert "someone@" not in path.read_text()
+    bench.recon("report", "--as-of", ago(1))
+    assert "No contract is pinned yet" in path.read_text()
