@@ -37,6 +37,11 @@ class Taken(Refused):
     """The id or name is in use, perhaps by something that was deleted."""
 
 
+def may_be_one_item(failure: LangSmithFailure) -> bool:
+    """Whether a request about many items could have failed for one of them, so that the rest can go singly."""
+    return isinstance(failure, NotFound | Refused) or failure.status == 500
+
+
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
     kind: type[LangSmithFailure]

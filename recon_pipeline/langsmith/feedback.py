@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import uuid4
 
-from recon_pipeline.langsmith.connection import Connection, NotFound, Refused, Taken, Unavailable
+from recon_pipeline.langsmith.connection import Connection, NotFound, Refused, Taken
+from recon_pipeline.langsmith.failures import LangSmithFailure, may_be_one_item
 from recon_pipeline.langsmith.paging import IDS_PER_URL, batches, offset_rows
 from recon_pipeline.langsmith.values import as_utc, as_uuid
 from recon_pipeline.records import Json, JsonObject
@@ -120,8 +121,8 @@ def list_feedback(
 def _collect(connection: Connection, query: JsonObject, run_ids: Sequence[str], listing: FeedbackListing) -> None:
     try:
         listing.rows.extend(_rows(connection, query | {"run": run_ids}))
-    except Unavailable as failure:
-        if failure.status != 500:
+    except LangSmithFailure as failure:
+        if not may_be_one_item(failure):
             raise
         # If even a run with no feedback cannot be listed, the server is at fault and this raises.
         _rows(connection, {"run": str(uuid4())})

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from recon_pipeline.langsmith.connection import Connection, Unavailable
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.failures import LangSmithFailure, may_be_one_item
 from recon_pipeline.langsmith.feedback import StoredFeedback, list_feedback
 from recon_pipeline.langsmith.feedback_keys import OURS
 from recon_pipeline.langsmith.runs import existing_runs
@@ -36,8 +37,8 @@ def changed_feedback(
         listed = _from_people(list_feedback(connection, project_id=project_id, keys=keys).rows)
         seen = {*listed, *(signatures.keys() & recent.keys())}
         suspects = {run_id for run_id in seen if signature(listed.get(run_id, ())) != signatures.get(run_id)}
-    except Unavailable as failure:
-        if failure.status != 500:
+    except LangSmithFailure as failure:
+        if not may_be_one_item(failure):
             raise
         suspects = set(recent)  # one bad row breaks the whole listing; by run, it breaks only its own
     # Paging by offset can skip a row, so a difference counts only once the run's own listing shows it.

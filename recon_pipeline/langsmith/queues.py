@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from recon_pipeline.langsmith.connection import Connection, NotFound, Refused, Taken, Unavailable
-from recon_pipeline.langsmith.failures import LangSmithFailure
+from recon_pipeline.langsmith.connection import Connection, Refused, Taken, Unavailable
+from recon_pipeline.langsmith.failures import LangSmithFailure, may_be_one_item
 from recon_pipeline.langsmith.paging import batches, cursor_pages, offset_rows
 from recon_pipeline.langsmith.values import as_utc, as_uuid
 from recon_pipeline.records import JsonObject
@@ -104,8 +104,8 @@ class _Queue:
             return None
         try:
             self._connection.call("queue a run", partial(self._send, runs))
-        except (NotFound, Refused, Unavailable) as failure:
-            if isinstance(failure, Unavailable) and failure.status != 500:
+        except LangSmithFailure as failure:
+            if not may_be_one_item(failure):
                 raise
             return failure if self.missing(runs) else None
         return None

@@ -1,6 +1,7 @@
 """Projects, and their traces through the v2 query API."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -113,10 +114,14 @@ def locate_runs(connection: Connection, runs: Sequence[JsonObject], now: datetim
     Some servers take a write for a trace that is gone, so the write's success would prove nothing.
     """
     present: set[str] = set()
+    old: set[str] = set()
     for project_id in {run["project_id"] for run in runs}:
         started = {run["run_id"]: run["started_at"] for run in runs if run["project_id"] == project_id}
-        present |= existing_runs(connection, project_id, started)
-    return present, {run["run_id"] for run in runs if now - run["started_at"] > INGESTION_DELAY} - present
+        # A project that is not found was deleted, or the key is another workspace's. Its runs are in neither set.
+        with suppress(NotFound):
+            present |= existing_runs(connection, project_id, started)
+            old |= {run_id for run_id, start in started.items() if now - start > INGESTION_DELAY}
+    return present, old - present
 
 
 def root_starts(connection: Connection, project_id: str, since: datetime, until: datetime) -> dict[str, datetime]:

@@ -23,6 +23,7 @@ CHUNK = 1_000
 THREADS = 8
 OUTAGE_AFTER = 16
 """Runs in a row that fail."""
+NOT_SHOWN = Delivery("waiting", "LangSmith does not show the run, or its project")
 
 
 def write_feedback(ledger: Ledger, settings: LangSmithSettings) -> Report:
@@ -78,7 +79,9 @@ class _Sender:
         for item in items:
             by_run[item["run_id"]].append(item)
         present, gone = locate_runs(self.connection, items, self.ledger.clock())
-        self.results |= {str(item["item_id"]): EXPIRED for item in items if item["run_id"] in gone}
+        for item in items:
+            if item["run_id"] not in present:
+                self.results[str(item["item_id"])] = EXPIRED if item["run_id"] in gone else NOT_SHOWN
         # An earlier job may have died after writing. Creating such a row again could wipe a person's correction.
         listing = list_feedback(self.connection, run_ids=present, keys={item["place"] for item in items})
         written = {row.id for row in listing.rows}

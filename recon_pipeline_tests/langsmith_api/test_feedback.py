@@ -106,12 +106,12 @@ def test_an_empty_filter_asks_for_nothing(langsmith, connection, state):
     assert langsmith.requests == []
 
 
-@pytest.mark.parametrize("chaos", [0, 0.3])
-def test_a_run_that_breaks_the_listing_is_isolated(langsmith, connection, state, chaos):
+@pytest.mark.parametrize(("status", "chaos"), [(500, 0), (500, 0.3), (422, 0), (404, 0)])
+def test_a_run_that_breaks_the_listing_is_isolated(langsmith, connection, state, status, chaos):
     run_ids = [uid(n) for n in range(60)]
     for run_id in run_ids:
         langsmith.give_feedback(run_id, "thumbs", score=1)
-    langsmith.broken = dict.fromkeys(run_ids[:4], 500)
+    langsmith.broken = dict.fromkeys(run_ids[:4], status)
     langsmith.chaos(chaos, seed=4)
     listing = list_feedback(connection, run_ids=run_ids)
     assert sorted(row.run_id for row in listing.rows) == sorted(run_ids[4:])

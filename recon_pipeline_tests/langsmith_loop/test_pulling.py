@@ -147,11 +147,12 @@ class TestFeedbackAsASource:
         bench.run()
         assert bench.states("a", "b") == ["PENDING", "PENDING"]
 
-    def test_a_run_whose_feedback_breaks_the_listing_costs_only_itself(self, bench, langsmith):
+    @pytest.mark.parametrize("status", [500, 422])
+    def test_a_run_whose_feedback_breaks_the_listing_costs_only_itself(self, bench, langsmith, status):
         connect(bench, self.contract, {"thumbs": {"feedback": "user_score"}})
         for name in "ab":
             langsmith.give_feedback(run_id(name), "user_score", score=1)
-        langsmith.broken[run_id("a")] = 500
+        langsmith.broken[run_id("a")] = status
         assert run_id("a") in str(bench.run().warnings[0])
         assert bench.states("a", "b") == ["PENDING", "CONFIRMED"]
 

@@ -99,6 +99,31 @@ def test_one_bad_run_blocks_no_other_and_shows_in_the_status(bench, langsmith, w
     assert said(langsmith, "crashing")["state"] == ("PENDING", None)
 
 
+def test_a_deleted_project_blocks_no_other(bench, langsmith):
+    settings = {"projects": ["live", "old"]}
+    bench.contract(expecting())
+    bench.settings(langsmith=settings)
+    serve(langsmith, trace("kept"))
+    old = langsmith.add_runs("old", trace("lost"))
+    bench.run()
+    del langsmith.projects[old]
+    bench.settings(langsmith=settings | {"write": ["feedback", "queue"]})
+    assert [problem.place for problem in bench.run(problems=True).problems] == ["recon.yaml: langsmith.projects"]
+    assert outbox(bench) == {(run_id("kept"), "written"), (run_id("lost"), "waiting")}
+
+
+def test_a_trace_that_expired_before_its_truth_came_is_still_settled_and_promoted(bench, langsmith):
+    connect(bench, expecting("books", dataset="gold"), {"books": VALUES}, write=["datasets"])
+    serve(langsmith, trace("a", {"total": 5.0}))
+    bench.run()
+    langsmith.expire(run_id("a"))
+    bench.rows("books/1.csv", "id,at,amount", ("a", ago(1), 6))
+    bench.run()
+    [example] = langsmith.examples("gold")
+    assert (example["inputs"], example["outputs"]) == ({"question": "question a"}, {"total": 6})
+    assert bench.states("a") == ["DISAGREED"]
+
+
 class TestDatasets:
     @pytest.fixture(autouse=True, params=["multipart", "bulk"])
     def three_examples(self, bench, langsmith, request):
