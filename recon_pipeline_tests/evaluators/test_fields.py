@@ -9,6 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recon_pipeline.evaluators import fields, text_similarity
+from recon_pipeline.outcome_files import read_outcomes
+from recon_pipeline.records import canonical, parse_json
+from recon_pipeline.sources import Source
 from recon_pipeline_tests.shared_data import SHARED, needs_shared
 
 
@@ -21,7 +24,6 @@ def score(found, expected, **rules):
     [
         (10.5, "10.50"),
         ("10.50", 10.5),
-        ("10.5", "10.50"),
         (7, 7.0),
         (1e-7, "0.0000001"),
         (-0.0, 0),
@@ -42,6 +44,7 @@ def test_the_same_value_in_another_form_matches(found, expected):
     [
         (7, "007"),
         ("7", "007"),
+        ("10.5", "10.50"),
         (12000, "12E3"),
         (True, 1),
         ("0", False),
@@ -60,6 +63,14 @@ def test_the_same_value_in_another_form_matches(found, expected):
 )
 def test_another_value_differs(found, expected):
     assert score(found, expected) == 0
+
+
+@pytest.mark.parametrize(("cell", "answer"), [("10.50", "10.5"), ("10,5 €", "10.50"), ("10.00", "10")])
+def test_a_decimal_from_an_outcome_file_matches_an_answer_given_as_text(cell, answer):
+    source = Source(key=["id"], value={"x": {"column": "amount", "type": "decimal"}})
+    [row] = read_outcomes("books.csv", f"id;amount\na;{cell}\n".encode(), source)
+    reference = parse_json(canonical(row.value))
+    assert [fields.evaluate({"x": text}, reference)["score"] for text in (answer, "10.6")] == [1, 0]
 
 
 def test_tolerance_is_exact_at_its_edge():

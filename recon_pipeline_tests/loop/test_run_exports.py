@@ -16,7 +16,7 @@ from recon_pipeline.traces import exports
 from ..workbench import ago, run_id, trace
 
 START = "2026-11-01T10:00:00.250000+00:00"
-ROOT, CHILD = trace("ä", start=START, context=["a text"], tags=["prod"])
+ROOT, CHILD = trace("ä", {"answer": "Bäume"}, start=START, context=["Zwei Bäume"], tags=["prod"])
 ORDER = {run["id"]: f"20261101T100000250000Z{ROOT['id']}" for run in (ROOT, CHILD)}
 ORDER[CHILD["id"]] += f".20261101T100000250000Z{CHILD['id']}"
 
@@ -78,7 +78,7 @@ SHAPES = {
     ),
     "aware.parquet": as_parquet([bulk(run, datetime.fromisoformat(START)) for run in (ROOT, CHILD)]),
     "naive.parquet": as_parquet([bulk(run, datetime.fromisoformat(START[:-6])) for run in (ROOT, CHILD)]),
-    "nested.parquet": as_parquet([ROOT, CHILD | {"outputs": {"documents": [{"page_content": "a text"}]}}]),
+    "nested.parquet": as_parquet([ROOT, CHILD | {"outputs": {"documents": [{"page_content": "Zwei Bäume"}]}}]),
 }
 
 
@@ -97,8 +97,8 @@ def test_every_shape_gives_the_same_trace(bench, name):
     )
     assert (found.question, found.answer, found.context, found.metadata["key"]) == (
         "question ä",
-        "answer ä",
-        ["a text"],
+        "Bäume",
+        ["Zwei Bäume"],
         "ä",
     )
 
@@ -111,7 +111,7 @@ def test_all_shapes_together_are_one_run_and_a_second_read_adds_nothing(bench):
     batches = bench.batches()
     bench.run()
     assert (len(bench.table("runs")), bench.batches()) == (1, batches)
-    assert bench.scores("grounded", "ä")[0]["score"] is not None
+    assert bench.scores("grounded", "ä")[0]["score"] == 1
 
 
 def test_a_bad_line_is_named_and_costs_no_other(bench):
