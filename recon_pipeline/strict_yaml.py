@@ -12,11 +12,17 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import ErrorDetails
 
 from recon_pipeline.errors import ReconError, suggest
-from recon_pipeline.text import decode_text
+from recon_pipeline.text import as_typed, decode_text
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_HINTS = {
+    "'\\t'": "indent with spaces, not tabs",
+    "'`'": "remove any ``` lines that were copied with it",
+    "unknown escape": "put text that has a backslash in single quotes",
+}
+_CURLY_QUOTED = re.compile("[\u201c\u201e\u2018][^\u201c\u201d]*[\u201c\u201d\u2019]")
 
 Model = TypeVar("Model", bound=BaseModel)
 Place = Sequence[str | int]
@@ -127,6 +133,9 @@ def read_yaml(path: Path, label: str, *, typed: bool) -> YamlFile:
         if isinstance(node, yaml.ScalarNode):
             if node.style:
                 return node.value
+            # The quotes would become part of the word, which would then match nothing.
+            if _CURLY_QUOTED.fullmatch(node.value):
+                raise ReconError(f'{label}:{node.start_mark.line + 1}: use straight quotes ("), not curly ones')
             return None if _NULL.fullmatch(node.value) else _typed(node.value) if typed else node.value
         if isinstance(node, yaml.SequenceNode):
             return [build(item, (*place, index)) for index, item in enumerate(node.value)]
@@ -151,10 +160,10 @@ def read_yaml(path: Path, label: str, *, typed: bool) -> YamlFile:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ReconError(f"larger than {MAX_BYTES:,} bytes")
-        root = yaml.compose(decode_text(path.read_bytes()), yaml.BaseLoader)
+        root = yaml.compose(as_typed(decode_text(path.read_bytes())), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " (indent with spaces, not tabs)" if "\\t" in str(error.problem) else ""
+        hint = next((f" ({hint})" for sign, hint in _HINTS.items() if sign in str(error.problem)), "")
         raise ReconError(f"{label}{line}: not valid YAML: {error.problem}{hint}") from None
     except (OSError, ReconError, yaml.YAMLError, RecursionError) as error:
         raise ReconError(f"{label}: cannot be read: {error}") from None

@@ -1,5 +1,7 @@
 """The bytes of a file that a person saved, as text."""
 
+import unicodedata
+
 import chardet
 
 from recon_pipeline.errors import ReconError
@@ -19,3 +21,8 @@ def decode_text(data: bytes) -> str:
         return data.decode(encoding)
     except UnicodeError:
         raise ReconError(f"the file is not text in {encoding} throughout; save it as UTF-8") from None
+
+
+def as_typed(text: str) -> str:
+    """Without what copying from a web page or a Mac adds unseen: no-break spaces, and accents stored apart."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")

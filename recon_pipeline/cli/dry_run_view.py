@@ -7,6 +7,7 @@ from rich.text import Text
 from recon_pipeline.cli.printing import console, plain, show
 from recon_pipeline.cli.status_view import new_table
 from recon_pipeline.cli.story_view import brief
+from recon_pipeline.contracts.snapshot import COMPARE
 from recon_pipeline.langsmith.feedback_keys import PREFIX, queue_name
 from recon_pipeline.records import short_hash
 from recon_pipeline.settings import Settings
@@ -23,6 +24,8 @@ def show_dry_run(result: "DryRun") -> None:
         show(
             f"{terms.name} ({short_hash(contract.snapshot.hash)}) selects {contract.selected:,} of {among} runs", "bold"
         )
+        if contract.tried < contract.selected:
+            show(f"Paths and checks are tried on {contract.tried} of them.", "dim")
         if contract.selected:
             _show_slots(contract)
             _show_checks(contract)
@@ -46,14 +49,17 @@ def _show_slots(contract: "ContractPreview") -> None:
 def _show_checks(contract: "ContractPreview") -> None:
     for check in contract.checks:
         results = ", ".join(f"{count} {result}" for result, count in check.results.most_common())
-        show(f"{check.name} gets {', '.join(check.gets)}: {results}")
+        name = "Compared with the truth" if check.name == COMPARE else f"Check {check.name}"
+        needs = f" (needs {', '.join(check.needs)})" if check.needs and check.name != COMPARE else ""
+        show(f"{name}{needs}: {results}")
         if check.first_failure:
             show(f"for example: {brief(check.first_failure, 300)}", "dim", indent=1)
 
 
 def _show_keys(keys: "KeyPreview", runs: int) -> None:
     example = f", such as {keys.example}" if keys.example else ""
-    show(f"{keys.source}: {keys.runs_with_key:,} of {runs:,} runs have a key at {', '.join(keys.paths)}{example}")
+    paths = ", ".join(keys.paths)
+    show(f"Source {keys.source}: {keys.runs_with_key:,} of {runs:,} runs have a key at {paths}{example}")
     if not keys.keys_in_files:
         show("no rows in its inbox folder to match yet", indent=1)
         return

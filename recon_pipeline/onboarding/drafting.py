@@ -1,5 +1,6 @@
 """`recon init`: a project's folders and ledger, and first drafts of recon.yaml and a contract."""
 
+import json
 import re
 import shutil
 from collections import Counter
@@ -20,6 +21,7 @@ from recon_pipeline.records import JsonObject, Problem, Report
 from recon_pipeline.scoring.mapping import Evidence
 from recon_pipeline.scoring.trace import Trace
 from recon_pipeline.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
+from recon_pipeline.text import as_typed
 
 BLANK_SETTINGS = """\
 # Where runs come from, and how the files in inbox/SOURCE read.
@@ -52,6 +54,12 @@ TRUTH_CHOICES = """\
     # label: {column: COLUMN, right: [WORD]}
     # value: {FIELD: COLUMN}
 """
+_EXPLANATIONS = {
+    "runs": "The root runs that this contract judges.",
+    "map": "Where things are in a run. `recon check` shows what each path finds.",
+    "outcomes": "The truth to wait for: a source of recon.yaml, the run's key, and how long it may take.",
+    "dataset": "Where runs with a verified answer are collected.",
+}
 _RELEASE_NAMES = ("release", "version", "model", "ls_model_name", "prompt_version", "revision_id")
 _CASE_NAMES = ("document_id", "case_id", "task_id")
 
@@ -71,7 +79,7 @@ def initialise(project: Project, runs: Path | None, outcomes: Path | None, langs
         _write(project.root / ".gitignore", ".recon/\ninbox/\nreview-*.xlsx\nreport.html\n")
     if not project.ledger_file.exists():
         Ledger(project.ledger_file).create()
-        report.notes.append(f"Started a ledger in {project.home}.")
+        report.notes.insert(0, f"Started a ledger in {project.home}.")
     return report if report.notes else Report(notes=["This project is set up already; nothing was changed."])
 
 
@@ -98,16 +106,17 @@ def _draft(project: Project, runs: Path | None, outcomes: Path | None, langsmith
     if contract_file.exists():
         raise ReconError(f"{contract_file} exists, and is not overwritten")
 
+    report = Report(notes=[f"Drafted recon.yaml and contracts/{name}.yaml from {len(traces):,} runs."])
     for file, folder in ((runs, RUNS_FOLDER), (outcomes, source)):
         if file and folder:
             _copy(file, project.inbox / folder / file.name)
+            report.notes.append(f"Copied {file.name} to inbox/{folder}. Put later files of its kind there too.")
     _write(project.settings_file, _settings_text(langsmith, source, guess, columns))
     _write(contract_file, _contract_text(name, names, source, guess, traces))
-    report = Report(notes=[f"Drafted recon.yaml and contracts/{name}.yaml from {len(traces):,} runs."])
     return (
         report
         + (_tell(guess, len(traces), columns) if outcomes else Report())
-        + Report(notes=["Read both, then try `recon check`."])
+        + Report(notes=["Read the two drafts, then try `recon check`."])
     )
 
 
@@ -147,7 +156,10 @@ def _copy(file: Path, target: Path) -> None:
 
 
 def _yaml(value: Any) -> str:
-    return yaml.safe_dump(value, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100)
+    # A name that reading would tidy is written with escapes, so that it still equals the run's.
+    text = json.dumps(value, ensure_ascii=False)
+    is_plain = as_typed(text) == text
+    return yaml.safe_dump(value, sort_keys=False, default_flow_style=None, allow_unicode=is_plain, width=100)
 
 
 def _settings_text(langsmith: str | None, source: str | None, guess: Guess, columns: Columns) -> str:
@@ -162,6 +174,7 @@ def _settings_text(langsmith: str | None, source: str | None, guess: Guess, colu
         "observed_at": guess.observed_at,
         **guess.truth,
     }
+    text += f"# How the files in inbox/{source} read. These are names of columns.\n"
     text += _yaml({"sources": {source: {name: value for name, value in settings.items() if value}}})
     return text + ("" if guess.truth else TRUTH_CHOICES)
 
@@ -189,8 +202,13 @@ def _contract_text(name: str, run_names: list[str], source: str | None, guess: G
         suggestions.append(
             "in_source: {use: values_in_source}" if guess.answer else "grounded: {use: lexical_grounding}"
         )
-    written = _yaml({key: value for key, value in contract.items() if value or key == "runs"})
-    return written + "# checks:\n" + "".join(f"#   {line}\n" for line in suggestions)
+    parts = [
+        f"# {_EXPLANATIONS[key]}\n" + (_yaml({key: value}) if key != "dataset" else f"dataset: {value}\n")
+        for key, value in contract.items()
+        if value or key == "runs"
+    ]
+    heading = "# Checks that need no truth. Remove the # to use them.\n# checks:\n"
+    return "".join(parts) + heading + "".join(f"#   {line}\n" for line in suggestions)
 
 
 def _tell(guess: Guess, runs: int, columns: Columns) -> Report:

@@ -11,6 +11,7 @@ from recon_pipeline.errors import ReconError
 from recon_pipeline.files import inbox_files
 from recon_pipeline.onboarding.key_preview import KeyPreview, preview_keys, read_sources
 from recon_pipeline.onboarding.samples import Sample
+from recon_pipeline.receipts import is_receipt
 from recon_pipeline.records import Json, OutcomeRow, Problem, Report, canonical, hash_fraction, is_blank
 from recon_pipeline.scoring.engine import Engine
 from recon_pipeline.scoring.mapping import Evidence, selects
@@ -34,7 +35,7 @@ class SlotPreview:
 @dataclass
 class CheckPreview:
     name: str
-    gets: list[str]
+    needs: list[str]
     results: Counter[str]
     first_failure: str | None
     calls_per_run: float
@@ -80,10 +81,12 @@ def dry_run(project: Project) -> DryRun:
 def _take_sample(project: Project, settings: Settings, report: Report) -> Sample:
     sample = Sample()
     for name, path in reversed(inbox_files(project.inbox / RUNS_FOLDER).items()):
+        place = f"inbox/{RUNS_FOLDER}/{name}"
         try:
-            sample.add_export(path)
-        except ReconError as error:
-            report.problems.append(Problem(f"inbox/{RUNS_FOLDER}/{name}", str(error)))
+            if not is_receipt(path) and (rejections := sample.add_export(path)):
+                report.warnings.append(Problem(place, rejections))
+        except (ReconError, OSError) as error:
+            report.problems.append(Problem(place, str(error)))
         if sample.is_partial:
             break
     for name in settings.projects if settings.langsmith else ():
@@ -164,7 +167,7 @@ def _summary(snapshot: Snapshot, name: str, scores: Sequence[Score]) -> CheckPre
     share = evaluator.sample / len(scores)
     return CheckPreview(
         name,
-        [*evaluator.needs, *evaluator.optional],
+        [need for need in evaluator.needs if need != "llm"],
         results,
         next((score.comment for score in scores if not score.passed and score.comment), None),
         len(requests) * share,

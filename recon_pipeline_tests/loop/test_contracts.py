@@ -35,6 +35,11 @@ def test_a_snapshot_holds_the_source_of_every_evaluator(bench):
     assert (list(terms.checks), terms.checks["mine"].settings) == (["completed", "mine"], {"rate": 0.19})
 
 
+def test_text_copied_from_a_web_page_or_a_mac_reads_as_if_typed(bench):
+    copied = load(bench, "runs:\n\u00a0\u00a0name:\u00a0Mu\u0308ller\u00a0bot")
+    assert copied.terms.runs == {"name": ["Müller bot"]}
+
+
 def test_words_that_yaml_would_turn_into_other_things_stay_words(bench):
     terms = load(bench, "runs: {metadata.country: [NO, 007, 12:30, 2026-01-01, 7]}").terms
     assert terms.runs == {"metadata.country": ["007", "12:30", "2026-01-01", "7", "NO"]}
@@ -56,6 +61,9 @@ def test_words_that_yaml_would_turn_into_other_things_stay_words(bench):
         ("runs: {name: a}\nmap: {answer: outputs.a-b}", "needs double quotes"),
         ("runs: {name: a}\nruns: {name: b}", ":2: `runs` is given twice"),
         ("runs:\n\tname: a", ":2: not valid YAML.*spaces, not tabs"),
+        ("```yaml\nruns: {name: a}\n```", ":1: not valid YAML.*remove any ``` lines"),
+        ("runs:\n  name: “a”", ":2: use straight quotes"),
+        ('runs: {name: a}\nchecks: {c: {use: pattern, must: "\\d"}}', ":2: not valid YAML.*in single quotes"),
         ("", "runs: this is required"),
         ("runs: {name: a}\nchecks: {c: {use: json_shema}}", "Did you mean `json_schema`"),
         ("runs: {name: a}\nchecks: {c: {use: json_schema}}", "checks.c.schema: this is required"),

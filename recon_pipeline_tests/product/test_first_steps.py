@@ -109,3 +109,21 @@ def test_check_shows_paths_misses_and_cost_and_changes_nothing(bench, model):
         assert line in done.stdout
     assert "the model's own output" in done.stderr
     assert (sorted(bench.root.rglob("*")), model.requests) == (before, [])
+
+
+def test_check_and_init_name_the_lines_of_an_export_that_cannot_be_read(bench):
+    bench.contract({"runs": {"name": "app"}})
+    bench.write("inbox/runs/a.jsonl", f"{json.dumps(trace('a')[0])}\n{{broken\n")
+    junk = bench.write("inbox/runs/b.jsonl", '{"question": "not a run"}\n')
+    report = dry_run(bench.project).report
+    assert str(report.warnings[0]).startswith("inbox/runs/a.jsonl: 1 rejected, the first at line 2")
+    assert list(map(str, report.problems)) == ["inbox/runs/b.jsonl: it holds no run; line 1: the run has no `id`"]
+    bench.project.settings_file.unlink()
+    with pytest.raises(ReconError, match="the run has no `id`"):
+        initialise(bench.project, junk, None, None)
+
+
+def test_a_draft_selects_runs_whose_name_has_unseen_characters(empty):
+    run = trace("a")[0] | {"name": "Mu\u0308ller\u00a0bot"}
+    initialise(empty.project, empty.write("runs.jsonl", json.dumps(run)), None, None)
+    assert dry_run(empty.project).contracts[0].selected == 1
