@@ -5,6 +5,7 @@ import pytest
 
 from recon_pipeline.gate.choosing import Choice
 from recon_pipeline.ledger.gate_runs import OVERTURNED
+from recon_pipeline.reporting.html.writing import write_report
 from recon_pipeline.reporting.status import state_counts
 from recon_pipeline.review.sheets import CONTRACT, CORRECTION, REVIEWER, RUN, VERDICT
 from recon_pipeline.traces import receipts
@@ -111,6 +112,8 @@ def test_what_the_gate_knew_is_no_news_but_a_revised_truth_is(gate):
     bench.run(), bench.run()
     assert (gate.counts(), gate.aftermath().wrong_at_gate) == ({"CONFIRMED": 2}, 3)
     assert (bench.query(f"FROM {OVERTURNED}"), len(bench.table("runs"))) == ([], 1)
+    write_report(bench.ledger, page := bench.root / "report.html")
+    assert "3 more were wrong already at the gate" in page.read_text()
 
     book(bench, "third", k2=20)
     bench.run(), bench.run()

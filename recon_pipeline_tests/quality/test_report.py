@@ -1,12 +1,18 @@
 import colorsys
 import re
 import shutil
+from base64 import b64decode
+from datetime import date
+from xml.etree.ElementTree import fromstring
 
 import dagster as dg
 import pytest
 from playwright.sync_api import sync_playwright
 
 from recon_pipeline.launching import open_instance
+from recon_pipeline.reporting.accuracy.estimator import Cell
+from recon_pipeline.reporting.accuracy.summary import summarise
+from recon_pipeline.reporting.html.charts import accuracy_over_time
 from recon_pipeline.reporting.html.writing import kept_report, refresh_report, write_report
 
 from ..workbench import ago, expecting
@@ -55,6 +61,18 @@ def test_the_first_screen_shows_the_release_that_the_checks_missed(demo, browser
     assert [state for state, colour in colours.items() if is_green(colour)] == ["CONFIRMED"]
     output, truth = (half.bounding_box() for half in page.locator(".pair").first.locator("> div").all())
     assert output["y"] == truth["y"]
+    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(one => one.scrollWidth <= one.clientWidth)")
+    assert page.get_by_role("row").filter(has_text="vat").first.get_by_text("Weak").is_visible()
+
+
+def test_the_chart_marks_each_change_at_its_own_day():
+    days = [date(2026, 1, number) for number in (1, 2, 4, 5)]
+    summary = summarise([Cell("pass", True, 50, day=day) for day in days])
+    url = accuracy_over_time(summary, [(days[2], "edit"), (days[2], "<b>\x07"), (date(2026, 2, 1), "later")])
+    chart = fromstring(b64decode(url.partition(",")[2]))
+    [line] = [path for path in chart.findall(".//{*}path") if "V" in path.get("d") and path.get("style")]
+    assert line.get("d").startswith(f"M{chart.findall('.//{*}circle')[2].get('cx')} ")
+    assert "edit, <b> " in chart.itertext()
 
 
 def test_text_from_runs_stays_text(bench, browser):

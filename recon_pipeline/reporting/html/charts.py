@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
-from xml.etree.ElementTree import tostring
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import pygal
 from pygal.style import Style
@@ -16,6 +16,8 @@ from recon_pipeline.reporting.accuracy.summary import GRAINS, MOST_PERIODS, Figu
 from recon_pipeline.reporting.html.gathering import Arrival
 
 ACCURACY, CHECKS, INK = "#1f5fbf", "#7b8390", "#1c2330"
+BARS = ("#8fb4ea", "#aab0ba")
+"""Pale, so that an interval shows on them."""
 MOST_RELEASES = 5
 MOST_LABELS = 6
 # A colour and a hatching for each state, from the bottom of a bar to its top.
@@ -37,7 +39,7 @@ _CSS = f"""inline:.axis .guide.line {{stroke: #e2e5ea !important; stroke-dasharr
 .rect {{stroke: none !important}} text {{fill: {INK} !important}}"""
 
 
-def accuracy_over_time(summary: Summary) -> str | None:
+def accuracy_over_time(summary: Summary, changes: Sequence[tuple[date, str]]) -> str | None:
     starts = _periods([start for start, period in summary.periods.items() if period.accuracy], summary.grain)
     if len(starts) < 2:
         return None
@@ -46,14 +48,30 @@ def accuracy_over_time(summary: Summary) -> str | None:
     chart.add("Accuracy", [_with_interval(p.accuracy if p else None) for p in periods])
     passing = [100 * p.pass_rate if p and p.accuracy and p.pass_rate is not None else None for p in periods]
     chart.add("Checks passed (dashed)", passing, show_dots=False, stroke_style=_DASHED)
+    dotted = [start for start, period in zip(starts, periods, strict=True) if period and period.accuracy]
+    marks = [", ".join(what for day, what in changes if GRAINS[summary.grain](day) == start) for start in dotted]
+    chart.add_xml_filter(lambda root: _mark_dots(root, marks))
     return _as_url(chart)
+
+
+def _mark_dots(root: Element, marks: Sequence[str]) -> Element:
+    """A named line through each dot that has a mark. pygal has none of its own."""
+    plot = root.findall(".//g[@class='plot']")[0]
+    height = float(plot.findall("rect")[0].attrib["height"])
+    for mark, dot in zip(marks, root.findall(".//g[@class='dots']/circle"), strict=True):
+        if mark:
+            x = float(dot.attrib["cx"])
+            SubElement(plot, "path", d=f"M{x} 0V{height}", style=f"stroke: {INK}; stroke-dasharray: 2 3")
+            upright = f"translate({x - 5} {height - 10}) rotate(-90)"
+            SubElement(plot, "text", transform=upright, style=f"font: 13px {_FONT}").text = _label(mark, 22)
+    return root
 
 
 def releases(by_release: Mapping[str | None, Figures]) -> str | None:
     shown = [(name, figures) for name, figures in by_release.items() if name and figures.accuracy][-MOST_RELEASES:]
     if len(shown) < 2:
         return None
-    chart = pygal.Bar(**_options((ACCURACY, CHECKS), hatchings=("", "M0 6L6 0")), **_PERCENT_AXIS)
+    chart = pygal.Bar(**_options(BARS, hatchings=("", "M0 6L6 0")), **_PERCENT_AXIS)
     chart.x_labels = [_label(name, 50 // len(shown)) for name, _ in shown]
     chart.add("Accuracy", [_with_interval(figures.accuracy) for _, figures in shown])
     chart.add("Checks passed", [100 * (figures.pass_rate or 0) for _, figures in shown])

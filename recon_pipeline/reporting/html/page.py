@@ -5,6 +5,7 @@ from collections import Counter
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recon_pipeline.records import State, short_hash
+from recon_pipeline.reporting.accuracy.judges import WEAK_AUROC, Performance
 from recon_pipeline.reporting.accuracy.rates import percent
 from recon_pipeline.reporting.html import charts
 from recon_pipeline.reporting.html.gathering import ContractQuality, Quality
@@ -19,11 +20,17 @@ MARKS = {
     State.MISSING_EVIDENCE: "?",
     State.PASS: "○",
 }
+_READINGS = {
+    "informative": "Better than chance",
+    "noise": "Noise",
+    "undecided": "Too few labels to say",
+    "rule": "A rule, no predictor",
+}
 
 
 def draw_charts(contract: ContractQuality) -> Charts:
     return {
-        "accuracy": charts.accuracy_over_time(contract.summary),
+        "accuracy": charts.accuracy_over_time(contract.summary, contract.changes),
         "releases": charts.releases(contract.summary.releases),
         "states": charts.states_over_time(contract.states),
         "arrival": charts.time_to_truth(contract.arrivals),
@@ -43,10 +50,17 @@ def render(quality: Quality, drawn: dict[str, Charts]) -> str:
         "count": "{:,}".format,
         "short": short_hash,
         "duration": _duration,
+        "reading": _reading,
     }
     environment.globals |= {"marks": MARKS, "looks": charts.STATE_LOOKS}
     totals = {contract.name: sum(contract.states.values(), Counter[str]()) for contract in quality.contracts}
     return environment.get_template("report.html").render(quality=quality, charts=drawn, totals=totals)
+
+
+def _reading(found: Performance) -> str:
+    if found.reading == "informative" and found.auroc and found.auroc.estimate < WEAK_AUROC:
+        return "Weak: barely beats chance"
+    return _READINGS[found.reading]
 
 
 def _duration(hours: float) -> str:
