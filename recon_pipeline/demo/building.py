@@ -105,22 +105,23 @@ def what_to_try(reader: Reader, folder: Path, *, has_ui: bool) -> str:
         """SELECT min(run_id) FROM current_states s JOIN current_judgements j USING (run_id, contract)
         WHERE contract = 'invoices' AND release = '1.5' AND s.verdict = 'pass' AND state = 'DISAGREED'"""
     )
-    settle = (
-        "the sensor settles PENDING invoices within half a minute"
-        if has_ui
-        else "then `recon run` settles PENDING invoices"
-    )
+    settle = "# the sensor starts a job; wait for it in the UI" if has_ui else "&& recon run"
+    # The bookings come last, or nothing would be left to settle the gate's pending cases.
     return "\n".join(
         [
             "\nRelease 1.5 passes the online checks as often as 1.4, and only accounting shows it wrong.",
             "Try, in another terminal:" if has_ui else "Try:",
             f"  cd {shlex.quote(str(folder))}",
-            f"  cp {HELD_BACK} inbox/accounting/    # {settle}",
+            "  recon report                      # writes report.html",
+            "  recon compare invoices 1.4 1.5    # the release, or the contract's edit?",
             f"  recon explain {missed}",
-            "  recon status",
-            "Gate a change. v1_5 is caught, and v1_6 passes for now; its receipt is settled as bookings come in:",
+            "Gate a change. v1_5 is caught, and v1_6 passes for now:",
             "  recon gate invoices --target extractor:v1_5 --baseline extractor:v1_4",
             "  recon gate invoices --target extractor:v1_6 --baseline extractor:v1_4 --pending 200 --commit demo",
-            "  cp .recon/gate/receipt-*.json inbox/runs/ && recon run && recon status --commit demo",
+            "  cp .recon/gate/receipt-*.json inbox/runs/",
+            "Let more truth arrive. It settles PENDING invoices, and shows whether that pass held:",
+            f"  cp {HELD_BACK} inbox/accounting/ {settle}",
+            "  recon status",
+            "  recon status --commit demo",
         ]
     )
