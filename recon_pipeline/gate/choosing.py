@@ -36,7 +36,9 @@ def choose_examples(
         if (added := examples.add(awaiting_truth(project, snapshot, choice.pending, known))) < choice.pending:
             examples.notes.append(f"Only {added:,} production inputs await a value, not {choice.pending:,}.")
     if not examples.items:
-        raise ReconError(f"{examples.dataset.name} has no examples in version {examples.dataset.version}")
+        dataset = examples.dataset
+        version = "" if dataset.origin == "file" else f" in version {dataset.version}"
+        raise ReconError(f"{dataset.name} has no examples{version}")
     return examples
 
 

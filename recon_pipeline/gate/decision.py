@@ -98,7 +98,7 @@ def _against_floor(right: int, cases: int, margin: float, floor: float) -> Findi
         return "regression", f"Accuracy is below the floor of {floor:.1%}."
     if is_clear(1):
         return "pass", f"Accuracy meets the floor of {floor:.1%}."
-    return "undecided", f"Accuracy may be more than the margin below the floor of {floor:.1%}. {_more(cases, is_clear)}"
+    return "undecided", f"Accuracy meets the floor of {floor:.1%}, but that may be chance. {_more(cases, is_clear)}"
 
 
 def _checks_on_pending(tally: Tally, margin: float, floor: float | None) -> list[Finding]:
@@ -122,4 +122,4 @@ def _more(cases: int, is_decided: Callable[[float], bool]) -> str:
     more = more_cases_needed(cases, is_decided)
     if more is None:
         return "At these rates no number of cases would decide it; widen --margin."
-    return f"At these rates, about {more:,} more cases would decide it."
+    return f"At these rates, about {more:,} more {'case' if more == 1 else 'cases'} would decide it."

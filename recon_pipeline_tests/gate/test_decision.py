@@ -1,5 +1,6 @@
 import random
 import re
+from collections import Counter
 from math import sqrt
 
 import pytest
@@ -75,8 +76,8 @@ def test_error_rates_in_a_seeded_simulation(cases, churn):
 
     def rate(outcome, loss):
         weights = [1 - 2 * churn - loss, churn + loss, churn]
-        trials = (decide(chance.choices([BOTH, LOST, GAINED], weights, k=cases), 0.02, None) for _ in range(600))
-        return sum(trial.outcome == outcome for trial in trials) / 600
+        trials = Counter(tuple(sorted(chance.choices([BOTH, LOST, GAINED], weights, k=cases))) for _ in range(600))
+        return sum(times for pairs, times in trials.items() if decide(pairs, 0.02, None).outcome == outcome) / 600
 
     assert rate("pass", loss=0.02) <= 0.05
     assert rate("regression", loss=0) <= 0.05
