@@ -5,7 +5,7 @@ from datetime import datetime
 import dagster as dg
 
 from recon_pipeline import defs as modules
-from recon_pipeline.defs import alerts, jobs, sensors
+from recon_pipeline.defs import alerts, erasure, jobs, sensors
 from recon_pipeline.defs.resources import resources_for
 from recon_pipeline.settings import Project
 
@@ -16,8 +16,8 @@ def build_definitions(project: Project | str | None = None, *, replay_time: date
     return dg.Definitions(
         assets=dg.load_assets_from_package_module(modules),
         asset_checks=dg.load_asset_checks_from_package_module(modules),
-        jobs=[jobs.recon_loop, jobs.recon_outcomes],
-        schedules=[jobs.recon_hourly],
+        jobs=[jobs.recon_loop, jobs.recon_outcomes, erasure.recon_erasure],
+        schedules=[jobs.recon_hourly, erasure.recon_nightly],
         sensors=[sensors.recon_outcome_files, sensors.recon_run_exports, alerts.recon_failures],
         resources=resources_for(located, replay_time),
     )

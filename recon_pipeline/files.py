@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+REMEMBERED_FROM = 2**20
 _TEMPORARY = re.compile(
     r"^[.~]|^#.*#$|~$|^(_success|thumbs\.db|desktop\.ini|__macosx)$"
     r"|\.(tmp|temp|part|partial|filepart|crdownload|download|swp|lock|crc)$",
@@ -42,6 +43,24 @@ def hash_file(path: Path) -> str:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def hash_large_file_once(path: Path, memos: Path) -> str:
+    """`hash_file`, remembered for as long as the system says that nothing has touched the file.
+
+    That goes by the time of the last change, which no program can set, as it can the time of modification.
+    """
+    status = path.stat()
+    if status.st_size < REMEMBERED_FROM or time.time() - status.st_ctime < 2:
+        return hash_file(path)
+    memo = memos / hashlib.sha256(os.fsencode(path)).hexdigest()
+    stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} "
+    if memo.exists() and (remembered := memo.read_text()).startswith(stamp):
+        return remembered.removeprefix(stamp)
+    content_hash = hash_file(path)
+    with written_whole(memo) as draft:
+        draft.write_text(stamp + content_hash)
+    return content_hash
+
+
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which takes the place of `path` once it is complete and on disk."""
@@ -53,4 +72,10 @@ def written_whole(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(pattern: Path) -> None:
+    """What killed writers of the files with such a name have left. No writer of them may be at work."""
+    for draft in pattern.parent.glob(f".{'[0-9a-f]' * 32}.{pattern.name}*".replace("**", "*")):
         draft.unlink(missing_ok=True)

@@ -26,9 +26,9 @@ class State(StrEnum):
     PASS = "PASS"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class OutcomeRow:
-    """One row of an outcome file, as understood."""
+    """One row of an outcome file, as understood. Not frozen, which is slow for millions."""
 
     line: int
     cells: dict[str, str]

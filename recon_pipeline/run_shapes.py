@@ -108,8 +108,8 @@ def _span(run: JsonObject, nested_in: Span | None) -> Span:
         "trace_id": trace_id,
         "name": name,
         "run_type": run_type,
-        "start_time": started and started.isoformat(timespec="microseconds"),
-        "end_time": ended and ended.isoformat(timespec="microseconds"),
+        "start_time": started and _iso(started),
+        "end_time": ended and _iso(ended),
         "finished": finished,
         "error": error and str(error),
         "inputs": _unpacked(run.get("inputs")),
@@ -123,6 +123,11 @@ def _span(run: JsonObject, nested_in: Span | None) -> Span:
     return Span(run_id, trace_id, is_root, name, run_type, started, finished, project_id, payload)
 
 
+def _iso(time: datetime) -> str:
+    """As `isoformat` gives a time in UTC with microseconds, in a fifth of its time."""
+    return msgspec.to_builtins(time)[:-1] + ("+00:00" if time.microsecond else ".000000+00:00")  # type: ignore[no-any-return]
+
+
 def _dotted_order(run: JsonObject) -> list[re.Match[str]]:
     steps = run.get("dotted_order")
     return [step for step in map(_ORDER_STEP.fullmatch, steps.split(".")) if step] if isinstance(steps, str) else []
@@ -134,6 +139,8 @@ def _ancestors(run: JsonObject, order: list[re.Match[str]], nested_in: Span | No
         return [step[2] for step in order[:-1]]
     if nested_in:
         return [nested_in.trace_id, nested_in.run_id]
+    if not run.get("parent_run_ids") and run.get("parent_run_id") is None:
+        return []
     listed = _unpacked(run.get("parent_run_ids"))
     known = [*(listed if isinstance(listed, list) else []), run.get("parent_run_id")]
     return [run_id for value in known if (run_id := key_text(value))]
@@ -149,13 +156,13 @@ def _unpacked(value: Json) -> Json:
 
 def _metadata(run: JsonObject) -> JsonObject:
     extra = _unpacked(run.get("extra"))
-    places = [
+    places = (
         extra.get("metadata") if isinstance(extra, dict) else None,
         run.get("custom_metadata"),
         run.get("metadata"),
-    ]
+    )
     metadata: JsonObject = {"thread_id": run["thread_id"]} if run.get("thread_id") else {}
-    for place in map(_unpacked, places):
+    for place in map(_unpacked, filter(None, places)):
         if isinstance(place, dict):
             metadata |= place
     return metadata
@@ -166,7 +173,7 @@ def _time(run: JsonObject, field: str) -> datetime | None:
     if value is None or value == "":
         return None
     try:
-        if isinstance(value, int | float):
+        if not isinstance(value, str):
             # JavaScript writes milliseconds; no time in seconds is as large before the year 5000.
             time = datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC)
         else:

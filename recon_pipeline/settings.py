@@ -9,11 +9,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from recon_pipeline.errors import ReconError
+from recon_pipeline.records import hash_json, short_hash
 from recon_pipeline.sources import Source
 from recon_pipeline.strict_yaml import Duration, Strict, Words, empty_if_null, listed, read_yaml
 
 RUNS_FOLDER = "runs"
 REVIEW_FOLDER = "review"
+BROKER_URL, POSTGRES_URL = "RECON_BROKER_URL", "RECON_POSTGRES_URL"
+"""Environment variables, since such addresses hold passwords."""
 
 
 def _is_a_source_name(name: str) -> str:
@@ -74,6 +77,14 @@ class ReviewSettings(Strict):
     """Runs sent to reviewers each day, for each contract."""
 
 
+class WorkerSettings(Strict):
+    """Judging on other machines."""
+
+    shared_folder: str = Field(min_length=1)
+    """Mounted at the same path here and on every worker."""
+    shards: int = Field(default=8, ge=1, le=256)
+
+
 class Settings(Strict):
     langsmith: LangSmithSettings | None = None
     sources: Annotated[
@@ -81,12 +92,22 @@ class Settings(Strict):
     ] = {}
     judges: Annotated[JudgeSettings, BeforeValidator(empty_if_null)] = JudgeSettings()
     review: Annotated[ReviewSettings, BeforeValidator(empty_if_null)] = ReviewSettings()
+    workers: WorkerSettings | None = None
+    retention: Duration | None = None
+    """The content of runs is erased at this age."""
 
     @model_validator(mode="after")
     def _feedback_has_projects(self) -> Self:
         for name, source in self.sources.items():
             if isinstance(source, FeedbackSource) and not self.projects:
                 raise ValueError(f"the source `{name}` reads feedback, so `langsmith.projects` must name a project")
+        return self
+
+    @model_validator(mode="after")
+    def _retention_is_days(self) -> Self:
+        # `6m` is six minutes, and whoever means months would lose everything.
+        if self.retention and not self.retention.endswith("d"):
+            raise ValueError("`retention` is a number of days, such as 180d")
         return self
 
     @property
@@ -129,6 +150,19 @@ class Project:
     @property
     def datasets_folder(self) -> Path:
         return self.home / "datasets"
+
+    @property
+    def gate_folder(self) -> Path:
+        return self.home / "gate"
+
+    @property
+    def backups_folder(self) -> Path:
+        return self.home / "backups"
+
+    def shards_folder(self, workers: WorkerSettings) -> Path:
+        """Several projects may share a folder, and each clears its own part."""
+        own = short_hash(hash_json(str(self.home)))
+        return self.root / Path(workers.shared_folder).expanduser() / own
 
     @property
     def home_is_moved(self) -> bool:

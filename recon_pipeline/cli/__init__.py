@@ -10,6 +10,7 @@ from recon_pipeline.cli import commands
 from recon_pipeline.cli.app import app
 from recon_pipeline.cli.printing import say
 from recon_pipeline.errors import ReconError
+from recon_pipeline.overlap import tune_for_bulk_work
 
 for module in iter_modules(commands.__path__):
     import_module(f"{commands.__name__}.{module.name}")
@@ -20,6 +21,7 @@ def main() -> None:
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)
     progress.propagate = False
+    tune_for_bulk_work()
     try:
         app()
     except BrokenPipeError:

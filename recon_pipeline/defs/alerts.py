@@ -2,6 +2,8 @@
 
 import dagster as dg
 
+from recon_pipeline import defs
+from recon_pipeline.defs.erasure import recon_erasure
 from recon_pipeline.defs.jobs import recon_loop, recon_outcomes
 from recon_pipeline.reporting.webhook import post, webhook_url
 
@@ -11,7 +13,9 @@ from recon_pipeline.reporting.webhook import post, webhook_url
 def recon_failures(context: dg.RunFailureSensorContext) -> None:
     """Tells RECON_WEBHOOK_URL, if it is set, that a job failed. The error itself stays in Dagster."""
     run = context.dagster_run
-    if not webhook_url() or run.job_name not in (recon_loop.name, recon_outcomes.name):
+    ours = {key for asset in dg.load_assets_from_package_module(defs) for key in getattr(asset, "keys", ())}
+    is_our_job = run.job_name in (recon_loop.name, recon_outcomes.name, recon_erasure.name)
+    if not webhook_url() or not (is_our_job or ours.intersection(run.asset_selection or ())):
         return
     steps = ", ".join(sorted({str(event.step_key) for event in context.get_step_failure_events()}))
     post(f"recon: the job {run.job_name} failed{f' in {steps}' if steps else ''}. See Dagster run {run.run_id}.")

@@ -5,6 +5,9 @@ import dagster as dg
 GROWING_SECONDS = 5
 """A file that changed more recently than this may still be being written."""
 
+QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
+"""For the terminal of `recon ui`. The event log keeps everything."""
+
 _LOOP = dg.AssetSelection.assets("contract_snapshots", "production_runs", "delayed_outcomes", "review_labels")
 _OUTCOMES = dg.AssetSelection.assets("delayed_outcomes", "review_labels")
 
@@ -24,7 +27,7 @@ recon_outcomes = dg.define_asset_job(
 
 def leaving_growing_files(job: str) -> dict[str, object]:
     readers = ["delayed_outcomes", "review_labels", *(["production_runs"] if job == recon_loop.name else [])]
-    return {"ops": {asset: {"config": {"quiet_for": GROWING_SECONDS}} for asset in readers}}
+    return {"ops": {asset: {"config": {"quiet_for": GROWING_SECONDS}} for asset in readers}, **QUIET}
 
 
 recon_hourly = dg.ScheduleDefinition(

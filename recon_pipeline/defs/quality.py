@@ -47,7 +47,8 @@ def quality_report(recon_ledger: LedgerResource) -> Result:
     metadata: dict[str, Any] = {
         "report": dg.MetadataValue.path(kept_report(ledger)),
         "summary": dg.MetadataValue.md("\n\n".join(sections)),
-        **{f"accuracy of {one.contract}": one.accuracy for one in headlines if one.accuracy is not None},
+        **{f"accuracy of {one.contract}": round(one.accuracy, 3) for one in headlines if one.accuracy is not None},
+        **{f"{one.contract} in words": one.answer for one in headlines},
     }
     return dg.MaterializeResult(
         metadata=metadata, check_results=[dg.AssetCheckResult(check_name=ALL_PROCESSED, passed=True)]

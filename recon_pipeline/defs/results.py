@@ -77,8 +77,7 @@ def materialized(
         "dagster/table_name": table,
         "dagster/row_count": row_count,
         "dagster/column_schema": dg.TableSchema(columns),
-        **{f"new {name}": count for name, count in report.counts.items()},
-        **_messages(notes=report.notes, warnings=report.warnings),
+        **report_metadata(report),
         **(extra or {}),
     }
     check = dg.AssetCheckResult(
@@ -88,6 +87,11 @@ def materialized(
         metadata=_messages(problems=report.problems),
     )
     return dg.MaterializeResult(metadata=metadata, check_results=[check])
+
+
+def report_metadata(report: Report) -> dict[str, Any]:
+    counts = {f"new {name}": count for name, count in report.counts.items()}
+    return counts | _messages(notes=report.notes, warnings=report.warnings)
 
 
 def _messages(**kinds: Sequence[object]) -> dict[str, Any]:

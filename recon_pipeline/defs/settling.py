@@ -3,6 +3,7 @@
 import dagster as dg
 from pydantic import Field
 
+from recon_pipeline.defs.celery_shards import cluster_of
 from recon_pipeline.defs.resources import LedgerResource
 from recon_pipeline.defs.results import Result, as_markdown, loop_asset, materialized
 from recon_pipeline.judging.judge import judge_runs
@@ -16,17 +17,18 @@ class JudgingConfig(dg.Config):
 
 
 @loop_asset("settling", deps=["contract_snapshots", "production_runs"])
-def judge_scores(config: JudgingConfig, recon_ledger: LedgerResource) -> Result:
+def judge_scores(context: dg.AssetExecutionContext, config: JudgingConfig, recon_ledger: LedgerResource) -> Result:
     """Reference-free checks on each run, under the snapshot in force when it started. A pass is not truth."""
-    ledger = recon_ledger.open()
-    return materialized(ledger, judge_runs(ledger, recon_ledger.settings().judges, config.rejudge), "scores")
+    ledger, settings = recon_ledger.open(), recon_ledger.settings()
+    cluster = cluster_of(recon_ledger.project, settings.workers, context.instance)
+    return materialized(ledger, judge_runs(ledger, settings.judges, config.rejudge, cluster), "scores")
 
 
 @loop_asset("settling", deps=["judge_scores", "delayed_outcomes", "review_labels"])
-def reconciliations(recon_ledger: LedgerResource) -> Result:
+def reconciliations(context: dg.AssetExecutionContext, recon_ledger: LedgerResource) -> Result:
     """The state of each run under each contract, and its history. Only CONFIRMED means verified."""
-    ledger = recon_ledger.open()
-    report = reconcile(ledger, recon_ledger.settings().judges)
+    ledger, settings = recon_ledger.open(), recon_ledger.settings()
+    report = reconcile(ledger, settings.judges, cluster_of(recon_ledger.project, settings.workers, context.instance))
     with ledger.read() as reader:
         counts = state_counts(reader)
     lines = [["Contract", *State], ["---"] * (len(State) + 1)]

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
-from datetime import datetime
 
 import pyarrow as pa
 
@@ -16,10 +15,11 @@ class History:
 
     contract: str
     last_pin: int
-    times: list[datetime]
+    times: list[int]
+    """In microseconds since 1970, which cost less than datetimes to fetch for every run."""
     hashes: list[str | None]
 
-    def candidates(self, started_at: datetime) -> list[str]:
+    def candidates(self, started_at: int) -> list[str]:
         """The snapshot in force when a run started, then every later one."""
         first = max(0, bisect_right(self.times, started_at) - 1)
         return [contract_hash for contract_hash in self.hashes[first:] if contract_hash]
@@ -27,7 +27,7 @@ class History:
 
 def pin_histories(reader: Reader) -> list[History]:
     rows = reader.rows(
-        """SELECT contract, max(batch) AS last_pin, list(recorded_at ORDER BY batch) AS times,
+        """SELECT contract, max(batch) AS last_pin, list(epoch_us(recorded_at) ORDER BY batch) AS times,
             list(contract_hash ORDER BY batch) AS hashes
         FROM pins JOIN batches USING (batch) GROUP BY contract ORDER BY contract"""
     )
@@ -60,7 +60,7 @@ def runs_to_judge(reader: Reader, contract: str, since_batch: int) -> pa.Table:
         FROM due
         UNION ALL
         SELECT run_id, trace_id, started_at, trace_batch, contract_hash, receipt_id, batch, true
-        FROM bound ANTI JOIN due USING (run_id) WHERE deferred
+        FROM bound ANTI JOIN due USING (run_id) ANTI JOIN erasures USING (run_id) WHERE deferred
         ORDER BY is_retry DESC, trace_batch, started_at, run_id""",
         contract=contract,
         since=since_batch,

@@ -2,7 +2,9 @@
 
 from datetime import timedelta
 
-from recon_pipeline.judging.recording import record_judgements
+import pyarrow as pa
+
+from recon_pipeline.judging.recording import Judgements
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.gate_runs import why_it_waits
 from recon_pipeline.ledger.traces import load_traces
@@ -63,13 +65,16 @@ def _judge(ledger: Ledger, engine: Engine, cases: list[Row]) -> int:
         traces = load_traces(reader, (case["run_id"] for case in cases))
         stored = reader.content("gate_case", (c["content_hash"] for c in cases), (c["batch"] for c in cases))
     cases = [case for case in cases if case["run_id"] in traces and case["content_hash"] in stored]
+    if not cases:
+        return 0
     results = engine.run([Task(c["run_id"], traces[c["run_id"]], [c["contract_hash"]], bound=True) for c in cases])
-    judged = [(case, result) for case, result in zip(cases, results, strict=True) if result]
-    for case, result in judged:
-        _take_keys(result, stored[case["content_hash"]]["keys"], engine)
-        result.release = case["commit"]
+    for case, result in zip(cases, results, strict=True):
+        if result:
+            _take_keys(result, stored[case["content_hash"]]["keys"], engine)
+            result.release = case["commit"]
+    judgements = Judgements.of(pa.Table.from_pylist(cases), results, engine.snapshots)
     with ledger.write("judgements") as batch:
-        return record_judgements(batch, judged, engine.snapshots)
+        return judgements.record(batch)
 
 
 def _take_keys(result: Assessment, named: JsonObject, engine: Engine) -> None:

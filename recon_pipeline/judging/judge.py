@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Collection
-from datetime import datetime
 
 import pyarrow as pa
 
@@ -17,35 +16,41 @@ from recon_pipeline.judging.binding import (
 )
 from recon_pipeline.judging.gate_cases import judge_gate_cases
 from recon_pipeline.judging.probing import probe_judges
-from recon_pipeline.judging.recording import record_judgements
+from recon_pipeline.judging.recording import Judgements
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.model_calls import judging_engine
-from recon_pipeline.ledger.traces import load_traces
+from recon_pipeline.ledger.traces import Chunk, in_chunks
+from recon_pipeline.overlap import overlapped
 from recon_pipeline.records import Problem, Report
+from recon_pipeline.scoring.cluster import Cluster, WorkersDown
 from recon_pipeline.scoring.engine import Engine
-from recon_pipeline.scoring.tasks import Task
+from recon_pipeline.scoring.tasks import Assessment, Task
 from recon_pipeline.settings import JudgeSettings
 
 log = logging.getLogger(__name__)
 
-CHUNK = 20_000
 
-
-def judge_runs(ledger: Ledger, limits: JudgeSettings, rejudge: Collection[str] = ()) -> Report:
+def judge_runs(
+    ledger: Ledger, limits: JudgeSettings, rejudge: Collection[str] = (), cluster: Cluster | None = None
+) -> Report:
     """`rejudge` names contracts whose runs move to the snapshot now in force."""
     report = Report()
-    with judging_engine(ledger, limits) as engine:
+    with judging_engine(ledger, limits, cluster) as engine:
         with ledger.read() as reader:
             # A snapshot pinned since the engine was made waits for the next job.
             histories = [h for h in pin_histories(reader) if {*h.hashes} <= {*engine.snapshots, None}]
         in_force = [history.contract for history in histories if history.hashes[-1]]
         for name in set(rejudge) - set(in_force):
             report.problems.append(Problem("rejudge", f"no contract `{name}` is in force. {suggest(name, in_force)}"))
-        for history in histories:
-            report.counts["runs"] += _sweep(ledger, engine, history)
-            if history.contract in rejudge and history.hashes[-1]:
-                report.counts["rejudged"] += _rejudge(ledger, engine, history.contract, history.hashes[-1])
-        report += judge_gate_cases(ledger, engine) + probe_judges(ledger, engine) + engine.report()
+        try:
+            for history in histories:
+                report.counts["runs"] += _sweep(ledger, engine, history)
+                if history.contract in rejudge and history.hashes[-1]:
+                    report.counts["rejudged"] += _rejudge(ledger, engine, history.contract, history.hashes[-1])
+            report += judge_gate_cases(ledger, engine) + probe_judges(ledger, engine)
+        except WorkersDown as error:
+            report.problems.append(Problem("workers", str(error)))
+        report += engine.report()
     with ledger.read() as reader:
         for contract, count in runs_on_older_snapshots(reader).items():
             report.notes.append(
@@ -63,7 +68,7 @@ def _sweep(ledger: Ledger, engine: Engine, history: History) -> int:
     with ledger.read() as reader:
         since = swept_through(reader, history)
         through = reader.value("SELECT coalesce(max(batch), 0) FROM spans")
-        due = runs_to_judge(reader, history.contract, since)
+        due = in_chunks(reader, runs_to_judge(reader, history.contract, since))
     judged = _judge(ledger, engine, history.contract, due, history.candidates)
     if through > since:
         with ledger.write("sweeps") as batch:
@@ -73,28 +78,35 @@ def _sweep(ledger: Ledger, engine: Engine, history: History) -> int:
 
 def _rejudge(ledger: Ledger, engine: Engine, contract: str, contract_hash: str) -> int:
     with ledger.read() as reader:
-        due = runs_to_rejudge(reader, contract, contract_hash)
+        due = in_chunks(reader, runs_to_rejudge(reader, contract, contract_hash))
     return _judge(ledger, engine, contract, due, lambda _: [contract_hash])
 
 
 def _judge(
-    ledger: Ledger, engine: Engine, contract: str, due: pa.Table, candidates: Callable[[datetime], list[str]]
+    ledger: Ledger, engine: Engine, contract: str, chunks: list[Chunk], candidates: Callable[[int], list[str]]
 ) -> int:
-    judged = 0
-    for start in range(0, len(due), CHUNK):
-        runs = due.slice(start, CHUNK).to_pylist()
+    def load(chunk: Chunk) -> tuple[pa.Table, list[Task]]:
+        runs = chunk.runs
+        run_ids, trace_ids, bound_to = (runs[name].to_pylist() for name in ("run_id", "trace_id", "contract_hash"))
+        starts = runs["started_at"].cast(pa.int64()).to_pylist()
         with ledger.read() as reader:
-            traces = load_traces(reader, (run["trace_id"] for run in runs))
-        runs = [run for run in runs if run["trace_id"] in traces]
+            traces = chunk.traces(reader)
         tasks = [
-            Task(run["run_id"], traces[run["trace_id"]], [run["contract_hash"]], bound=True)
-            if run["contract_hash"]
-            else Task(run["run_id"], traces[run["trace_id"]], candidates(run["started_at"]))
-            for run in runs
+            Task(run_id, traces[trace_id], [contract_hash] if contract_hash else candidates(start), bool(contract_hash))
+            for run_id, trace_id, contract_hash, start in zip(run_ids, trace_ids, bound_to, starts, strict=True)
+            if trace_id in traces
         ]
-        selected = [(run, result) for run, result in zip(runs, engine.run(tasks), strict=True) if result]
+        return runs.filter([trace_id in traces for trace_id in trace_ids]), tasks
+
+    def record(done: tuple[pa.Table, list[Assessment | None]]) -> int:
+        judgements = Judgements.of(*done, engine.snapshots)
         with ledger.write("judgements") as batch:
-            judged += record_judgements(batch, selected, engine.snapshots)
-        if len(due) > CHUNK:
-            log.info("%s: %s of %s runs looked at", contract, f"{min(start + CHUNK, len(due)):,}", f"{len(due):,}")
+            return judgements.record(batch)
+
+    assessed = ((runs, engine.run(tasks)) for runs, tasks in overlapped(load, chunks))
+    judged, looked_at, total = 0, 0, sum(len(chunk.runs) for chunk in chunks)
+    for chunk, news in zip(chunks, overlapped(record, assessed), strict=True):
+        judged, looked_at = judged + news, looked_at + len(chunk.runs)
+        if len(chunks) > 1:
+            log.info("%s: %s of %s runs looked at", contract, f"{looked_at:,}", f"{total:,}")
     return judged

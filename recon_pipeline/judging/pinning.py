@@ -4,8 +4,9 @@ from pathlib import Path
 
 from recon_pipeline.contracts.loading import load_contracts
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.records import Report, short_hash
+from recon_pipeline.records import Problem, Report, short_hash
 from recon_pipeline.settings import Settings
+from recon_pipeline.strict_yaml import to_timedelta
 
 
 def pin_contracts(ledger: Ledger, project_root: Path, settings: Settings) -> Report:
@@ -30,6 +31,12 @@ def pin_contracts(ledger: Ledger, project_root: Path, settings: Settings) -> Rep
                     if snapshot
                     else f"{name}: the contract is deleted. Its runs still settle under their snapshots."
                 )
+    report.warnings += [
+        Problem(name, f"runs wait {one.within} for {one.source}, and `retention` erases them before that")
+        for name, snapshot in contracts.snapshots.items()
+        for one in snapshot.terms.outcomes
+        if settings.retention and to_timedelta(settings.retention) < to_timedelta(one.within)
+    ]
     if not contracts.snapshots and not contracts.refused:
         report.notes.append("There is no contract in contracts/, so no new run is judged.")
     return report

@@ -3,6 +3,8 @@
 from math import comb
 from statistics import fmean
 
+import pyarrow as pa
+
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.traces import load_evidence, load_traces
 from recon_pipeline.records import Report, canonical
@@ -35,7 +37,7 @@ def _sample(reader: Reader, contract_hash: str, check: str) -> list[Row]:
     """By hash and not by score: a random judge's best scores would drop on any second try."""
     return reader.rows(
         f"""SELECT run_id, trace_id, contract_hash, score
-        FROM current_judgements JOIN scores USING (run_id, contract, batch)
+        FROM current_judgements JOIN scores USING (run_id, contract, batch) ANTI JOIN erasures USING (run_id)
         WHERE contract_hash = $hash AND "check" = $check AND status = 'scored'
         QUALIFY run_id = min(run_id) OVER (PARTITION BY outputs_hash)
         ORDER BY md5(run_id) LIMIT {MOST_RUNS}""",
@@ -63,6 +65,9 @@ def _probe(ledger: Ledger, engine: Engine, contract_hash: str, check: str) -> Ro
         )
         for position, run in enumerate(runs)
     ]
+    lent = [{"run_id": runs[position - 1]["run_id"], "borrower": run["run_id"]} for position, run in enumerate(runs)]
+    with ledger.write("lent_answers") as batch, batch.given("lent", pa.Table.from_pylist(lent)):
+        batch.append_query("lent_answers", "FROM lent ANTI JOIN lent_answers USING (run_id, borrower)")
     swapped = [result.scores[check] for result in engine.run(tasks) if result]
     if any(score.status == "deferred" for score in swapped):
         return None

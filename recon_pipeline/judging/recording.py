@@ -1,91 +1,138 @@
 """Assessments as rows of the ledger."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from dataclasses import dataclass
+from typing import Self
 
 import pyarrow as pa
 
 from recon_pipeline.contracts.snapshot import COMPLETED, Snapshot
-from recon_pipeline.ledger import Batch, Row
+from recon_pipeline.ledger import Batch
 from recon_pipeline.records import hash_bytes
 from recon_pipeline.scoring.tasks import Assessment
 from recon_pipeline.strict_yaml import to_timedelta
 
-_window = cache(to_timedelta)
+_FROM_THE_RUN = ("run_id", "trace_id", "trace_batch", "started_at", "receipt_id", "replaces", "is_retry")
+
+# A retry that ends as before adds nothing.
+_REPEATS = """CREATE OR REPLACE TEMP TABLE repeats AS
+WITH retried AS (SELECT run_id, contract, replaces AS batch FROM new_judgements WHERE is_retry)
+SELECT run_id FROM retried EXCEPT SELECT run_id FROM (
+    SELECT run_id, "check", status, reason FROM new_scores
+    EXCEPT SELECT run_id, "check", status, reason FROM scores SEMI JOIN retried USING (run_id, contract, batch)
+)"""
 
 
-def _because(assessment: Assessment, verdict: str) -> str | None:
-    scores = assessment.scores.items()
-    if verdict == "fail":
-        return ", ".join(name for name, score in scores if score.passed is False)
-    unscored = [f"{name} ({score.reason})" for name, score in scores if score.status in ("unscored", "deferred")]
-    return ", ".join(unscored) or None
+@dataclass(frozen=True)
+class Judgements:
+    """Rows made ready before the ledger is opened, a column at a time since there may be millions."""
 
+    judgements: pa.Table
+    scores: pa.Table
+    keys: pa.Table
+    details: dict[str, bytes]
 
-def record_judgements(batch: Batch, judged: Sequence[tuple[Row, Assessment]], snapshots: Mapping[str, Snapshot]) -> int:
-    """Each assessment comes with its row of `runs_to_judge`. Returns how many were news."""
-    judged = _without_repeats(batch, judged)
-    judgements, scores, keys, details = [], [], [], {}
-    for run, assessment in judged:
-        terms, run_id, verdict = snapshots[assessment.contract_hash].terms, run["run_id"], assessment.verdict
-        content_hash = hash_bytes(assessment.details)
-        details[content_hash] = assessment.details
-        judgements.append(
-            {
-                "run_id": run_id,
-                "contract": terms.name,
-                "contract_hash": assessment.contract_hash,
-                "trace_id": run["trace_id"],
-                "trace_batch": run["trace_batch"],
-                "started_at": run["started_at"],
-                "finished": assessment.finished,
-                "verdict": verdict,
-                "because": None if verdict == "pass" else _because(assessment, verdict),
-                "completed": assessment.scores[COMPLETED].passed,
-                "deferred": verdict != "pass" and assessment.is_deferred,
-                "inputs_hash": assessment.inputs_hash,
-                "outputs_hash": assessment.outputs_hash,
-                "release": assessment.release,
-                "receipt_id": run["receipt_id"],
-                "content_hash": content_hash,
-                "replaces": run["replaces"],
+    @classmethod
+    def of(cls, runs: pa.Table, results: Sequence[Assessment | None], snapshots: Mapping[str, Snapshot]) -> Self:
+        """`runs` are rows of `runs_to_judge`. One with no result was not selected."""
+        runs = runs.select(_FROM_THE_RUN).filter(pa.array([result is not None for result in results], pa.bool_()))
+        done = [result for result in results if result]
+        verdicts, hashes = [one.verdict for one in done], [hash_bytes(one.details) for one in done]
+        judgements = pa.table(
+            dict(zip(runs.column_names, runs.columns, strict=True))
+            | {
+                "contract": _texts([snapshots[one.contract_hash].terms.name for one in done]),
+                "contract_hash": _texts([one.contract_hash for one in done]),
+                "finished": _flags([one.finished for one in done]),
+                "verdict": _texts(verdicts),
+                "because": _texts([None if v == "pass" else _because(a) for a, v in zip(done, verdicts, strict=True)]),
+                "completed": _flags([one.scores[COMPLETED].passed for one in done]),
+                "deferred": _flags([v != "pass" and a.is_deferred for a, v in zip(done, verdicts, strict=True)]),
+                "inputs_hash": _texts([one.inputs_hash for one in done]),
+                "outputs_hash": _texts([one.outputs_hash for one in done]),
+                "release": _texts([one.release for one in done]),
+                "content_hash": _texts(hashes),
             }
         )
-        for check, score in assessment.scores.items():
-            scores.append((run_id, terms.name, check, score.status, score.score, score.passed, score.reason))
-        for authority, (outcome, key) in enumerate(zip(terms.outcomes, assessment.keys, strict=True)):
-            keys.append(
-                (
-                    run_id,
-                    terms.name,
-                    outcome.source,
-                    authority,
-                    *key,
-                    run["started_at"] + _window(outcome.within),
-                )
+        details = {content_hash: one.details for content_hash, one in zip(hashes, done, strict=True)}
+        return cls(judgements, _scores(judgements, done), _keys(judgements, done, snapshots), details)
+
+    def record(self, batch: Batch) -> int:
+        """Returns how many were news."""
+        if not len(self.judgements):
+            return 0
+        details, news = self.details, ""
+        with (
+            batch.given("new_judgements", self.judgements),
+            batch.given("new_scores", self.scores),
+            batch.given("new_keys", self.keys),
+        ):
+            if batch.value("SELECT bool_or(is_retry) FROM new_judgements"):
+                batch.execute(_REPEATS)
+                news = "ANTI JOIN repeats USING (run_id)"
+                details = {h: details[h] for h in batch.column(f"SELECT content_hash FROM new_judgements {news}")}
+            batch.store("judgement", details)
+            batch.append_query("scores", f"FROM new_scores {news}")
+            batch.append_query(
+                "run_keys",
+                f"""SELECT * EXCLUDE (started_at, seconds), started_at + to_seconds(seconds) AS closes_at
+                FROM new_keys {news}""",
             )
-    batch.append("judgements", judgements)
-    batch.append("scores", _table(scores, "run_id contract check status score passed reason"))
-    batch.append("run_keys", _table(keys, "run_id contract source authority key folded_key closes_at"))
-    batch.store("judgement", details)
-    return len(judgements)
+            return batch.append_query("judgements", f"SELECT * EXCLUDE (is_retry) FROM new_judgements {news}")
 
 
-def _table(rows: Sequence[tuple[object, ...]], columns: str) -> pa.Table:
-    return pa.table(dict(zip(columns.split(), zip(*rows, strict=True), strict=False)))
+def _texts(values: Sequence[str | None]) -> pa.Array:
+    return pa.array(values, pa.string())
 
 
-def _without_repeats(batch: Batch, judged: Sequence[tuple[Row, Assessment]]) -> Sequence[tuple[Row, Assessment]]:
-    """A retry that ends as before adds nothing."""
-    retries = [{"run_id": run["run_id"], "batch": run["replaces"]} for run, _ in judged if run["is_retry"]]
-    if not retries:
-        return judged
-    with batch.given("retries", pa.Table.from_pylist(retries)):
-        before = set(
-            batch.column('SELECT (run_id, "check", status, reason) FROM scores JOIN retries USING (run_id, batch)')
-        )
-    return [
-        (run, assessment)
-        for run, assessment in judged
-        if any((run["run_id"], check, s.status, s.reason) not in before for check, s in assessment.scores.items())
-    ]
+def _flags(values: Sequence[bool | None]) -> pa.Array:
+    return pa.array(values, pa.bool_())
+
+
+def _because(assessment: Assessment) -> str:
+    scores = assessment.scores.items()
+    failed = [name for name, score in scores if score.passed is False]
+    return ", ".join(failed or [f"{name} ({s.reason})" for name, s in scores if s.status in ("unscored", "deferred")])
+
+
+def _repeated(judgements: pa.Table, positions: list[int], *columns: str) -> dict[str, pa.ChunkedArray]:
+    taken = judgements.select(columns).take(pa.array(positions, pa.int64()))
+    return dict(zip(columns, taken.columns, strict=True))
+
+
+def _scores(judgements: pa.Table, done: Sequence[Assessment]) -> pa.Table:
+    positions = [position for position, one in enumerate(done) for _ in one.scores]
+    scores = [score for one in done for score in one.scores.values()]
+    return pa.table(
+        _repeated(judgements, positions, "run_id", "contract")
+        | {
+            "check": _texts([check for one in done for check in one.scores]),
+            "status": _texts([score.status for score in scores]),
+            "score": pa.array([score.score for score in scores], pa.float64()),
+            "passed": _flags([score.passed for score in scores]),
+            "reason": _texts([score.reason for score in scores]),
+        }
+    )
+
+
+def _keys(judgements: pa.Table, done: Sequence[Assessment], snapshots: Mapping[str, Snapshot]) -> pa.Table:
+    expected_under = {
+        contract_hash: [
+            (outcome.source, authority, to_timedelta(outcome.within).total_seconds())
+            for authority, outcome in enumerate(snapshots[contract_hash].terms.outcomes)
+        ]
+        for contract_hash in {one.contract_hash for one in done}
+    }
+    positions = [position for position, one in enumerate(done) for _ in one.keys]
+    expected = [outcome for one in done for outcome in expected_under[one.contract_hash]]
+    keys = [key for one in done for key in one.keys]
+    return pa.table(
+        _repeated(judgements, positions, "run_id", "contract", "started_at")
+        | {
+            "source": _texts([source for source, _, _ in expected]),
+            "authority": pa.array([authority for _, authority, _ in expected], pa.int32()),
+            "seconds": pa.array([seconds for _, _, seconds in expected], pa.float64()),
+            "key": _texts([exact for exact, _ in keys]),
+            "folded_key": _texts([folded for _, folded in keys]),
+        }
+    )

@@ -1,4 +1,4 @@
-"""Datasets and examples. Nothing is ever deleted, because a deleted example's id stays taken."""
+"""Datasets and examples. Only an erasure deletes, because a deleted example's id stays taken."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ __all__ = [
     "create_examples",
     "dataset_version",
     "ensure_dataset",
+    "erase_examples",
     "find_dataset",
     "read_examples",
     "update_examples",
@@ -97,6 +98,23 @@ def update_examples(connection: Connection, dataset_id: str, examples: Sequence[
         updates = [_fields(example) | {"outputs": example.outputs or {}} for example in batch]
         update = partial(connection.client.update_examples, dataset_id=dataset_id, updates=updates)
         connection.call("update examples", update)
+
+
+def erase_examples(connection: Connection, ids: Sequence[str]) -> None:
+    """From every version of the dataset, where a plain deletion would leave the earlier ones."""
+    for batch in batches(ids, BATCH_SIZE):
+        try:
+            connection.call("erase examples", partial(connection.client.delete_examples, batch, hard_delete=True))
+        except NotFound:
+            # One that was never written must not shield the others.
+            for example_id in batch if len(batch) > 1 else ():
+                erase_examples(connection, [example_id])
+            if len(batch) == 1 and _is_listed(connection, batch[0]):
+                raise
+
+
+def _is_listed(connection: Connection, example_id: str) -> bool:
+    return bool(offset_rows(connection, "read examples", "/examples", {"id": [example_id]}, _read))
 
 
 def _create_batch(connection: Connection, dataset_id: str, batch: Sequence[Example]) -> None:

@@ -20,6 +20,9 @@ class Contents(dict[str, bytes]):
         self[content_hash] = body
         return content_hash
 
+    def without(self, hashes: Sequence[str]) -> "Contents":
+        return Contents((key, self[key]) for key in self.keys() - set(hashes)) if hashes else self
+
 
 @dataclass
 class Batch(Reader):
@@ -42,14 +45,17 @@ class Batch(Reader):
             self._written.add(table)
         return added
 
-    def store(self, kind: str, bodies: Mapping[str, bytes], *, unless_stored: bool = False) -> None:
-        """Keep content. `unless_stored` costs a scan, and is for kinds that come again and again."""
-        if not bodies:
-            return
-        table = pa.table({"hash": list(bodies), "body": pa.array(bodies.values(), pa.string())})
-        known = "ANTI JOIN (SELECT hash FROM content WHERE kind = $kind) USING (hash)" if unless_stored else ""
-        with self.given("bodies", table):
-            self.append_query("content", f"SELECT hash, body, $kind AS kind FROM bodies {known}", kind=kind)
+    def store(self, kind: str, bodies: Mapping[str, bytes]) -> None:
+        if bodies:
+            with self.given("bodies", pa.table({"hash": list(bodies), "body": pa.array(bodies.values(), pa.string())})):
+                self.append_query("content", "SELECT hash, body, $kind AS kind FROM bodies", kind=kind)
+
+    def withhold(self, hashes: str, **parameters: Any) -> list[str]:
+        """Record as erased what a query gives: content that has come for a run or a key erased before."""
+        found = self.column(f"SELECT DISTINCT * FROM ({hashes})", **parameters)
+        with self.given("withheld", pa.table({"hash": pa.array(found, pa.string())})):
+            self.append_query("erased_content", "FROM withheld ANTI JOIN erased_content USING (hash)")
+        return found
 
     def seal(self, step: str, previous_hash: str) -> None:
         if not self._written:

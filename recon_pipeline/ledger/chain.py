@@ -1,6 +1,10 @@
 """The hash chain: each batch's hash covers its rows, its time and the hash before it."""
 
+import hashlib
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+
+import pyarrow as pa
 
 from recon_pipeline.ledger.reader import Reader
 from recon_pipeline.records import JsonObject, hash_json
@@ -9,22 +13,33 @@ GENESIS = "sha256:" + "0" * 64
 
 
 def column_types(reader: Reader, table: str) -> dict[str, str]:
-    return reader.pairs(f"SELECT column_name, column_type FROM (DESCRIBE {table})")
+    described = reader.db.execute(f"FROM {table} LIMIT 0")
+    described.fetchall()
+    return {name: str(kind) for name, kind, *_ in described.description}
 
 
-def digest_sql(columns: list[str], types: dict[str, str]) -> str:
-    """An aggregate over rows that depends neither on their order nor on the session's time zone."""
+def line_sql(columns: Sequence[str], types: Mapping[str, str]) -> str:
+    """A row as a line of JSON that does not depend on the session's time zone."""
     cells = (f'epoch_us("{name}")' if "TIMESTAMP" in types[name] else f'"{name}"' for name in columns)
-    row_hash = f"sha256(json_array({', '.join(cells)})::VARCHAR)"
-    return f"sha256(array_to_string(list_sort(list({row_hash})), ''))"
+    return f"json_array({', '.join(cells)})::VARCHAR || chr(10)"
+
+
+def digest_lines(sorted_lines: pa.ChunkedArray) -> str:
+    """Hashed here and not in SQL, whose SHA-256 takes five times as long."""
+    digest = hashlib.sha256()
+    for chunk in filter(len, sorted_lines.chunks):
+        _, offsets, text = chunk.buffers()
+        starts = memoryview(offsets).cast("i")
+        digest.update(text[starts[chunk.offset] : starts[chunk.offset + len(chunk)]])
+    return digest.hexdigest()
 
 
 def describe_part(reader: Reader, table: str, batch: int) -> JsonObject:
     """The columns are named so that a later format can add one without breaking the chain."""
     types = column_types(reader, table)
     columns = [name for name in types if name != "batch"]
-    query = f"SELECT count(*) AS rows, {digest_sql(columns, types)} AS digest FROM {table} WHERE batch = {batch}"
-    return {"columns": columns, **reader.rows(query)[0]}
+    lines = reader.arrow(f"SELECT {line_sql(columns, types)} FROM {table} WHERE batch = {batch} ORDER BY 1")[0]
+    return {"columns": columns, "rows": len(lines), "digest": digest_lines(lines)}
 
 
 def batch_hash(batch: int, recorded_at: datetime, step: str, parts: str, previous_hash: str) -> str:

@@ -1,10 +1,6 @@
-"""Opening the ledger: short connections that wait out whoever holds the file."""
+"""The ledger, and the short connections through which it is read and written."""
 
 import logging
-import random
-import re
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,23 +12,16 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from recon_pipeline.errors import ReconError
-from recon_pipeline.files import written_whole
+from recon_pipeline.files import hash_large_file_once, written_whole
 from recon_pipeline.ledger.batch import Batch
 from recon_pipeline.ledger.chain import GENESIS
+from recon_pipeline.ledger.database import CATALOG, attached
 from recon_pipeline.ledger.migrations import MIGRATIONS, fact_tables, migrate, stored_format
 from recon_pipeline.ledger.reader import Reader, sql_file
 from recon_pipeline.records import utc_now
 from recon_pipeline.settings import Project
 
 log = logging.getLogger(__name__)
-
-CONFIG: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "memory_limit": "1GB",
-}
-# DuckDB refuses a second connection with another mode within one process, where it would wait for another.
-_one_thread_at_a_time = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -62,9 +51,13 @@ class Ledger:
     def create(self) -> Self:
         with self.exclusively("create"):
             if not self.path.exists():
-                with written_whole(self.path) as draft, duckdb.connect(draft, config=CONFIG) as db:
+                with written_whole(self.path) as draft, attached(draft, read_only=False, patience=0) as db:
                     migrate(db, self.migrations, 0)
+                    db.execute("CHECKPOINT")
         return self
+
+    def hash_of_inbox_file(self, path: Path) -> str:
+        return hash_large_file_once(path, self.path.parent / "file-hashes")
 
     @contextmanager
     def exclusively(self, work: str) -> Iterator[None]:
@@ -110,51 +103,25 @@ class Ledger:
 
     @contextmanager
     def connect(self, *, read_only: bool) -> Iterator[duckdb.DuckDBPyConnection]:
-        with _one_thread_at_a_time:
-            try:
-                with self._open_in_current_format(read_only) as db:
-                    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-                    yield db
-            except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
-                raise ReconError(f"{self.path}: {str(error).splitlines()[0]}") from None
-
-    def _open_in_current_format(self, read_only: bool) -> duckdb.DuckDBPyConnection:
-        db = self._open(read_only)
-        try:
-            stored = stored_format(db, len(self.migrations))
-        except ReconError as error:
-            db.close()
-            raise ReconError(f"{self.path}: {error}") from None
-        if stored == len(self.migrations):
-            return db
-        db.close()
-        with self._open(read_only=False) as db:
-            migrate(db, self.migrations, stored_format(db, len(self.migrations)))
-        return self._open(read_only)
-
-    def _open(self, read_only: bool) -> duckdb.DuckDBPyConnection:
+        """In the current format, to which an older ledger is migrated first."""
         if not self.path.exists():
             raise ReconError(f"{self.path}: no such ledger")
-        started, announced = time.monotonic(), False
         while True:
-            try:
-                return duckdb.connect(self.path, read_only=read_only, config=CONFIG)
-            except duckdb.IOException as error:
-                if "Could not set lock" not in str(error):
-                    raise
-                holder = re.search(r"held in (.*?\(PID \d+\))", str(error))
-            who, waited = holder[1] if holder else "another process", time.monotonic() - started
-            if waited > self.patience:
-                raise ReconError(f"{self.path} is held by {who}. Close that connection and run again.")
-            if waited > 5 and not announced:
-                log.warning("Waiting for the ledger, which is held by %s", who)
-                announced = True
-            time.sleep(random.uniform(0.02, 0.1))
+            with attached(self.path, read_only=read_only, patience=self.patience) as db:
+                if self._stored_format(db) == len(self.migrations):
+                    yield db
+                    return
+            with attached(self.path, read_only=False, patience=self.patience) as db:
+                migrate(db, self.migrations, self._stored_format(db))
+
+    def _stored_format(self, db: duckdb.DuckDBPyConnection) -> int:
+        try:
+            return stored_format(db, len(self.migrations))
+        except ReconError as error:
+            raise ReconError(f"{self.path}: {error}") from None
 
 
 def _hide_later_facts(db: duckdb.DuckDBPyConnection, as_of: datetime) -> None:
-    [(catalog, last)] = db.execute(
-        "SELECT current_database(), coalesce(max(batch), 0) FROM batches WHERE recorded_at <= ?", [as_of]
-    ).fetchall()
+    [(last,)] = db.execute("SELECT coalesce(max(batch), 0) FROM batches WHERE recorded_at <= ?", [as_of]).fetchall()
     for table in fact_tables(db):
-        db.execute(f'CREATE TEMP VIEW {table} AS FROM "{catalog}".main.{table} WHERE batch <= {last}')
+        db.execute(f"CREATE TEMP VIEW {table} AS FROM {CATALOG}.main.{table} WHERE batch <= {last}")

@@ -6,10 +6,14 @@ from recon_pipeline.ledger.reader import Reader
 from recon_pipeline.records import key_digests
 
 
-def folded_keys(words: Sequence[str]) -> list[str]:
+def key_spellings(words: Sequence[str]) -> list[list[str]]:
     """The parts of a composite key may be given as several words, or as one with commas."""
     spellings = [words, *([words[0].split(",")] if len(words) == 1 else [])]
-    return [folded for parts in spellings if (folded := key_digests([part.strip() for part in parts])[1])]
+    return [[part.strip() for part in parts] for parts in spellings]
+
+
+def folded_keys(words: Sequence[str]) -> list[str]:
+    return [folded for parts in key_spellings(words) if (folded := key_digests(parts)[1])]
 
 
 def find_runs(reader: Reader, words: Sequence[str]) -> list[str]:
@@ -18,11 +22,11 @@ def find_runs(reader: Reader, words: Sequence[str]) -> list[str]:
     )
     if by_id:
         return by_id
-    exact = key_digests([word.strip() for word in words])[0]
+    exact = [key_digests(parts)[0] for parts in key_spellings(words)]
     return reader.column(
         """SELECT run_id FROM (
             SELECT run_id, closes_at FROM run_keys WHERE folded_key IN (SELECT unnest($folded::UUID[]))
-            QUALIFY key = $exact::UUID OR NOT bool_or(key = $exact::UUID) OVER ()
+            QUALIFY list_contains($exact::UUID[], key) OR NOT bool_or(list_contains($exact::UUID[], key)) OVER ()
         ) GROUP BY run_id ORDER BY min(closes_at), run_id""",
         folded=folded_keys(words),
         exact=exact,

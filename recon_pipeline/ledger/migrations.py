@@ -47,12 +47,12 @@ def migrate(db: duckdb.DuckDBPyConnection, migrations: Sequence[str], stored: in
         db.execute(script)
         for table in fact_tables(db):
             if table not in guarded:
-                _forbid_changes(db, table)
+                forbid_changes(db, table)
         db.execute("INSERT INTO ledger_format VALUES (?, ?)", [number, version("recon-pipeline")])
         db.commit()
 
 
-def _forbid_changes(db: duckdb.DuckDBPyConnection, table: str) -> None:
+def forbid_changes(db: duckdb.DuckDBPyConnection, table: str) -> None:
     for change in ("UPDATE", "DELETE"):
         db.execute(
             f"CREATE TRIGGER {table}_no_{change.lower()} BEFORE {change} ON {table} FOR EACH STATEMENT"

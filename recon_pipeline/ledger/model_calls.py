@@ -1,20 +1,23 @@
 """The record of calls to judge models."""
 
-import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 
-import msgspec
 import pyarrow as pa
 
 from recon_pipeline.ledger.batch import Contents
 from recon_pipeline.ledger.connection import Ledger
+from recon_pipeline.ledger.libraries import record_libraries
 from recon_pipeline.ledger.snapshots import load_snapshots
+from recon_pipeline.scoring.cluster import Cluster, ClusterModelClient, ClusterPool
 from recon_pipeline.scoring.engine import Engine
+from recon_pipeline.scoring.journal import append_call, read_calls
 from recon_pipeline.scoring.model_client import Call, ModelClient
 from recon_pipeline.scoring.tasks import Reply
 from recon_pipeline.settings import JudgeSettings
+
+_COLUMNS = ("request_hash", "run_id", "called_at", "reported_model", "input_tokens", "output_tokens")
 
 
 class LedgerCallLog:
@@ -44,43 +47,41 @@ class LedgerCallLog:
         return spent["calls"], spent["tokens"]
 
     def keep(self, call: Call) -> None:
-        journal = os.open(self._journal, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        try:
-            os.write(journal, b"\n" + msgspec.json.encode(call))
-        finally:
-            os.close(journal)
+        append_call(self._journal, call)
 
     def flush(self) -> None:
-        if not self._journal.exists():
-            return
-        contents, rows = Contents(), []
-        for line in self._journal.read_bytes().splitlines():
-            with suppress(msgspec.DecodeError):  # the line that a kill cut short
-                call = msgspec.json.decode(line, type=Call)
-                columns = (
-                    "request_hash",
-                    "run_id",
-                    "called_at",
-                    "reported_model",
-                    "input_tokens",
-                    "output_tokens",
-                )
-                row = {name: getattr(call, name) for name in columns}
-                rows.append(row | {"model": call.request["model"], "content_hash": contents.add(call)})
+        contents = Contents()
+        rows = [
+            {name: getattr(call, name) for name in _COLUMNS}
+            | {"model": call.request["model"], "content_hash": contents.add(call)}
+            for call in read_calls(self._journal)
+        ]
         if rows:
             with self._ledger.write("model_calls") as batch, batch.given("calls", pa.Table.from_pylist(rows)):
-                if batch.append_query("model_calls", "FROM calls ANTI JOIN model_calls USING (content_hash)"):
-                    batch.store("call", contents)
-        self._journal.unlink()
+                new = "FROM calls ANTI JOIN model_calls USING (content_hash)"
+                batch.store("call", {key: contents[key] for key in batch.column(f"SELECT content_hash {new}")})
+                batch.append_query("model_calls", f"SELECT DISTINCT * {new}")
+        self._journal.unlink(missing_ok=True)
 
 
 @contextmanager
-def judging_engine(ledger: Ledger, limits: JudgeSettings) -> Iterator[Engine]:
-    """An engine for every pinned snapshot. One job has it at a time, so that no call is paid for twice."""
+def judging_paused(ledger: Ledger, cluster: Cluster | None) -> Iterator[LedgerCallLog]:
+    """No other job judges meanwhile, and every reply that was paid for is in the ledger."""
     with ledger.exclusively("judging"):
         log = LedgerCallLog(ledger)
+        if cluster:
+            cluster.withdraw(log)
         log.flush()
-        with ledger.read() as reader:
-            snapshots = load_snapshots(reader)
-        with Engine(snapshots, ModelClient(limits, log)) as engine:
+        yield log
+
+
+@contextmanager
+def judging_engine(ledger: Ledger, limits: JudgeSettings, cluster: Cluster | None = None) -> Iterator[Engine]:
+    """An engine for every pinned snapshot. One job has it at a time, so that no call is paid for twice."""
+    with judging_paused(ledger, cluster) as log:
+        with ledger.write("libraries") as batch:
+            snapshots = load_snapshots(batch)
+            record_libraries(batch, snapshots.values())
+        model = ClusterModelClient(limits, log, cluster) if cluster else ModelClient(limits, log)
+        with Engine(snapshots, model, ClusterPool(snapshots, cluster, log) if cluster else None) as engine:
             yield engine

@@ -21,6 +21,12 @@ def sql_file(name: str) -> str:
     return files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
 
 
+def in_batches(batches: Iterable[int]) -> str:
+    """As text, since DuckDB skips the other batches only for constants. None stands for all."""
+    numbers = ", ".join(map(str, set(batches)))
+    return f"batch IN ({numbers})" if numbers else "true"
+
+
 @dataclass
 class Reader:
     """Values go in as `$name` parameters or as Arrow tables, never as SQL text."""
@@ -77,10 +83,10 @@ class Reader:
         Content lies in the batch of the fact that refers to it, and naming those batches spares a scan of
         all the others. Only outcome rows, which recur from file to file, may lie in an earlier one.
         """
-        among = f"AND batch IN ({numbers})" if (numbers := ", ".join(map(str, set(batches)))) else ""
         with self.given("wanted", pa.table({"hash": pa.array(set(hashes), pa.string())})):
             found = self.pairs(
-                f"SELECT hash, body FROM content SEMI JOIN wanted USING (hash) WHERE kind = $kind {among}",
+                f"""SELECT hash, body FROM content SEMI JOIN wanted USING (hash)
+                WHERE kind = $kind AND {in_batches(batches)}""",
                 kind=kind,
             )
         return {content_hash: parse_json(body) for content_hash, body in found.items()}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from recon_pipeline.errors import ReconError, suggest
-from recon_pipeline.files import hash_file, inbox_files
+from recon_pipeline.files import inbox_files
 from recon_pipeline.ledger import Ledger, Row
 from recon_pipeline.outcome_files import check_bytes, coverage, read_outcomes
 from recon_pipeline.outcomes.recording import Reading, settings_text
@@ -51,7 +51,7 @@ def _record_sources(ledger: Ledger, sources: Mapping[str, Source]) -> None:
 def _ingest(ledger: Ledger, source_name: str, source: Source, name: str, path: Path, before: Row | None) -> Report:
     check_bytes(path.stat().st_size, "the file")
     settings_hash = hash_bytes(settings_text(source).encode())
-    if before and (before["content_hash"], before["settings_hash"]) == (hash_file(path), settings_hash):
+    if before and (before["content_hash"], before["settings_hash"]) == (ledger.hash_of_inbox_file(path), settings_hash):
         return Report()
     data = path.read_bytes()
     covers_from, covers_until = coverage(name, source) if source.covers else (None, None)

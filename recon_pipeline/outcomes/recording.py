@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 import pyarrow as pa
 
-from recon_pipeline.ledger import Batch, Contents, Row
-from recon_pipeline.records import OutcomeRow, Problem, canonical, digest, key_digests
+from recon_pipeline.ledger import Batch, Row
+from recon_pipeline.records import OutcomeRow, Problem, canonical, digest, hash_bytes, key_digests
 from recon_pipeline.sources import Source
 
+PIECE = 20_000
 _TIME = pa.timestamp("us", "UTC")
 _SCHEMA = pa.schema(
     {
@@ -25,8 +27,16 @@ _SCHEMA = pa.schema(
         "fingerprint": pa.string(),
         "part": pa.int32(),
         "content_hash": pa.string(),
+        "body": pa.string(),
     }
 )
+# A key that differs from an erased one in letter case only may be another run's.
+_OF_ERASED_KEYS = """SELECT content_hash FROM outcome_rows
+WHERE batch = $batch AND folded_key IN (SELECT folded_key FROM erased_keys WHERE coalesce(source, $source) = $source)
+    AND key NOT IN (
+        SELECT key FROM run_keys SEMI JOIN erased_keys USING (folded_key)
+        GROUP BY key HAVING NOT bool_or(run_id IN (SELECT run_id FROM erasures))
+    )"""
 
 
 def settings_text(source: Source) -> str:
@@ -44,31 +54,30 @@ def row_warnings(place: str, rows: Sequence[OutcomeRow], rows_in_file: int) -> l
     return []
 
 
+def _facts(row: OutcomeRow) -> tuple[object, ...]:
+    body = canonical({"key": row.key, "cells": row.cells, "value": row.value if row.part == 0 else None})
+    filled = None if row.value is None else "none" if not row.value else "all" if row.complete else "some"
+    said = (row.is_right, filled, row.fingerprint and digest(row.fingerprint), row.part, hash_bytes(body), body)
+    return row.line, row.kind, row.reason, *key_digests(row.key), row.observed_at, row.day_start, *said
+
+
 @dataclass
 class Reading:
     """Rows made ready for the ledger before it is opened."""
 
     table: pa.Table
-    contents: Contents
     rejected: int
     warnings: list[Problem]
 
     @classmethod
     def of(cls, place: str, rows: Iterable[OutcomeRow]) -> "Reading":
-        contents, facts, unused = Contents(), [], []
-        for row in rows:
-            value = row.value if row.part == 0 else None
-            content_hash = contents.add({"key": row.key, "cells": row.cells, "value": value})
-            filled = None if row.value is None else "none" if not row.value else "all" if row.complete else "some"
-            fingerprint = row.fingerprint and digest(row.fingerprint)
-            what = (row.observed_at, row.day_start, row.is_right, filled, fingerprint, row.part, content_hash)
-            facts.append((row.line, row.kind, row.reason, *key_digests(row.key), *what))
-            if row.kind in ("rejected", "ignored"):
-                unused.append(row)
-        table = pa.table(list(zip(*facts, strict=True)), schema=_SCHEMA) if facts else _SCHEMA.empty_table()
-        return cls(
-            table, contents, sum(row.kind == "rejected" for row in unused), row_warnings(place, unused, len(facts))
-        )
+        pieces, unused, rest = [_SCHEMA.empty_table()], [], iter(rows)
+        # A piece at a time, since rows take five times the memory in Python that they do in Arrow.
+        while some := list(islice(rest, PIECE)):
+            pieces.append(pa.table(list(zip(*map(_facts, some), strict=True)), schema=_SCHEMA))
+            unused += [row for row in some if row.kind in ("rejected", "ignored")]
+        table = pa.concat_tables(pieces)
+        return cls(table, sum(row.kind == "rejected" for row in unused), row_warnings(place, unused, len(table)))
 
     def record(self, batch: Batch, file: Row, replaces: Row | None) -> None:
         """`file` is the row for `outcome_files`, and `replaces` the reading that this one supersedes."""
@@ -81,7 +90,7 @@ class Reading:
             # A row with no time of its own keeps the time at which its line was first read.
             batch.append_query(
                 "outcome_rows",
-                """SELECT a.*, coalesce(before.first_read_at, $first_read_at) AS first_read_at
+                """SELECT a.* EXCLUDE (body), coalesce(before.first_read_at, $first_read_at) AS first_read_at
                 FROM arrived a LEFT JOIN (FROM outcome_rows WHERE batch = $earlier) before
                 ON a.line = before.line AND a.observed_at IS NULL
                     AND ($same_bytes OR a.fingerprint::UUID = before.fingerprint)""",
@@ -89,4 +98,12 @@ class Reading:
                 earlier=earlier,
                 same_bytes=same_bytes,
             )
-        batch.store("outcome", self.contents, unless_stored=True)
+            batch.withhold(_OF_ERASED_KEYS, batch=batch.number, source=file["source"])
+            # Cumulative exports bring the same rows again and again.
+            batch.append_query(
+                "content",
+                """SELECT DISTINCT content_hash AS hash, body, 'outcome' AS kind FROM arrived
+                WHERE content_hash NOT IN (
+                    SELECT hash FROM content WHERE kind = 'outcome' UNION ALL SELECT hash FROM erased_content
+                )""",
+            )

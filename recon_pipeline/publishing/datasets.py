@@ -11,6 +11,7 @@ from recon_pipeline.langsmith.datasets import (
     create_examples,
     dataset_version,
     ensure_dataset,
+    erase_examples,
     read_examples,
     update_examples,
 )
@@ -22,8 +23,8 @@ OUTAGE_AFTER = 8
 """Server errors on single examples."""
 EDITED = Delivery("edited", "a person edited it in LangSmith, so their inputs and outputs stand")
 _WANTED = """SELECT 'datasets' AS channel, dataset AS place, example_id AS item_id, run_id, contract,
-    md5(json_array(live, content_hash, contract_hash, run_id, origin, split)::VARCHAR)::UUID AS version
-    FROM current_examples"""
+    md5(json_array(live, content_hash, contract_hash, run_id, origin, split, erased_in)::VARCHAR)::UUID AS version
+    FROM current_examples LEFT JOIN (SELECT example_id, erased_in FROM erased_examples) USING (example_id)"""
 
 
 def write_datasets(ledger: Ledger) -> Report:
@@ -68,11 +69,15 @@ def _write_dataset(ledger: Ledger, connection: Connection, name: str) -> int:
     stored = {example.id: example for example in read_examples(connection, dataset_id, ids)}
     results: dict[str, Delivery] = {}
     new, changed = [], []
+    erased = [example_id for example_id, item in ids.items() if item["content_hash"] not in contents]
+    erase_examples(connection, erased)
+    results |= dict.fromkeys(erased, WRITTEN)
     for example_id, item in ids.items():
-        ours = _example(example_id, item, contents.get(item["content_hash"]))
+        if example_id in results:
+            continue
+        ours = _example(example_id, item, contents[item["content_hash"]])
         if theirs := stored.get(example_id):
-            is_erased = item["content_hash"] not in contents
-            merged, results[example_id] = (ours, WRITTEN) if is_erased else _merged(ours, theirs)
+            merged, results[example_id] = _merged(ours, theirs)
             changed += [merged] if merged != theirs else []
         else:
             results[example_id] = WRITTEN
@@ -87,8 +92,7 @@ def _write_dataset(ledger: Ledger, connection: Connection, name: str) -> int:
     return written
 
 
-def _example(example_id: str, item: Row, content: JsonObject | None) -> Example:
-    content = content or {"inputs": {}, "outputs": None, "metadata": {}}
+def _example(example_id: str, item: Row, content: JsonObject) -> Example:
     split = item["split"] if item["live"] else RETIRED
     provenance = {
         "recon_run_id": item["run_id"],
@@ -154,6 +158,6 @@ def _send(examples: Sequence[Example], write: Callable[[Sequence[Example]], None
                 raise
             return failures | _send(examples[half:], write)
         if isinstance(failure, Taken | NotFound):
-            return {examples[0].id: Delivery("refused", "a person deleted it in LangSmith")}
+            return {examples[0].id: Delivery("refused", "it was deleted in LangSmith, where its id stays taken")}
         return {examples[0].id: Delivery("refused" if isinstance(failure, Refused) else "waiting", str(failure))}
     return {}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.snapshot import Dataset, Snapshot, Terms
-from recon_pipeline.files import written_whole
+from recon_pipeline.files import remove_drafts, written_whole
 from recon_pipeline.ledger import Batch, Contents, Ledger, Row
 from recon_pipeline.ledger.examples import live_examples
 from recon_pipeline.ledger.snapshots import latest_snapshots, load_snapshots
@@ -27,7 +27,7 @@ def promote(ledger: Ledger, datasets_folder: Path) -> Report:
             for terms in _filling_a_dataset(batch):
                 assert terms.dataset
                 report.counts["changes"] += _promote(batch, terms, terms.dataset, snapshots)
-        write_dataset_files(ledger, datasets_folder)
+        _write_dataset_files(ledger, datasets_folder)
     return report
 
 
@@ -39,8 +39,26 @@ def _filling_a_dataset(batch: Batch) -> list[Terms]:
     return list({terms.dataset.name: terms for terms in every if terms.dataset}.values())
 
 
+def _candidates(batch: Batch, contract: str, dataset: Dataset) -> list[Row]:
+    """The members, and as many corrected and confirmed runs as the dataset could hold, the latest truth first."""
+    depth = 2 * dataset.max
+    while True:
+        batch.derive("promotable", contract=contract, dataset=dataset.name, depth=depth)
+        looked_at = batch.pairs("SELECT corrected, count(*) FROM latest_truth GROUP BY 1")
+        found = batch.pairs("SELECT corrected, count(*) FROM promotable WHERE is_latest GROUP BY 1")
+        if all(runs < depth or found.get(corrected, 0) >= dataset.max for corrected, runs in looked_at.items()):
+            break
+        depth *= 16  # many runs repeat an input
+    return batch.rows(
+        """FROM promotable WHERE is_member OR is_latest
+        QUALIFY is_member OR row_number() OVER (PARTITION BY corrected ORDER BY known_at DESC, run_id) <= $cap
+        ORDER BY known_at DESC, run_id""",
+        cap=dataset.max,
+    )
+
+
 def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[str, Snapshot]) -> int:
-    batch.derive("promotable", contract=terms.name)
+    candidates = _candidates(batch, terms.name, dataset)
     members = {
         row["example_id"]: row
         for row in batch.rows(
@@ -50,15 +68,6 @@ def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[st
             contract=terms.name,
         )
     }
-    candidates = batch.rows(
-        """SELECT *,
-            inputs_hash IN (SELECT inputs_hash FROM current_examples WHERE live AND dataset = $dataset) AS is_member
-        FROM promotable
-        QUALIFY is_member OR row_number() OVER (PARTITION BY corrected ORDER BY known_at DESC, inputs_hash) <= $cap
-        ORDER BY known_at DESC, inputs_hash""",
-        dataset=dataset.name,
-        cap=dataset.max,
-    )
     retired_today = batch.value(
         """SELECT count(*) FROM examples JOIN batches USING (batch)
         WHERE NOT live AND dataset = $dataset AND recorded_at > $now - INTERVAL 24 HOUR""",
@@ -123,7 +132,13 @@ def _key_fields(evidence: Evidence, terms: Terms) -> JsonObject:
     return fields
 
 
-def write_dataset_files(ledger: Ledger, folder: Path) -> None:
+def rewrite_dataset_files(ledger: Ledger, folder: Path) -> None:
+    with ledger.exclusively("promotion"):
+        remove_drafts(folder / "*.jsonl")
+        _write_dataset_files(ledger, folder)
+
+
+def _write_dataset_files(ledger: Ledger, folder: Path) -> None:
     with ledger.read() as reader:
         lines: dict[str, list[bytes]] = {name: [] for name in reader.column("SELECT DISTINCT dataset FROM examples")}
         for example in live_examples(reader):

@@ -1,79 +1,75 @@
 """Holding runs against the values that have come for them, through each run's pinned `compare`."""
 
-import logging
-
 import pyarrow as pa
 
 from recon_pipeline.contracts.snapshot import COMPARE
-from recon_pipeline.ledger import Ledger, Reader, Row
-from recon_pipeline.ledger.traces import load_traces
-from recon_pipeline.records import canonical, hash_bytes, parse_json
+from recon_pipeline.ledger import Ledger, Reader
+from recon_pipeline.ledger.traces import Chunk, in_chunks
+from recon_pipeline.overlap import overlapped
+from recon_pipeline.records import hash_bytes
 from recon_pipeline.scoring.engine import Engine
-from recon_pipeline.scoring.tasks import Task
+from recon_pipeline.scoring.tasks import Assessment, Score, Task, reference_in
 
-log = logging.getLogger(__name__)
+_ERASED = Score("unscored", reason="the run or the value is erased")
+_FACTS = ("run_id", "contract", "judgement", "fingerprint")
 
-CHUNK = 20_000
 
-
-def comparisons_due(reader: Reader) -> pa.Table:
+def comparisons_due(reader: Reader) -> list[Chunk]:
     """Needs match.sql."""
-    return reader.arrow(
-        """WITH due AS (
-            SELECT run_id, contract, j.batch AS judgement, c.fingerprint::VARCHAR AS fingerprint,
-                j.contract_hash, j.trace_id, j.trace_batch, min(c.content_hash) AS value_hash
-            FROM claims c JOIN current_judgements j USING (run_id, contract)
-            WHERE c.speaks AND c.kind = 'value' AND NOT c.conflict AND c.filled <> 'none' AND j.completed
-                AND NOT EXISTS (
-                    FROM comparisons m
-                    WHERE (m.run_id, m.contract, m.judgement, m.fingerprint)
-                        = (c.run_id, c.contract, j.batch, c.fingerprint)
-                )
-            GROUP BY ALL
-        )
-        SELECT due.* EXCLUDE (value_hash), body AS outcome FROM due
-        JOIN (
-            SELECT hash, any_value(body) AS body FROM content
-            WHERE kind = 'outcome' AND hash IN (SELECT value_hash FROM due) GROUP BY hash
-        ) ON hash = value_hash
-        ORDER BY trace_batch"""
-    )
-
-
-def compare_values(ledger: Ledger, engine: Engine, due: pa.Table) -> int:
-    compared = 0
-    for start in range(0, len(due), CHUNK):
-        chunk: list[Row] = due.slice(start, CHUNK).to_pylist()
-        with ledger.read() as reader:
-            traces = load_traces(reader, (row["trace_id"] for row in chunk))
-        chunk = [row for row in chunk if row["trace_id"] in traces]
-        tasks = [
-            Task(
-                row["run_id"],
-                traces[row["trace_id"]],
-                [row["contract_hash"]],
-                True,
-                canonical(parse_json(row["outcome"])["value"]),
+    due = reader.arrow(
+        """WITH due AS MATERIALIZED (
+            FROM (
+                SELECT run_id, contract, j.batch AS judgement, c.fingerprint, j.contract_hash, j.trace_id,
+                    j.trace_batch, c.content_hash AS hash
+                FROM claims c JOIN runs_to_settle j USING (run_id, contract)
+                WHERE c.speaks AND c.kind = 'value' AND NOT c.conflict AND c.filled <> 'none' AND j.completed
             )
-            for row in chunk
+            ANTI JOIN comparisons USING (run_id, contract, judgement, fingerprint)
+        )
+        SELECT DISTINCT ON (run_id, contract, fingerprint) due.* EXCLUDE (hash), body AS outcome
+        FROM due LEFT JOIN (FROM content SEMI JOIN due USING (hash) WHERE kind = 'outcome') USING (hash)"""
+    )
+    return in_chunks(reader, due.sort_by("trace_batch"))
+
+
+def compare_values(ledger: Ledger, engine: Engine, chunks: list[Chunk]) -> int:
+    def load(chunk: Chunk) -> tuple[pa.Table, list[Task | None]]:
+        columns = [chunk.runs[name].to_pylist() for name in ("run_id", "trace_id", "contract_hash", "outcome")]
+        with ledger.read() as reader:
+            traces = chunk.traces(reader)
+        return chunk.runs, [
+            Task(run_id, traces[trace_id], [contract_hash], True, reference_in(outcome))
+            if outcome and trace_id in traces
+            else None
+            for run_id, trace_id, contract_hash, outcome in zip(*columns, strict=True)
         ]
-        comparisons, details = [], {}
-        for row, result in zip(chunk, engine.run(tasks), strict=True):
-            if result and (score := result.scores[COMPARE]).status != "deferred":
-                content_hash = hash_bytes(result.details)
-                details[content_hash] = result.details
-                comparisons.append(
-                    {name: row[name] for name in ("run_id", "contract", "judgement", "fingerprint")}
-                    | {
-                        "score": score.score,
-                        "passed": score.passed,
-                        "reason": score.reason,
-                        "content_hash": content_hash,
-                    }
-                )
-        with ledger.write("comparisons") as batch:
-            compared += batch.append("comparisons", comparisons)
-            batch.store("comparison", details)
-        if len(due) > CHUNK:
-            log.info("%s of %s values compared", f"{compared:,}", f"{len(due):,}")
-    return compared
+
+    def compare(due: pa.Table, tasks: list[Task | None]) -> tuple[pa.Table, list[Assessment | None]]:
+        results = iter(engine.run([task for task in tasks if task]))
+        return due, [next(results) if task else None for task in tasks]
+
+    compared = (compare(*loaded) for loaded in overlapped(load, chunks))
+    return sum(overlapped(lambda done: _record(ledger, *done), compared))
+
+
+def _record(ledger: Ledger, due: pa.Table, results: list[Assessment | None]) -> int:
+    scores = [result.scores[COMPARE] if result else _ERASED for result in results]
+    hashes = [hash_bytes(result.details) if result else None for result in results]
+    table = pa.table(
+        {name: due[name] for name in _FACTS}
+        | {
+            "score": pa.array([score.score for score in scores], pa.float64()),
+            "passed": pa.array([score.passed for score in scores], pa.bool_()),
+            "reason": pa.array([score.reason for score in scores], pa.string()),
+            "content_hash": pa.array(hashes, pa.string()),
+        }
+    )
+    is_final = [score.status != "deferred" for score in scores]
+    details = {
+        content_hash: result.details
+        for content_hash, result, final in zip(hashes, results, is_final, strict=True)
+        if content_hash and result and final
+    }
+    with ledger.write("comparisons") as batch:
+        batch.store("comparison", details)
+        return batch.append("comparisons", table.filter(is_final))

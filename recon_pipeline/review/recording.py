@@ -71,9 +71,14 @@ def record_reviews(
         for key, row in rows.items()
         if any(row[name] != standing.get(key, {}).get(name) for name in ("is_right", "content_hash"))
     ]
-    if changed:
-        batch.store("review", contents)
-    return batch.append("reviews", changed), warnings
+    if not batch.append("reviews", changed):
+        return 0, warnings
+    erased = batch.withhold(
+        f"SELECT content_hash FROM reviews SEMI JOIN erasures USING (run_id) WHERE batch = {batch.number}"
+    )
+    new = contents.keys() & {row["content_hash"] for row in changed} - set(erased)
+    batch.store("review", {content_hash: contents[content_hash] for content_hash in new})
+    return len(changed), warnings
 
 
 def _runs_with_object_answers(batch: Batch, reviews: Sequence[Review]) -> set[tuple[str, str]]:

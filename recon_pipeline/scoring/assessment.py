@@ -43,18 +43,27 @@ def assess(task: Task, snapshots: Mapping[str, Snapshot], watch: Callable[[str, 
             arguments = gather(evaluator, evidence, reference)
             watch(name, evaluator)
             scores[name] = evaluate(evaluator, arguments, task.replies.get(name, ()) if task.replies else ())
+    if reference is not None:
+        return Assessment(snapshot.hash, scores, trace.root["finished"], canonical(_remarks(task.run_id, scores)))
     return _summarise(snapshot, evidence, scores)
+
+
+def _remarks(run_id: str, scores: dict[str, Score]) -> JsonObject:
+    remarks: JsonObject = {"run_id": run_id, "comments": {}}
+    for name, score in scores.items():
+        if score.comment:
+            remarks["comments"][name] = score.comment
+        if score.calls:
+            remarks.setdefault("calls", {})[name] = score.calls
+        if score.differs:
+            remarks.setdefault("differs", []).extend(score.differs)
+    return remarks
 
 
 def _summarise(snapshot: Snapshot, evidence: Evidence, scores: dict[str, Score]) -> Assessment:
     root = evidence.trace.root
     keys = {outcome.source: find_key(outcome.key, root) for outcome in snapshot.terms.outcomes}
-    details: JsonObject = {"run_id": root["id"], "case": evidence.label("case"), "keys": keys}
-    details["comments"] = {name: score.comment for name, score in scores.items() if score.comment}
-    if calls := {name: score.calls for name, score in scores.items() if score.calls}:
-        details["calls"] = calls
-    if differs := [field for score in scores.values() for field in score.differs or ()]:
-        details["differs"] = differs
+    details = _remarks(root["id"], scores) | {"case": evidence.label("case"), "keys": keys}
     return Assessment(
         contract_hash=snapshot.hash,
         scores=scores,

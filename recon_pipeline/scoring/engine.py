@@ -5,16 +5,19 @@ from typing import Self
 
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.records import Report
+from recon_pipeline.scoring.cluster import ClusterPool
 from recon_pipeline.scoring.model_client import CAP_REACHED, Deferred, ModelClient
 from recon_pipeline.scoring.pool import Pool
 from recon_pipeline.scoring.tasks import Assessment, Reply, Score, Task
 
 
 class Engine:
-    def __init__(self, snapshots: Mapping[str, Snapshot], model: ModelClient | None) -> None:
+    def __init__(
+        self, snapshots: Mapping[str, Snapshot], model: ModelClient | None, pool: ClusterPool | None = None
+    ) -> None:
         """Without a model, checks that need one come back deferred, with the request that they would make."""
         self.snapshots, self.model = snapshots, model
-        self._pool = Pool(snapshots)
+        self._pool = pool or Pool(snapshots)
 
     def __enter__(self) -> Self:
         return self

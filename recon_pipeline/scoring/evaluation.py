@@ -14,6 +14,7 @@ from recon_pipeline.scoring.prompts import Llm, NoAnswer, Suspended
 from recon_pipeline.scoring.tasks import Reply, Score
 
 MAX_COMMENT = 20_000
+_NUMBERS = (float, int, numbers.Real, Decimal)
 _functions: dict[str, Callable[..., Any]] = {}
 
 
@@ -24,14 +25,16 @@ def is_loaded(evaluator: Evaluator) -> bool:
 def gather(evaluator: Evaluator, evidence: Evidence, reference: JsonObject | None = None) -> JsonObject:
     """The arguments that the evaluator would get, but for `llm`."""
     arguments = {}
-    for need in (*evaluator.needs, *evaluator.optional):
+    for need in evaluator.needs + evaluator.optional:
         if need == "reference_outputs":
-            arguments[need] = reference
+            value = reference
         elif need == "answer" and reference is not None:
-            arguments[need] = evidence.answer_to_compare(reference)
-        elif need != "llm":
-            arguments[need] = getattr(evidence, need)
-    return {need: value for need, value in arguments.items() if value is not None}
+            value = evidence.answer_to_compare(reference)
+        else:
+            value = None if need == "llm" else getattr(evidence, need)
+        if value is not None:
+            arguments[need] = value
+    return arguments
 
 
 def evaluate(evaluator: Evaluator, arguments: JsonObject, replies: Sequence[Reply]) -> Score:
@@ -59,7 +62,7 @@ def evaluate(evaluator: Evaluator, arguments: JsonObject, replies: Sequence[Repl
 
 
 def _as_comment(value: Any) -> str:
-    text = str(value).encode(errors="replace").decode()
+    text = value if type(value) is str and value.isascii() else str(value).encode(errors="replace").decode()
     return text if len(text) <= MAX_COMMENT else f"{text[:MAX_COMMENT]}… ({len(text):,} characters in all)"
 
 
@@ -74,8 +77,7 @@ def _as_score(result: Json, minimum: float) -> Score:
         if result is None:
             return Score("unscored", reason="the evaluator could not tell", comment=comment)
     # NumPy's bool is no Python number, and is what `array.any()` gives.
-    is_bool = type(result).__name__ == "bool"
-    if not is_bool and not isinstance(result, float | int | numbers.Real | Decimal):
+    if not isinstance(result, _NUMBERS) and type(result).__name__ != "bool":
         return Score("unscored", reason=f"returned {type(result).__name__}, which is no score", comment=comment)
     if not 0 <= (score := float(result)) <= 1:
         return Score("unscored", reason="returned a score outside 0 to 1", comment=f"{score}. {comment or ''}".strip())

@@ -1,5 +1,6 @@
 """What an evaluator can ask for, found by the contract's `map` or else in the usual trace shapes."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -13,7 +14,11 @@ from recon_pipeline.scoring.trace import Trace
 def selects(runs: Mapping[str, Sequence[str]], root: JsonObject) -> bool:
     for path, wanted in runs.items():
         found = finder(path)(root)
-        if not any(key_text(value) in wanted for value in (found if isinstance(found, list) else [found])):
+        for value in found if isinstance(found, list) else [found]:
+            # Contracts are read with their accents composed.
+            if (text := key_text(value)) and (text in wanted or unicodedata.normalize("NFC", text) in wanted):
+                break
+        else:
             return False
     return True
 
@@ -48,7 +53,9 @@ class Evidence:
 
     def label(self, slot: str) -> str | None:
         """The run's `case` or `release`."""
-        found = [finder(path)(self.trace.root) for path in self._paths.get(slot, ())]
+        if slot not in self._paths:
+            return None
+        found = [finder(path)(self.trace.root) for path in self._paths[slot]]
         parts = [None if is_blank(value) else key_text(value) or as_text(value) for value in found]
         return " / ".join(part or "-" for part in parts) if any(parts) else None
 
@@ -151,7 +158,7 @@ class Evidence:
         calls = traced if len(traced) >= len(spoken) else spoken
         return calls if calls or added else None
 
-    @cached_property
+    @property
     def example_inputs(self) -> JsonObject:
         inputs = self._mapped("inputs") if "inputs" in self._paths else self.inputs
         if not isinstance(inputs, dict):

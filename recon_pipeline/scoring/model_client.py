@@ -56,6 +56,10 @@ def estimate_tokens(request: Request) -> int:
     return len(request.body) // 4
 
 
+def expected_tokens(request: Request) -> int:
+    return estimate_tokens(request) + REPLY_TOKENS
+
+
 class Deferred(Exception):
     """The call was not made, or failed in a way that may pass. A later job tries again."""
 
@@ -81,31 +85,39 @@ class ModelClient:
     def answer(self, requests: Mapping[Request, str]) -> dict[str, Reply | Deferred]:
         """`requests` maps each to the id of a run that needs it. The result is by request hash."""
         answers: dict[str, Reply | Deferred] = dict(self._log.replies([request.hash for request in requests]))
-        new = [request for request in requests if request.hash not in answers]
         self._calls, self._tokens = self._log.spent_today()
+        return answers | self._ask({request: run for request, run in requests.items() if request.hash not in answers})
+
+    def _ask(self, requests: Mapping[Request, str]) -> dict[str, Reply | Deferred]:
         threads = ThreadPoolExecutor(self._limits.concurrency)
         try:
-            results = threads.map(lambda request: self._try(request, requests[request]), new)
-            answers |= {request.hash: result for request, result in zip(new, results, strict=True)}
+            results = threads.map(self._try, requests, requests.values())
+            return {request.hash: result for request, result in zip(requests, results, strict=True)}
         finally:
             threads.shutdown(cancel_futures=True)
             self._log.flush()
-        return answers
+
+    def _reserve(self, request: Request) -> bool:
+        """Whether the day's cap has room for the call, which then counts against it."""
+        expected = expected_tokens(request)
+        # A call larger than the whole cap would otherwise wait for ever; it may be the day's first.
+        too_many_tokens = self._tokens + (expected if self._tokens else 1) > self._limits.daily_tokens
+        if self._calls >= self._limits.daily_calls or too_many_tokens:
+            self.cap_reached = True
+            return False
+        self._calls, self._tokens = self._calls + 1, self._tokens + expected
+        return True
 
     def _try(self, request: Request, run_id: str) -> Reply | Deferred:
         body = parse_json(request.body)
-        expected = estimate_tokens(request) + REPLY_TOKENS
+        expected = expected_tokens(request)
         with self._lock:
             if not os.environ.get("OPENAI_API_KEY") and not os.environ.get("OPENAI_BASE_URL"):
                 self.obstacles[body["model"]] = "OPENAI_API_KEY is not set"
             if body["model"] in self.obstacles:
                 return Deferred(self.obstacles[body["model"]])
-            # A call larger than the whole cap would otherwise wait for ever; it may be the day's first.
-            too_many_tokens = self._tokens + (expected if self._tokens else 1) > self._limits.daily_tokens
-            if self._calls >= self._limits.daily_calls or too_many_tokens:
-                self.cap_reached = True
+            if not self._reserve(request):
                 return Deferred(CAP_REACHED)
-            self._calls, self._tokens = self._calls + 1, self._tokens + expected
             client = self._client = self._client or _connect()
         try:
             call = self._call(client, request, body, run_id)

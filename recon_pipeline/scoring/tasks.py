@@ -55,13 +55,13 @@ class Assessment(msgspec.Struct, array_like=True, gc=False):
     contract_hash: str
     scores: dict[str, Score]
     finished: bool
-    inputs_hash: str
-    outputs_hash: str
-    release: str | None
-    keys: list[tuple[str | None, str | None]]
-    """Exact and folded digest for each of the snapshot's outcomes."""
     details: bytes
-    """The user content, as JSON: case, key text and comments."""
+    """The user content, as JSON: case, key text and comments. A comparison ends here."""
+    inputs_hash: str | None = None
+    outputs_hash: str | None = None
+    release: str | None = None
+    keys: list[tuple[str | None, str | None]] = []
+    """Exact and folded digest for each of the snapshot's outcomes."""
 
     @property
     def verdict(self) -> Verdict:
@@ -78,3 +78,15 @@ class Assessment(msgspec.Struct, array_like=True, gc=False):
 class Work(msgspec.Struct):
     snapshots: dict[str, str]
     tasks: list[Task]
+
+
+class _Outcome(msgspec.Struct):
+    value: msgspec.Raw
+
+
+_decode_outcome = msgspec.json.Decoder(_Outcome).decode
+
+
+def reference_in(stored_outcome: str) -> bytes:
+    """The value of an outcome row's content, as `Task.reference` takes it."""
+    return bytes(_decode_outcome(stored_outcome).value)

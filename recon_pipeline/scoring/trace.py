@@ -6,10 +6,8 @@ from typing import Self
 
 from recon_pipeline.records import JsonObject, is_blank
 
-_THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Trace:
     root: JsonObject
     children: list[JsonObject]
@@ -23,11 +21,15 @@ class Trace:
             runs[span["id"]] = _merged(earlier, span) if earlier else span
         root = runs.pop(run_id)
         metadata = root.setdefault("metadata", {})
-        root["thread_id"] = next((metadata[key] for key in _THREAD_KEYS if key in metadata), None)
-        return cls(root, sorted(runs.values(), key=lambda run: (run.get("start_time", ""), run["id"])))
+        root["thread_id"] = metadata.get("thread_id", metadata.get("session_id", metadata.get("conversation_id")))
+        return cls(root, sorted(runs.values(), key=_in_time))
 
     def children_of_type(self, run_type: str) -> list[JsonObject]:
         return [child for child in self.children if child.get("run_type") == run_type]
+
+
+def _in_time(run: JsonObject) -> tuple[str, str]:
+    return run.get("start_time", ""), run["id"]
 
 
 def _merged(earlier: JsonObject, later: JsonObject) -> JsonObject:

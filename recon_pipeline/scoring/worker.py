@@ -12,6 +12,7 @@ import msgspec
 
 from recon_pipeline.contracts.snapshot import Evaluator, Snapshot
 from recon_pipeline.contracts.trial import LOAD_SECONDS
+from recon_pipeline.overlap import tune_for_bulk_work
 from recon_pipeline.scoring.assessment import assess
 from recon_pipeline.scoring.evaluation import is_loaded
 from recon_pipeline.scoring.tasks import Assessment, Work
@@ -52,5 +53,6 @@ class Worker:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    tune_for_bulk_work()
     with suppress(EOFError, ConnectionError):
         Worker(Connection(int(sys.argv[1])), mmap.mmap(int(sys.argv[2]), PROGRESS.size)).serve()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from recon_pipeline.errors import ReconError
-from recon_pipeline.files import hash_file, inbox_files
+from recon_pipeline.files import inbox_files
 from recon_pipeline.ledger import Ledger, Row
 from recon_pipeline.receipts import is_receipt, read_receipt
 from recon_pipeline.records import Problem, Report
@@ -26,7 +26,7 @@ def ingest_exports(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
         for name, path in inbox_files(inbox / RUNS_FOLDER, quiet_for).items():
             place = f"inbox/{RUNS_FOLDER}/{name}"
             try:
-                content_hash = hash_file(path)
+                content_hash = ledger.hash_of_inbox_file(path)
                 if (name, content_hash) in known:
                     continue
                 read = (

@@ -124,6 +124,19 @@ def delete_example(state, example_id):
     state.example_history[example_id].append((version, {}))
 
 
+@route("POST", "/api/v1/platform/datasets/examples/delete")
+def hard_delete(state, request):
+    ids = [uuid(example_id) for example_id in request.json["example_ids"]]
+    require(request.json["hard_delete"] and len(ids) <= 1000, 400, "only a hard delete of up to 1000")
+    require(all(example_id in state.example_history for example_id in ids), 404, "example not found")
+    for example_id in ids:
+        if example_at(state, example_id):
+            delete_example(state, example_id)
+        blank = {"inputs": {}, "outputs": None, "metadata": {"dataset_split": []}}
+        state.example_history[example_id] = [(at, row and row | blank) for at, row in state.example_history[example_id]]
+    return {"count": len(ids), "example_ids": ids}
+
+
 def _write_batch(state, request, dataset_id, changes):
     found(state.datasets, dataset_id, "dataset")
     require(changes, 422, "no examples")

@@ -13,7 +13,7 @@ from dagster_duckdb import DuckDBResource
 
 from recon_pipeline.definitions import build_definitions
 from recon_pipeline.defs import sensors
-from recon_pipeline.launching import open_instance
+from recon_pipeline.instance import open_instance
 
 from ..workbench import LABELS, RECON, ago, expecting, trace
 

@@ -9,11 +9,11 @@ import dagster as dg
 import pytest
 from playwright.sync_api import sync_playwright
 
-from recon_pipeline.launching import open_instance
+from recon_pipeline.instance import open_instance
 from recon_pipeline.reporting.accuracy.estimator import Cell
 from recon_pipeline.reporting.accuracy.summary import summarise
 from recon_pipeline.reporting.html.charts import accuracy_over_time
-from recon_pipeline.reporting.html.writing import kept_report, refresh_report, write_report
+from recon_pipeline.reporting.html.writing import kept_report, refresh_report, rewrite_reports, write_report
 
 from ..workbench import ago, expecting
 from .projects import labelled, settle, with_judge
@@ -120,7 +120,7 @@ def test_the_kept_report_is_rewritten_only_when_it_would_change(bench):
     settle(bench)
     refresh_report(bench.ledger)
     assert path.read_text() == "as it was"
-    refresh_report(bench.ledger, force=True)
+    rewrite_reports(bench.ledger, bench.root)
     assert "No estimate" in path.read_text()
     bench.wait(days=6)
     assert refresh_report(bench.ledger)[0].accuracy == 1

@@ -66,6 +66,14 @@ def ui(project: ProjectOption = None, host: HostOption = "127.0.0.1", port: Port
     serve(Project.locate(project), host, port)
 
 
+@app.command(rich_help_panel=OPERATE)
+def worker() -> None:
+    """Judge for a project whose recon.yaml has `workers`. It needs neither the project nor its ledger."""
+    from recon_pipeline.launching import serve_shards
+
+    serve_shards()
+
+
 def serve(project: Project, host: str, port: int) -> None:
     import socket
 

@@ -10,7 +10,7 @@ SELECT
         PARTITION BY k.contract, k.source, k.key, j.receipt_id IS NULL ORDER BY j.started_at, k.run_id
     ) END AS next_start
 FROM keys_in_scope k
-JOIN current_judgements j USING (run_id, contract, batch)
+JOIN judgements_in_scope j USING (run_id, contract, batch)
 LEFT JOIN current_sources s USING (source)
 WHERE j.receipt_id IS NULL OR s.kind = 'value';
 

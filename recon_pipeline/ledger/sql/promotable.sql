@@ -1,22 +1,45 @@
--- For each distinct input, the run whose truth supplies its example.
+-- For each distinct input, the run whose truth supplies its example. Only inputs that can matter are looked at: those
+-- of the dataset's members, and of the getvariable('depth') runs with the latest truth, among right and wrong alike.
+
+CREATE OR REPLACE TEMP VIEW with_truth AS
+SELECT
+    run_id, contract, contract_hash, state, verdict, completed, started_at, reference_hash, reference_origin,
+    basis <> 'silence' AS stated, coalesce(observed_at, closes_at) AS known_at,
+    (reference_origin IS NOT NULL OR state = 'CONFIRMED' AND verdict <> 'fail' AND completed) AS has_reference
+FROM current_states ANTI JOIN erasures USING (run_id)
+WHERE state IN ('CONFIRMED', 'DISAGREED') AND NOT is_gate_case AND contract = getvariable('contract');
+
+CREATE OR REPLACE TEMP TABLE latest_truth AS
+(
+    SELECT run_id, false AS corrected FROM with_truth WHERE has_reference AND state = 'CONFIRMED'
+    ORDER BY known_at DESC, run_id LIMIT getvariable('depth')
+) UNION ALL (
+    SELECT run_id, true FROM with_truth WHERE has_reference AND state = 'DISAGREED'
+    ORDER BY known_at DESC, run_id LIMIT getvariable('depth')
+);
+
+CREATE OR REPLACE TEMP TABLE member_inputs AS
+SELECT inputs_hash FROM current_examples WHERE live AND dataset = getvariable('dataset');
 
 CREATE OR REPLACE TEMP TABLE promotable AS
-WITH settled AS (
-    SELECT
-        s.run_id, s.contract, s.contract_hash, s.state, s.verdict, s.reference_hash, s.reference_origin,
-        j.trace_id, j.inputs_hash, j.outputs_hash, j.completed, j.started_at, j.batch AS judgement,
-        s.basis <> 'silence' AS stated, coalesce(s.observed_at, s.closes_at) AS known_at
-    FROM current_states s JOIN current_judgements j USING (run_id, contract, contract_hash)
-    WHERE s.state IN ('CONFIRMED', 'DISAGREED') AND NOT s.is_gate_case AND s.contract = getvariable('contract')
-        -- a run with no inputs cannot be put to an application again
-        AND j.inputs_hash <> 'sha256:' || sha256('{}')
+WITH inputs AS (
+    FROM member_inputs UNION SELECT inputs_hash FROM judgements SEMI JOIN latest_truth USING (run_id)
+),
+settled AS MATERIALIZED (
+    SELECT s.*, j.trace_id, j.inputs_hash, j.outputs_hash, j.batch AS judgement
+    FROM with_truth s JOIN (FROM current_judgements SEMI JOIN inputs USING (inputs_hash)) j
+        USING (run_id, contract, contract_hash)
+    -- a run with no inputs cannot be put to an application again
+    WHERE j.inputs_hash <> 'sha256:' || sha256('{}')
+        AND coalesce(reference_hash, '') NOT IN (SELECT hash FROM erased_content)
 ),
 refuted AS (FROM settled WHERE state = 'DISAGREED' AND reference_hash IS NULL)
 SELECT
     run_id, contract, contract_hash, trace_id, inputs_hash, judgement, reference_hash, known_at,
-    coalesce(reference_origin, 'own_answer') AS origin, state = 'DISAGREED' AS corrected
+    coalesce(reference_origin, 'own_answer') AS origin, state = 'DISAGREED' AS corrected,
+    inputs_hash IN (FROM member_inputs) AS is_member, run_id IN (SELECT run_id FROM latest_truth) AS is_latest
 FROM settled s
-WHERE (reference_hash IS NOT NULL OR state = 'CONFIRMED' AND verdict <> 'fail' AND completed)
+WHERE has_reference
     -- the same answer to the same input has since been called wrong
     AND NOT (state = 'CONFIRMED' AND EXISTS (
         FROM refuted r

@@ -12,6 +12,7 @@ SELECT
 FROM ready
 JOIN current_judgements j USING (run_id, contract)
 LEFT JOIN current_states s USING (run_id, contract)
+ANTI JOIN erasures USING (run_id)
 ANTI JOIN review_picks USING (run_id, contract)
 ANTI JOIN (FROM current_reviews WHERE is_right IS NOT NULL) USING (run_id, contract)
 ASOF LEFT JOIN (

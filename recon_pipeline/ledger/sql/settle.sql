@@ -1,4 +1,4 @@
--- The state of every run at getvariable('now'). Needs match.sql.
+-- The state of each of `runs_to_settle` at getvariable('now'). Needs match.sql.
 
 -- What each source, and the reviewers, have stated about a run.
 CREATE OR REPLACE TEMP TABLE findings AS
@@ -23,7 +23,7 @@ WITH from_rows AS (
             WHEN c.filled <> 'all' THEN 'the value from ' || c.source || ' has an empty or unreadable cell'
         END AS obstacle
     FROM claims c
-    JOIN current_judgements j USING (run_id, contract)
+    JOIN runs_to_settle j USING (run_id, contract)
     LEFT JOIN comparisons m
         ON (m.run_id, m.contract, m.judgement, m.fingerprint) = (c.run_id, c.contract, j.batch, c.fingerprint)
     WHERE c.speaks
@@ -61,7 +61,7 @@ GROUP BY source, stretch;
 
 -- Where each expectation stands, and whether its source's silence says anything.
 CREATE OR REPLACE TEMP TABLE waits AS
-WITH proven AS (SELECT DISTINCT contract, source FROM event_candidates WHERE chosen),
+WITH proven AS (SELECT DISTINCT contract, source FROM event_candidates WHERE chosen UNION FROM proven_elsewhere),
 possibly_meant AS (SELECT DISTINCT run_id, contract, source FROM event_candidates WHERE in_window)
 SELECT
     e.run_id, e.contract, e.source, e.authority, e.closes_at,
@@ -97,7 +97,8 @@ right_answers AS (
     GROUP BY ALL
 ),
 unusable AS (
-    SELECT run_id, contract, bool_or(conflict) AS conflict, arg_min(obstacle, authority) AS obstacle
+    SELECT run_id, contract, bool_or(conflict) AS conflict, arg_min(obstacle, authority) AS obstacle,
+        bool_or(awaits_comparison) AS uncompared
     FROM findings WHERE conflict OR says_right IS NULL GROUP BY ALL
 ),
 spoken AS (
@@ -140,7 +141,8 @@ weighed AS (
             WHEN NOT j.finished AND getvariable('now') <= j.started_at + INTERVAL 24 HOUR
                 THEN ['PENDING', 'the run has not finished']
             WHEN w.is_open THEN ['PENDING', 'the window is open: ' || coalesce(u.obstacle, w.obstacle)]
-            WHEN j.deferred THEN ['PENDING', 'a check is deferred: ' || j.because]
+            WHEN j.deferred AND j.run_id NOT IN (SELECT run_id FROM erasures)
+                THEN ['PENDING', 'a check is deferred: ' || j.because]
             WHEN NOT j.finished THEN ['MISSING_EVIDENCE', 'the run never finished']
             WHEN NOT w.replaced THEN ['MISSING_EVIDENCE', 'the window closed: ' || coalesce(u.obstacle, w.obstacle)]
             WHEN j.verdict = 'unscored' THEN ['MISSING_EVIDENCE', 'unscored: ' || j.because]
@@ -152,8 +154,9 @@ weighed AS (
         CASE WHEN r.reference_hash IS NOT NULL THEN if(r.basis = 'review', 'correction', 'value') END AS reference_origin,
         CASE WHEN by_silence THEN json_object(decider, is_right)::VARCHAR ELSE k.said END AS said,
         coalesce(u.conflict, false) AS conflict, coalesce(w.replaced, false) AS replaced, w.closes_at,
-        coalesce(w.covered, true) AS covered, j.receipt_id IS NOT NULL AS is_gate_case
-    FROM current_judgements j
+        coalesce(w.covered, true) AS covered, coalesce(u.uncompared, false) AS uncompared,
+        j.receipt_id IS NOT NULL AS is_gate_case, j.started_at, j.release, j.completed
+    FROM runs_to_settle j
     LEFT JOIN stated s USING (run_id, contract)
     LEFT JOIN right_answers r USING (run_id, contract)
     LEFT JOIN unusable u USING (run_id, contract)

@@ -6,11 +6,18 @@ SELECT hash, any_value(body) AS body FROM content WHERE kind = wanted GROUP BY h
 CREATE TEMP VIEW current_pins AS
 SELECT * FROM pins QUALIFY batch = max(batch) OVER (PARTITION BY contract);
 
+-- A round of settling sets `through`, so that outcomes that arrive meanwhile wait for the next.
 CREATE TEMP VIEW current_sources AS
-SELECT * FROM sources QUALIFY batch = max(batch) OVER (PARTITION BY source);
+SELECT * FROM sources WHERE batch <= coalesce(getvariable('through')::BIGINT, batch)
+QUALIFY batch = max(batch) OVER (PARTITION BY source);
 
 CREATE TEMP VIEW current_judgements AS
 SELECT * FROM judgements j
+ANTI JOIN (SELECT run_id, contract, replaces AS batch FROM judgements WHERE replaces IS NOT NULL)
+    USING (run_id, contract, batch);
+
+CREATE TEMP VIEW current_scores AS
+SELECT * FROM scores
 ANTI JOIN (SELECT run_id, contract, replaces AS batch FROM judgements WHERE replaces IS NOT NULL)
     USING (run_id, contract, batch);
 
@@ -20,14 +27,20 @@ ANTI JOIN (SELECT run_id, contract, replaces AS batch FROM states WHERE replaces
     USING (run_id, contract, batch);
 
 CREATE TEMP VIEW current_files AS
-SELECT * FROM outcome_files
-WHERE batch NOT IN (SELECT replaces FROM outcome_files WHERE replaces IS NOT NULL);
+WITH files AS (FROM outcome_files WHERE batch <= coalesce(getvariable('through')::BIGINT, batch))
+SELECT * FROM files WHERE batch NOT IN (SELECT replaces FROM files WHERE replaces IS NOT NULL);
 
 CREATE TEMP VIEW current_reviews AS
 SELECT * FROM reviews QUALIFY batch = max(batch) OVER (PARTITION BY run_id, contract, reviewer);
 
 CREATE TEMP VIEW current_examples AS
 SELECT * FROM examples QUALIFY batch = max(batch) OVER (PARTITION BY example_id);
+
+-- The same content may be stored again later, for a run that came after the erasure.
+CREATE TEMP VIEW erased_examples AS
+SELECT e.*, erased_in FROM current_examples e
+JOIN (SELECT hash, max(batch) AS erased_in FROM erased_content GROUP BY 1) ON hash = content_hash
+WHERE erased_in >= e.batch OR NOT live;
 
 CREATE TEMP VIEW current_deliveries AS
 SELECT * FROM deliveries QUALIFY batch = max(batch) OVER (PARTITION BY channel, item_id);
@@ -43,7 +56,7 @@ FROM review_picks;
 -- Picks that nobody has answered. After two weeks they lapse, as LangSmith's copy of the trace does.
 CREATE TEMP MACRO open_picks(now) AS TABLE
 SELECT p.*, recorded_at FROM current_picks p JOIN batches USING (batch)
-ANTI JOIN (FROM current_reviews WHERE is_right IS NOT NULL) USING (run_id, contract)
+ANTI JOIN (FROM current_reviews WHERE is_right IS NOT NULL) USING (run_id, contract) ANTI JOIN erasures USING (run_id)
 WHERE recorded_at > now - INTERVAL 14 DAY;
 
 -- Root runs that can be found in a LangSmith project that we pull.
@@ -53,6 +66,9 @@ SELECT run_id, any_value(project) AS project, any_value(project_id) AS project_i
 FROM spans JOIN (SELECT project_id, arg_max(project, batch) AS project FROM pulls GROUP BY 1) USING (project_id)
 WHERE is_root GROUP BY run_id HAVING min(started_at) IS NOT NULL;
 
--- What match.sql looks at. `Reader.narrow_to_keys` replaces these.
+-- What match.sql and settle.sql look at. `Reader.narrow_to_keys` and narrow_to_runs.sql replace these.
 CREATE TEMP VIEW keys_in_scope AS FROM run_keys;
 CREATE TEMP VIEW rows_in_scope AS FROM outcome_rows;
+CREATE TEMP VIEW judgements_in_scope AS FROM current_judgements;
+CREATE TEMP VIEW runs_to_settle AS FROM current_judgements;
+CREATE TEMP VIEW proven_elsewhere AS SELECT contract, source FROM run_keys LIMIT 0;

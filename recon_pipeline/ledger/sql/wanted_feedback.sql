@@ -25,7 +25,9 @@ items AS (
     WHERE starts_with(topic, 'outcome.')
     UNION ALL BY NAME
     SELECT run_id, contract, contract_hash, 'check.' || "check" AS topic, score, reason, "check", batch AS judgement,
-        CASE WHEN passed THEN 'pass' WHEN NOT passed THEN 'fail' ELSE 'unscored' END AS value, content_hash
+        CASE WHEN passed THEN 'pass' WHEN NOT passed THEN 'fail' ELSE 'unscored' END AS value,
+        -- a judge's comment may quote the run
+        CASE WHEN run_id NOT IN (SELECT run_id FROM erasures) THEN content_hash END AS content_hash
     FROM current_judgements JOIN scores USING (run_id, contract, batch) SEMI JOIN settled USING (run_id, contract)
     WHERE finished AND status IN ('scored', 'unscored')
 )

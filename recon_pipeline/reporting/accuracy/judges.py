@@ -72,7 +72,7 @@ def judges_against_truth(reader: Reader, cells: Mapping[str, Sequence[Cell]]) ->
     rows = reader.rows(
         f"""SELECT contract_hash, "check", stratum, stands_for, is_right, passed,
             floor(score * 1000 + 1e-9) / 1000 AS step, count(*) AS runs
-        FROM population p JOIN scores s ON (p.run_id, p.contract, p.judgement) = (s.run_id, s.contract, s.batch)
+        FROM population JOIN current_scores USING (run_id, contract)
         WHERE phase = 'closed' AND is_right IS NOT NULL AND status = 'scored' AND "check" <> '{COMPLETED}'
         GROUP BY ALL"""
     )

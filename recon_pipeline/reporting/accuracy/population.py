@@ -28,17 +28,18 @@ in_cohort AS (
 SELECT run_id, contract, round(carried * drawn / sum(carried) OVER (PARTITION BY contract, why) - 1, 6) AS stands_for
 FROM in_cohort WHERE answered"""
 
+# A cast straight to DATE would go through the time zone library, at ten times the cost.
 _POPULATION = f"""SELECT
-    run_id, contract, s.contract_hash, j.release, j.started_at, j.started_at::DATE AS day, j.batch AS judgement,
-    s.state, s.is_right, s.basis, s.observed_at,
-    CASE WHEN j.completed IS false THEN '{INCOMPLETE}' ELSE s.verdict END AS stratum,
+    run_id, contract, contract_hash, release, started_at, make_timestamp(epoch_us(started_at))::DATE AS day,
+    state, is_right, basis, observed_at,
+    CASE WHEN completed IS false THEN '{INCOMPLETE}' ELSE verdict END AS stratum,
     {_PHASE} AS phase,
     coalesce(stands_for, 0) AS stands_for,
     CASE
         WHEN closes_at IS NULL THEN state = 'MISSING_EVIDENCE'
         ELSE is_right IS NULL OR (basis IN ('value', 'label') AND observed_at > closes_at)
     END AS missed_deadline
-FROM current_states s JOIN current_judgements j USING (run_id, contract) LEFT JOIN stand_ins USING (run_id, contract)
+FROM current_states LEFT JOIN stand_ins USING (run_id, contract)
 WHERE NOT is_gate_case"""
 
 

@@ -148,7 +148,8 @@ def _samples(reader: Reader, contract: str, findings: Sequence[Finding]) -> list
     if not run_ids:
         return []
     runs = reader.rows(
-        """SELECT run_id, s.contract_hash, trace_id, state, s.verdict, reason, release, reference_hash, reference_origin
+        """SELECT run_id, s.contract_hash, trace_id, state, s.verdict, reason, s.release, reference_hash,
+            reference_origin
         FROM (FROM current_states WHERE run_id IN $runs) s
         JOIN (FROM current_judgements WHERE run_id IN $runs) USING (run_id, contract)
         WHERE contract = $contract ORDER BY list_position($runs, run_id)""",

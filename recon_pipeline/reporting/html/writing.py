@@ -7,10 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from recon_pipeline.files import written_whole
+from recon_pipeline.files import remove_drafts, written_whole
 from recon_pipeline.ledger import Ledger, Reader
 
 FILE_NAME = "report.html"
+GENERATOR = b'<meta name="generator" content="recon">'
 
 
 class Headline(msgspec.Struct):
@@ -53,8 +54,8 @@ def kept_report(ledger: Ledger) -> Path:
     return ledger.path.with_name(FILE_NAME)
 
 
-def refresh_report(ledger: Ledger, *, force: bool = False) -> list[Headline]:
-    """Rewrite the report beside the ledger, unless it would say the same. An erasure must `force` it."""
+def refresh_report(ledger: Ledger) -> list[Headline]:
+    """Rewrite the report beside the ledger, unless it would say the same."""
     path = kept_report(ledger)
     memo = path.with_suffix(".json")
     with ledger.exclusively("report"):
@@ -62,12 +63,24 @@ def refresh_report(ledger: Ledger, *, force: bool = False) -> list[Headline]:
             stamp = _stamp(reader)
         with suppress(FileNotFoundError, msgspec.DecodeError):
             kept = msgspec.json.decode(memo.read_bytes(), type=_Kept)
-            if kept.stamp == stamp and path.exists() and not force:
+            if kept.stamp == stamp and path.exists():
                 return kept.headlines
         headlines = write_report(ledger, path)
         with written_whole(memo) as draft:
             draft.write_bytes(msgspec.json.encode(_Kept(stamp, headlines)))
     return headlines
+
+
+def rewrite_reports(ledger: Ledger, project_root: Path) -> None:
+    """After an erasure: the kept report, and the one that `recon report` leaves in the project."""
+    asked_for = project_root / FILE_NAME
+    with ledger.exclusively("report"):
+        for path in (kept_report(ledger), asked_for):
+            remove_drafts(path)
+        kept_report(ledger).unlink(missing_ok=True)
+        if asked_for.exists() and GENERATOR in asked_for.read_bytes():
+            write_report(ledger, asked_for)
+    refresh_report(ledger)
 
 
 def _stamp(reader: Reader) -> str:

@@ -76,3 +76,17 @@ CREATE TABLE model_calls (
     content_hash VARCHAR NOT NULL,
     batch BIGINT NOT NULL
 );
+
+-- A probe showed a judge this run's answer in the name of another run.
+CREATE TABLE lent_answers (
+    run_id VARCHAR NOT NULL,
+    borrower VARCHAR NOT NULL,
+    batch BIGINT NOT NULL
+);
+
+-- From this batch on, evaluators ran with that version of Python or of a library that they import.
+CREATE TABLE libraries (
+    name VARCHAR NOT NULL,
+    version VARCHAR NOT NULL,
+    batch BIGINT NOT NULL
+);

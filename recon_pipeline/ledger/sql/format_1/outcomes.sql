@@ -48,6 +48,7 @@ CREATE TABLE comparisons (
     score DOUBLE,
     passed BOOLEAN,
     reason VARCHAR,
-    content_hash VARCHAR NOT NULL,
+    -- null if the run or the value was erased before they could be compared
+    content_hash VARCHAR,
     batch BIGINT NOT NULL
 );

@@ -26,6 +26,8 @@ CREATE TABLE spans (
     started_at TIMESTAMPTZ,
     finished BOOLEAN NOT NULL,
     project_id VARCHAR,
+    -- of its content, in bytes
+    size BIGINT NOT NULL,
     content_hash VARCHAR NOT NULL,
     batch BIGINT NOT NULL
 );

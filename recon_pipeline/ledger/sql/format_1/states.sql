@@ -23,8 +23,23 @@ CREATE TABLE states (
     closes_at TIMESTAMPTZ,
     -- whether the files of every event source cover the run's window
     covered BOOLEAN NOT NULL,
+    -- a value has come that is yet to be compared
+    uncompared BOOLEAN NOT NULL,
+    -- These four are the judgement's, kept here so that statistics need no join.
     is_gate_case BOOLEAN NOT NULL,
+    started_at TIMESTAMPTZ NOT NULL,
+    release VARCHAR,
+    completed BOOLEAN,
     previous_state VARCHAR,
     replaces BIGINT,
+    batch BIGINT NOT NULL
+);
+
+-- The states take in every fact up to `through`, and every window that had closed by `settled_at`.
+CREATE TABLE settlings (
+    through BIGINT NOT NULL,
+    settled_at TIMESTAMPTZ NOT NULL,
+    -- a hash of what all states depend on: the rules, and which event sources have matched a run
+    premises VARCHAR NOT NULL,
     batch BIGINT NOT NULL
 );

@@ -1,0 +1,112 @@
+"""From files to settled states at a million runs, and what a ledger of that size costs afterwards.
+
+python benchmarks/scale.py [RUNS]      needs about 4 GB of temporary space for a million
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import psutil
+from synthetic_invoices import add_traffic, start_project
+
+from recon_pipeline.instance import open_instance
+from recon_pipeline.settings import Project
+
+RECON = str(Path(sys.executable).with_name("recon"))
+REPEATS = 3
+DUCKDB_ALONE = """
+import duckdb
+db = duckdb.connect("alone.duckdb")
+db.execute('''
+    CREATE TABLE runs AS SELECT json ->> 'id' AS id, json ->> 'name' AS name,
+        (json ->> 'start_time')::TIMESTAMPTZ AS started_at, json ->> '$.extra.metadata.invoice' AS key,
+        sha256(json) AS hash, json::VARCHAR AS payload
+    FROM read_ndjson_objects('inbox/runs/*.jsonl');
+    CREATE TABLE outcomes AS SELECT *, sha256(concat_ws(',', *COLUMNS(*))) AS hash
+    FROM read_csv('inbox/accounting/*.csv', all_varchar = true);
+''')
+db.close()
+"""
+
+
+def measure(root: Path, *command: str) -> tuple[float, float]:
+    """Seconds, and the peak in GB of the resident memory of the process and its workers together."""
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as said, psutil.Popen(command, cwd=root, stdout=said, stderr=said) as process:
+        while process.poll() is None:
+            try:
+                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+                process.wait(0.1)
+            except (psutil.TimeoutExpired, psutil.NoSuchProcess):
+                continue
+        if process.returncode:
+            said.seek(0)
+            sys.exit(said.read().decode())
+    return time.perf_counter() - started, peak / 1e9
+
+
+def seconds(root: Path, *arguments: str) -> float:
+    started = time.perf_counter()
+    subprocess.run([RECON, *arguments], cwd=root, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def steps(root: Path) -> str:
+    with open_instance(Project.self_contained(root)) as instance:
+        stats = instance.get_run_step_stats(instance.get_runs(limit=1)[0].run_id)
+    took = {step.step_key: step.end_time - step.start_time for step in stats if step.end_time and step.start_time}
+    return ", ".join(f"{name} {took:.1f}" for name, took in took.items() if took >= 0.3)
+
+
+def first_run(root: Path, runs: int) -> float:
+    add_traffic(start_project(root), 0, runs)
+    alone = measure(root, sys.executable, "-c", DUCKDB_ALONE)[0]
+    (root / "alone.duckdb").unlink()
+    took, peak = measure(root, RECON, "run")
+    status = json.loads(subprocess.check_output([RECON, "status", "--json"], cwd=root))
+    states = status["contracts"]["invoices"]["states"]
+    assert sum(states.values()) == runs and states["CONFIRMED"] + states["DISAGREED"] == runs * 7 // 10
+    size = (root / ".recon/ledger.duckdb").stat().st_size / 1e9
+    print(f"{runs:,} runs: {took:.1f} s, {took / alone:.1f} times DuckDB alone ({alone:.1f} s)")
+    print(f"  {peak:.2f} GB of memory, {size:.2f} GB of ledger\n  {steps(root)}", flush=True)
+    return took
+
+
+def afterwards(folder: Path, large: Path, runs: int) -> None:
+    on_large, on_empty = [], []
+    for repeat in range(REPEATS):
+        empty = start_project(folder / f"empty {repeat}")
+        seconds(empty, "run")  # so that neither side pays for making the ledger and Dagster's tables
+        for root, times in ((large, on_large), (empty, on_empty)):
+            add_traffic(root, runs + repeat * 1_000, 1_000, booked_in_ten=10, days=1)
+            times.append(seconds(root, "run"))
+    _compare("1,000 more runs and outcomes", on_large, on_empty, "an empty ledger")
+    print(f"  {steps(large)}")
+    seconds(folder, "demo", "--no-ui", "--project", "demo")
+    demo_run = json.loads(subprocess.check_output([RECON, "export", "runs"], cwd=folder / "demo").splitlines()[0])
+    for ours, demos in ((["status"], ["status"]), (["explain", "INV-5001"], ["explain", demo_run["run_id"]])):
+        pairs = [(seconds(large, *ours), seconds(folder / "demo", *demos)) for _ in range(REPEATS)]
+        _compare(ours[0], *zip(*pairs, strict=True), "the demo")
+    for command in (["verify"], ["backup", str(folder / "backup.duckdb")], ["erase", "INV-5001", "--yes"]):
+        took, peak = measure(large, RECON, *command)
+        print(f"{command[0]}: {took:.1f} s, {peak:.2f} GB", flush=True)
+
+
+def _compare(what: str, ours: list[float], theirs: list[float], other: str) -> None:
+    print(f"{what}: {median(ours):.2f} s, {median(ours) / median(theirs):.2f} times {other} ({median(theirs):.2f} s)")
+
+
+if __name__ == "__main__":
+    count = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
+    with tempfile.TemporaryDirectory() as temporary:
+        tenth = first_run(Path(temporary, "tenth"), count // 10)
+        shutil.rmtree(Path(temporary, "tenth"))
+        whole = first_run(Path(temporary, "whole"), count)
+        print(f"Ten times the runs: {whole / tenth:.1f} times the time")
+        afterwards(Path(temporary), Path(temporary, "whole"), count)

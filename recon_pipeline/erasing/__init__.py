@@ -1,0 +1,1 @@
+"""Removing the content of runs, on request or by age, with their states and the chain intact."""

@@ -1,0 +1,114 @@
+"""Which runs an erasure takes, and what goes with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+
+from recon_pipeline.errors import ReconError
+from recon_pipeline.ledger import Reader
+from recon_pipeline.ledger.lookup import find_runs, key_spellings
+from recon_pipeline.records import key_digests
+
+_KEYS = pa.schema({"source": pa.string(), "key": pa.string(), "folded": pa.string(), "parts": pa.list_(pa.string())})
+
+# By the stored text too, which finds runs that no contract selects, and callers that were handed the same inputs.
+_SAME_INPUTS = """INSERT INTO doomed
+WITH inputs AS MATERIALIZED (
+    SELECT trace_id, is_root, md5_number(text) AS inputs
+    FROM (SELECT hash AS content_hash, (body -> 'inputs')::VARCHAR AS text FROM content WHERE kind = 'span')
+    JOIN spans USING (content_hash) WHERE text NOT IN ('{}', 'null', '""', '[]')
+),
+alike AS (
+    SELECT trace_id FROM inputs
+    WHERE inputs IN (SELECT inputs FROM inputs SEMI JOIN doomed USING (trace_id) WHERE is_root)
+    UNION
+    SELECT trace_id FROM judgements WHERE inputs_hash <> 'sha256:' || sha256('{}')
+        AND inputs_hash IN (SELECT inputs_hash FROM judgements SEMI JOIN doomed USING (run_id))
+)
+SELECT DISTINCT run_id, trace_id, 'same_inputs' FROM spans SEMI JOIN alike USING (trace_id)
+ANTI JOIN doomed USING (run_id) ANTI JOIN erasures USING (run_id) WHERE is_root"""
+
+_GATE_CASES = """INSERT INTO doomed
+SELECT run_id, run_id, $why FROM gate_cases ANTI JOIN doomed USING (run_id) ANTI JOIN erasures USING (run_id)
+WHERE source_run_id IN (SELECT run_id FROM doomed)"""
+
+
+@dataclass(frozen=True)
+class Plan:
+    runs: list[str]
+    same_inputs: list[str]
+    """Erased whole, since they hold the same content."""
+    sharers: list[tuple[str, str]]
+    """Runs that stay, each with what it loses."""
+    content: dict[str, int]
+    """Items by kind."""
+    inbox_files: list[str]
+
+
+def choose_by_request(reader: Reader, words: Sequence[str]) -> Plan:
+    run_ids = find_runs(reader, words)
+    reader.execute(
+        """CREATE OR REPLACE TEMP TABLE doomed AS SELECT DISTINCT run_id, trace_id, 'request' AS why
+        FROM spans ANTI JOIN erasures USING (run_id) WHERE is_root AND run_id IN (SELECT unnest($ids::VARCHAR[]))""",
+        ids=run_ids,
+    )
+    if run_ids:
+        reader.execute(_SAME_INPUTS)
+        reader.execute(_GATE_CASES, why="same_inputs")
+    typed = [] if " ".join(words).strip() in run_ids else [(None, parts) for parts in key_spellings(words)]
+    _define_keys(reader, [*typed, *_keys_of_doomed_runs(reader)])
+    has_rows = reader.value("SELECT count(*) FROM outcome_rows SEMI JOIN doomed_keys USING (folded_key)")
+    if not run_ids and not has_rows:
+        raise ReconError(
+            f"no run or outcome has the id or key `{' '.join(words)}`. Give every part of a composite key."
+        )
+    reader.derive("erasable", cutoff=None)
+    return Plan(
+        runs=run_ids,
+        same_inputs=reader.column("SELECT DISTINCT run_id FROM doomed WHERE why = 'same_inputs' ORDER BY 1"),
+        sharers=reader.column("SELECT (run_id, shares) FROM sharers ORDER BY 1"),
+        content=reader.pairs("SELECT kind, count(*) FROM doomed_content GROUP BY 1 ORDER BY 1"),
+        inbox_files=reader.column(
+            """SELECT 'inbox/' || source || '/' || file FROM doomed_rows WHERE file NOT LIKE 'LangSmith feedback %'
+            UNION SELECT origin FROM reviews SEMI JOIN doomed USING (run_id) WHERE origin LIKE 'inbox/%'
+            UNION SELECT origin FROM receipts WHERE origin LIKE 'inbox/%'
+                AND receipt_id IN (SELECT receipt_id FROM gate_cases SEMI JOIN doomed USING (run_id))
+            ORDER BY 1"""
+        ),
+    )
+
+
+def choose_by_age(reader: Reader, cutoff: datetime) -> None:
+    """A trace is as old as its root. One whose root never came goes by when it was recorded."""
+    reader.execute(
+        """CREATE OR REPLACE TEMP TABLE doomed AS
+        SELECT coalesce(min(run_id) FILTER (is_root), trace_id) AS run_id, trace_id, 'retention' AS why
+        FROM spans JOIN batches USING (batch) ANTI JOIN erasures USING (trace_id) GROUP BY trace_id
+        HAVING coalesce(min(started_at) FILTER (is_root), min(recorded_at)) < $cutoff""",
+        cutoff=cutoff,
+    )
+    reader.execute(_GATE_CASES, why="retention")
+    _define_keys(reader, [])
+    reader.derive("erasable", cutoff=cutoff)
+
+
+def _keys_of_doomed_runs(reader: Reader) -> list[tuple[str, list[str]]]:
+    """A gate case that had its reference was never judged, and names its keys itself."""
+    keys = []
+    for table, kind in (("judgements", "judgement"), ("gate_cases", "gate_case")):
+        facts = reader.rows(f"SELECT content_hash, batch FROM {table} SEMI JOIN doomed USING (run_id)")
+        if facts:
+            contents = reader.content(kind, [fact["content_hash"] for fact in facts], [f["batch"] for f in facts])
+            keys += [(source, key) for one in contents.values() for source, key in one["keys"].items() if key]
+    return keys
+
+
+def _define_keys(reader: Reader, keys: Sequence[tuple[str | None, Sequence[str]]]) -> None:
+    rows = [dict(zip(_KEYS.names, (source, *key_digests(parts), parts), strict=True)) for source, parts in keys]
+    with reader.given("keys", pa.Table.from_pylist(rows, _KEYS)):
+        reader.execute(
+            """CREATE OR REPLACE TEMP TABLE doomed_keys AS
+            SELECT DISTINCT source, key::UUID AS key, folded::UUID AS folded_key, parts FROM keys"""
+        )

@@ -1,0 +1,79 @@
+-- All content that goes with the runs in `doomed` and the keys in `doomed_keys`.
+-- On request, content goes even if another run has it too. By age, it stays until the last of them is old.
+
+CREATE OR REPLACE TEMP MACRO by_age() AS getvariable('cutoff') IS NOT NULL;
+
+CREATE OR REPLACE TEMP TABLE living_keys AS
+SELECT source, key, folded_key, run_id FROM run_keys ANTI JOIN doomed USING (run_id) ANTI JOIN erasures USING (run_id);
+
+CREATE OR REPLACE TEMP TABLE doomed_rows AS
+WITH all_rows AS (
+    SELECT source, name AS file, r.* FROM outcome_rows r JOIN outcome_files USING (batch)
+    WHERE r.content_hash NOT IN (SELECT hash FROM erased_content)
+)
+SELECT source, file, key, folded_key, content_hash FROM all_rows r
+WHERE NOT by_age()
+    AND EXISTS (FROM doomed_keys d WHERE d.folded_key = r.folded_key AND coalesce(d.source, r.source) = r.source)
+    -- A key that differs in letter case only may be another run's.
+    AND (key IN (SELECT key FROM doomed_keys) OR key NOT IN (SELECT key FROM living_keys WHERE key IS NOT NULL))
+UNION ALL
+-- A row that was rejected has no key, and may still hold one.
+SELECT source, file, key, folded_key, content_hash FROM (FROM all_rows WHERE key IS NULL AND NOT by_age()) r
+JOIN (FROM content WHERE kind = 'outcome') ON hash = r.content_hash
+WHERE EXISTS (FROM doomed_keys d WHERE list_has_all(body ->> '$.cells.*', d.parts) AND coalesce(d.source, r.source) = r.source)
+UNION ALL
+SELECT source, file, key, folded_key, content_hash FROM all_rows ANTI JOIN living_keys USING (source, folded_key)
+WHERE by_age() AND (first_read_at < getvariable('cutoff') OR folded_key IN (SELECT folded_key FROM run_keys));
+
+-- Their own traces stay, but what they hold of such a row does not.
+CREATE OR REPLACE TEMP TABLE sharing_a_row AS
+SELECT DISTINCT run_id FROM living_keys SEMI JOIN doomed_rows USING (source, folded_key);
+
+CREATE OR REPLACE TEMP TABLE lost_comparisons AS
+FROM comparisons WHERE run_id IN (SELECT run_id FROM doomed) OR run_id IN (FROM sharing_a_row) AND fingerprint IN (
+    SELECT fingerprint FROM outcome_rows SEMI JOIN doomed_rows USING (content_hash)
+);
+
+CREATE OR REPLACE TEMP TABLE call_uses AS
+WITH users AS (
+    SELECT run_id, content_hash AS hash, run_id IN (SELECT run_id FROM doomed) AS goes FROM judgements
+    UNION ALL
+    SELECT run_id, content_hash, content_hash IN (SELECT content_hash FROM lost_comparisons) FROM comparisons
+)
+SELECT run_id, goes, unnest(body ->> '$.calls.*[*]') AS request_hash
+FROM users JOIN content USING (hash)
+WHERE kind IN ('judgement', 'comparison') AND EXISTS (FROM model_calls) AND contains(body, '"calls"');
+
+CREATE OR REPLACE TEMP TABLE doomed_calls AS
+WITH marked AS (SELECT *, request_hash IN (SELECT request_hash FROM call_uses WHERE NOT goes) AS is_used FROM model_calls)
+SELECT request_hash, content_hash FROM marked
+WHERE NOT (by_age() AND is_used) AND (
+    run_id IN (SELECT run_id FROM doomed)
+    OR request_hash IN (SELECT request_hash FROM call_uses WHERE goes)
+    OR NOT is_used AND run_id IN (SELECT borrower FROM lent_answers SEMI JOIN doomed USING (run_id) UNION FROM sharing_a_row)
+);
+
+CREATE OR REPLACE TEMP TABLE doomed_examples AS
+FROM examples WHERE run_id IN (SELECT run_id FROM doomed) OR origin = 'value' AND run_id IN (
+    SELECT run_id FROM states WHERE NOT by_age() AND reference_hash IN (SELECT content_hash FROM doomed_rows)
+);
+
+CREATE OR REPLACE TEMP TABLE doomed_content AS
+WITH referred AS (
+    SELECT content_hash FROM spans SEMI JOIN doomed USING (trace_id)
+    UNION SELECT content_hash FROM judgements SEMI JOIN doomed USING (run_id)
+    UNION SELECT content_hash FROM reviews SEMI JOIN doomed USING (run_id)
+    UNION SELECT content_hash FROM gate_cases SEMI JOIN doomed USING (run_id)
+    UNION SELECT content_hash FROM lost_comparisons
+    UNION SELECT content_hash FROM doomed_calls
+    UNION SELECT content_hash FROM doomed_rows
+    UNION SELECT content_hash FROM doomed_examples WHERE NOT by_age() OR content_hash NOT IN (
+        SELECT content_hash FROM examples ANTI JOIN doomed USING (run_id) ANTI JOIN erasures USING (run_id)
+    )
+)
+SELECT DISTINCT hash, kind FROM content WHERE hash IN (FROM referred);
+
+CREATE OR REPLACE TEMP TABLE sharers AS
+SELECT run_id, 'an outcome row' AS shares FROM sharing_a_row
+UNION
+SELECT run_id, 'a judge''s prompt and reply' FROM call_uses SEMI JOIN doomed_calls USING (request_hash) WHERE NOT goes;
