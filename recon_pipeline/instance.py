@@ -31,7 +31,7 @@ storage:
 
 def require_cluster() -> None:
     if not find_spec("dagster_celery") or not find_spec("dagster_postgres"):
-        raise ReconError("workers need the `celery` extra: install recon-pipeline[celery]")
+        raise ReconError("workers need recon to be installed with its `celery` extra")
     for variable in (BROKER_URL, POSTGRES_URL):
         if not os.environ.get(variable):
             raise ReconError(f"workers need {variable} to be set")

@@ -15,7 +15,7 @@ from recon_pipeline.defs.results import (
     materialized,
     without_traceback,
 )
-from recon_pipeline.reporting.html.writing import Headline, kept_report, refresh_report
+from recon_pipeline.reporting.html.writing import Headline, kept_headlines, kept_report, refresh_report
 from recon_pipeline.reporting.investigations import CURRENT, investigate
 from recon_pipeline.reporting.webhook import announce_findings
 
@@ -65,7 +65,7 @@ def _section(headline: Headline, with_charts: bool) -> str:
 )
 @without_traceback
 def quality_checks(recon_ledger: LedgerResource) -> Iterator[dg.AssetCheckResult]:
-    headlines = refresh_report(recon_ledger.open())
+    headlines = kept_headlines(recon_ledger.open())
     for kind, (name, _) in _CHECKS.items():
         yield concerns_check(
             name, [f"{one.contract}: {concern}" for one in headlines for concern in one.concerns.get(kind, ())]

@@ -102,8 +102,8 @@ def _write_csv(path: Path, header: list[str], rows: list[list[str]], separator: 
 
 def what_to_try(reader: Reader, folder: Path, *, has_ui: bool) -> str:
     missed = reader.value(
-        """SELECT min(run_id) FROM current_states s JOIN current_judgements j USING (run_id, contract)
-        WHERE contract = 'invoices' AND release = '1.5' AND s.verdict = 'pass' AND state = 'DISAGREED'"""
+        """SELECT min(run_id) FROM current_states
+        WHERE contract = 'invoices' AND release = '1.5' AND verdict = 'pass' AND state = 'DISAGREED'"""
     )
     settle = "# the sensor starts a job; wait for it in the UI" if has_ui else "&& recon run"
     # The bookings come last, or nothing would be left to settle the gate's pending cases.

@@ -71,6 +71,13 @@ def refresh_report(ledger: Ledger) -> list[Headline]:
     return headlines
 
 
+def kept_headlines(ledger: Ledger) -> list[Headline]:
+    """Those of the report as it was last written."""
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(kept_report(ledger).with_suffix(".json").read_bytes(), type=_Kept).headlines
+    return refresh_report(ledger)
+
+
 def rewrite_reports(ledger: Ledger, project_root: Path) -> None:
     """After an erasure: the kept report, and the one that `recon report` leaves in the project."""
     asked_for = project_root / FILE_NAME
