@@ -47,6 +47,4 @@ if __name__ == "__main__":
     one, two = (measure(count, int(sys.argv[1]) if sys.argv[1:] else 2_400) for count in (1, 2))
     for position, what in enumerate(("judging step", "whole command")):
         ratio = two[position] / one[position]
-        print(
-            f"{what}: {one[position]:.2f} runs a second with one, {two[position]:.2f} with two: {ratio:.2f} times"
-        )
+        print(f"{what}: {one[position]:.2f} runs a second with one, {two[position]:.2f} with two: {ratio:.2f} times")

@@ -12,6 +12,8 @@ from recon_pipeline.errors import ReconError
 from recon_pipeline.records import Json, JsonObject, canonical, digest
 
 RECEIPT_FORMAT = 1
+ERASED = "(erased)"
+"""The error of a case whose content was erased from the receipt."""
 MAX_BYTES = 512 * 2**20
 # The underscore sorts before every other field, so a tool that sorts keys leaves it first.
 _OPENING = re.compile(rb'[^{"]*\{\s*"_recon_receipt"')

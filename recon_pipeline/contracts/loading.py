@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,21 @@ def _freeze(name: str, file: YamlFile, project_root: Path, sources: Mapping[str,
         dataset=Dataset(contract.dataset.name, contract.dataset.max) if contract.dataset else None,
         mask=Mask(sorted(mask.kinds), sorted(mask.fields), mask.patterns) if mask else None,
     )
+    _check_compared_fields(terms, sources, file)
     return Snapshot.freeze(terms)
+
+
+def _check_compared_fields(terms: Terms, sources: Mapping[str, Source], file: YamlFile) -> None:
+    """A misspelt field would be compared exactly. An unlike name may be one that only reviewers' corrections have."""
+    values = [value for outcome in terms.outcomes if (value := sources[outcome.source].value)]
+    if terms.compare.use != "fields" or any(isinstance(value, str) for value in values):
+        return
+    declared = [name for value in values for name in value]
+    for setting, fields in terms.compare.settings.items():
+        for name in fields if isinstance(fields, dict | list) else ():
+            is_declared = any(name == one or name.startswith(f"{one}.") for one in declared)
+            if not is_declared and get_close_matches(name.casefold(), map(str.casefold, declared), cutoff=0.85):
+                raise file.error([COMPARE, setting], f"no source gives a field `{name}`. {suggest(name, declared)}")
 
 
 def _check_outcomes(outcomes: list[model.Outcome], sources: Mapping[str, Source], file: YamlFile) -> None:

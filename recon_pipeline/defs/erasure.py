@@ -12,7 +12,7 @@ from recon_pipeline.erasing.purging import purge
 from recon_pipeline.erasing.recording import erase_expired
 from recon_pipeline.publishing.datasets import write_datasets
 from recon_pipeline.publishing.feedback import write_feedback
-from recon_pipeline.publishing.promotion import rewrite_dataset_files
+from recon_pipeline.publishing.promotion import promote
 from recon_pipeline.records import Report
 from recon_pipeline.reporting.html.writing import rewrite_reports
 from recon_pipeline.strict_yaml import to_timedelta
@@ -30,7 +30,7 @@ def erase_content(context: dg.OpExecutionContext, recon_ledger: LedgerResource) 
             report.notes.append(f"{expired:,} runs are older than {settings.retention}, and their content is erased.")
 
     def rewrite_outputs() -> None:
-        rewrite_dataset_files(ledger, project.datasets_folder)
+        promote(ledger, project.datasets_folder)
         rewrite_reports(ledger, project.root)
 
     report += purge(ledger, project, rewrite_outputs)

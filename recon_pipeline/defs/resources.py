@@ -42,6 +42,7 @@ class LedgerResource(DuckDBResource):
     def get_connection(self) -> Iterator["DuckDBPyConnection"]:
         """For other assets to query, read-only, with views such as `current_states`."""
         with self.open().read() as reader:
+            reader.define_views()
             yield reader.db
 
 

@@ -9,7 +9,11 @@ import pyarrow as pa
 from recon_pipeline.errors import ReconError
 from recon_pipeline.ledger import Reader
 from recon_pipeline.ledger.lookup import find_runs, key_spellings
-from recon_pipeline.records import key_digests
+from recon_pipeline.ledger.snapshots import latest_snapshots
+from recon_pipeline.ledger.traces import load_traces
+from recon_pipeline.records import key_digests, parse_json
+from recon_pipeline.scoring.mapping import find_key, selects
+from recon_pipeline.scoring.trace import Trace
 
 _KEYS = pa.schema({"source": pa.string(), "key": pa.string(), "folded": pa.string(), "parts": pa.list_(pa.string())})
 
@@ -30,16 +34,13 @@ alike AS (
 SELECT DISTINCT run_id, trace_id, 'same_inputs' FROM spans SEMI JOIN alike USING (trace_id)
 ANTI JOIN doomed USING (run_id) ANTI JOIN erasures USING (run_id) WHERE is_root"""
 
-_GATE_CASES = """INSERT INTO doomed
-SELECT run_id, run_id, $why FROM gate_cases ANTI JOIN doomed USING (run_id) ANTI JOIN erasures USING (run_id)
-WHERE source_run_id IN (SELECT run_id FROM doomed)"""
-
 
 @dataclass(frozen=True)
 class Plan:
     runs: list[str]
     same_inputs: list[str]
     """Erased whole, since they hold the same content."""
+    gate_cases: list[str]
     sharers: list[tuple[str, str]]
     """Runs that stay, each with what it loses."""
     content: dict[str, int]
@@ -51,12 +52,11 @@ def choose_by_request(reader: Reader, words: Sequence[str]) -> Plan:
     run_ids = find_runs(reader, words)
     reader.execute(
         """CREATE OR REPLACE TEMP TABLE doomed AS SELECT DISTINCT run_id, trace_id, 'request' AS why
-        FROM spans ANTI JOIN erasures USING (run_id) WHERE is_root AND run_id IN (SELECT unnest($ids::VARCHAR[]))""",
+        FROM spans WHERE is_root AND run_id IN (SELECT unnest($ids::VARCHAR[]))""",
         ids=run_ids,
     )
     if run_ids:
         reader.execute(_SAME_INPUTS)
-        reader.execute(_GATE_CASES, why="same_inputs")
     typed = [] if " ".join(words).strip() in run_ids else [(None, parts) for parts in key_spellings(words)]
     _define_keys(reader, [*typed, *_keys_of_doomed_runs(reader)])
     has_rows = reader.value("SELECT count(*) FROM outcome_rows SEMI JOIN doomed_keys USING (folded_key)")
@@ -68,6 +68,7 @@ def choose_by_request(reader: Reader, words: Sequence[str]) -> Plan:
     return Plan(
         runs=run_ids,
         same_inputs=reader.column("SELECT DISTINCT run_id FROM doomed WHERE why = 'same_inputs' ORDER BY 1"),
+        gate_cases=reader.column("SELECT run_id FROM doomed WHERE why = 'gate_case' ORDER BY 1"),
         sharers=reader.column("SELECT (run_id, shares) FROM sharers ORDER BY 1"),
         content=reader.pairs("SELECT kind, count(*) FROM doomed_content GROUP BY 1 ORDER BY 1"),
         inbox_files=reader.column(
@@ -89,7 +90,6 @@ def choose_by_age(reader: Reader, cutoff: datetime) -> None:
         HAVING coalesce(min(started_at) FILTER (is_root), min(recorded_at)) < $cutoff""",
         cutoff=cutoff,
     )
-    reader.execute(_GATE_CASES, why="retention")
     _define_keys(reader, [])
     reader.derive("erasable", cutoff=cutoff)
 
@@ -102,7 +102,21 @@ def _keys_of_doomed_runs(reader: Reader) -> list[tuple[str, list[str]]]:
         if facts:
             contents = reader.content(kind, [fact["content_hash"] for fact in facts], [f["batch"] for f in facts])
             keys += [(source, key) for one in contents.values() for source, key in one["keys"].items() if key]
-    return keys
+    return keys + _keys_of_unjudged_runs(reader)
+
+
+def _keys_of_unjudged_runs(reader: Reader) -> list[tuple[str, list[str]]]:
+    runs = reader.pairs("SELECT run_id, trace_id FROM doomed ANTI JOIN judgements USING (run_id)")
+    traces = load_traces(reader, runs.values())
+    roots = [Trace.assemble(map(parse_json, traces[trace]), run).root for run, trace in runs.items() if trace in traces]
+    return [
+        (outcome.source, key)
+        for snapshot in latest_snapshots(reader).values()
+        for root in roots
+        if selects(snapshot.terms.runs, root)
+        for outcome in snapshot.terms.outcomes
+        if (key := find_key(outcome.key, root))
+    ]
 
 
 def _define_keys(reader: Reader, keys: Sequence[tuple[str | None, Sequence[str]]]) -> None:
@@ -110,5 +124,7 @@ def _define_keys(reader: Reader, keys: Sequence[tuple[str | None, Sequence[str]]
     with reader.given("keys", pa.Table.from_pylist(rows, _KEYS)):
         reader.execute(
             """CREATE OR REPLACE TEMP TABLE doomed_keys AS
-            SELECT DISTINCT source, key::UUID AS key, folded::UUID AS folded_key, parts FROM keys"""
+            SELECT source, key::UUID AS key, folded::UUID AS folded_key, parts FROM keys
+            UNION SELECT source, key, folded_key, NULL FROM run_keys SEMI JOIN doomed USING (run_id)
+            WHERE key IS NOT NULL"""
         )

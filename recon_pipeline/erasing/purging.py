@@ -11,11 +11,9 @@ from recon_pipeline.errors import ReconError
 from recon_pipeline.files import remove_drafts, written_whole
 from recon_pipeline.ledger import Ledger, Reader
 from recon_pipeline.ledger.copies import rewrite
-from recon_pipeline.receipts import Attempt, Case, Example, Grade, read_receipt
+from recon_pipeline.receipts import ERASED, Attempt, Case, Example, Grade, read_receipt
 from recon_pipeline.records import Problem, Report
 from recon_pipeline.settings import Project
-
-ERASED = "(erased)"
 
 
 def unpurged_through(reader: Reader) -> int | None:
@@ -34,7 +32,7 @@ def purge(ledger: Ledger, project: Project, rewrite_outputs: Callable[[], None])
         with ledger.read() as reader:
             through = unpurged_through(reader)
             erased = set(reader.column("SELECT run_id FROM erasures"))
-            without_example = set(reader.column("SELECT run_id FROM erased_examples"))
+            origins = set(reader.column("FROM erased_origins"))
         if through is None:
             return report
         rewrite(ledger)
@@ -42,9 +40,7 @@ def purge(ledger: Ledger, project: Project, rewrite_outputs: Callable[[], None])
         remove_drafts(project.root / "review-*.xlsx")
         remove_drafts(project.gate_folder / "*")
         files = [(_blank_sheet, path, erased) for path in project.root.glob("review-*.xlsx")]
-        files += [
-            (_blank_receipt, path, erased | without_example) for path in project.gate_folder.glob("receipt-*.json")
-        ]
+        files += [(_blank_receipt, path, origins) for path in project.gate_folder.glob("receipt-*.json")]
         for blank, path, run_ids in files:
             try:
                 blank(path, run_ids)
@@ -103,7 +99,7 @@ def left_in_langsmith(reader: Reader, run_ids: list[str]) -> list[str]:
     projects = reader.column(f"SELECT DISTINCT project FROM langsmith_runs WHERE {ours} ORDER BY 1", runs=run_ids)
     datasets = reader.column(
         """SELECT DISTINCT place FROM current_deliveries d JOIN erased_examples e ON e.example_id = d.item_id
-        WHERE channel = 'datasets' AND (status = 'waiting' OR d.batch < e.erased_in) ORDER BY 1"""
+        WHERE channel = 'datasets' AND (status = 'waiting' OR d.batch < e.batch) ORDER BY 1"""
     )
     experiments = reader.column(
         f"""SELECT DISTINCT origin FROM receipts WHERE origin LIKE 'LangSmith%'

@@ -32,8 +32,13 @@ def _record(batch: Batch) -> int:
     if batch.append_query("erased_content", "SELECT DISTINCT hash FROM doomed_content"):
         batch.execute("DELETE FROM content WHERE hash IN (SELECT hash FROM doomed_content)")
     batch.append_query(
-        "examples",
-        """SELECT * EXCLUDE (batch) REPLACE (false AS live) FROM current_examples
-        WHERE live AND content_hash IN (SELECT hash FROM doomed_content)""",
+        "erased_examples",
+        """SELECT example_id FROM examples WHERE content_hash IN (SELECT hash FROM doomed_content)
+        EXCEPT SELECT example_id FROM erased_examples""",
     )
-    return batch.append_query("erasures", "FROM doomed")
+    batch.append_query(
+        "examples",
+        """SELECT * EXCLUDE (batch) REPLACE (false AS live)
+        FROM current_examples SEMI JOIN erased_examples USING (example_id) WHERE live""",
+    )
+    return batch.append_query("erasures", "FROM doomed ANTI JOIN erasures USING (run_id)")

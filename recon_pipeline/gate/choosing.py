@@ -8,7 +8,7 @@ from typing import Literal
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.errors import ReconError
 from recon_pipeline.gate.examples import Examples, read_examples_file
-from recon_pipeline.receipts import Receipt
+from recon_pipeline.receipts import ERASED, Receipt
 from recon_pipeline.settings import Project, Settings
 
 
@@ -26,7 +26,7 @@ def choose_examples(
     if choice.file and (choice.origin or choice.as_of):
         raise ReconError("--examples is the dataset, so it goes with neither --from nor --as-of")
     if baseline:
-        examples = _as_in_receipt(baseline, choice)
+        examples = _as_in_receipt(project, baseline, choice)
     else:
         examples = read_examples_file(choice.file) if choice.file else _stored(project, settings, snapshot, choice)
     if choice.pending:
@@ -56,11 +56,20 @@ def _stored(project: Project, settings: Settings, snapshot: Snapshot, choice: Ch
     return ledger_examples.dataset_examples(project, dataset.name, choice.as_of)
 
 
-def _as_in_receipt(baseline: Receipt, choice: Choice) -> Examples:
+def _as_in_receipt(project: Project, baseline: Receipt, choice: Choice) -> Examples:
     """A receipt holds its version of the dataset. Only cases with no reference may be newer."""
     if choice.as_of:
         raise ReconError("the baseline's receipt pins the dataset's version, so it does not go with --as-of")
-    examples = Examples(baseline.dataset, [case.example for case in baseline.cases if not case.example.is_live])
+    erased: set[str] = set()
+    if project.ledger_file.exists():
+        from recon_pipeline.gate.ledger_examples import erased_origins
+
+        erased = erased_origins(project)
+    cases = [case for case in baseline.cases if not case.example.is_live]
+    kept = [one.example for one in cases if one.attempt.error != ERASED and one.example.source_run_id not in erased]
+    examples = Examples(baseline.dataset, kept)
+    if len(kept) < len(cases):
+        examples.notes.append(f"Cases of the baseline that are erased, and left out: {len(cases) - len(kept):,}.")
     if choice.file and (today := read_examples_file(choice.file)).dataset.version != baseline.dataset.version:
         examples.items = [example for example in examples.items if example.reference]
         examples.add(example for example in today.items if not example.reference)

@@ -27,6 +27,11 @@ def dataset_examples(project: Project, name: str, as_of: datetime | None) -> Exa
     return distinct(dataset, examples)
 
 
+def erased_origins(project: Project) -> set[str]:
+    with Ledger.of(project).read() as reader:
+        return set(reader.column("FROM erased_origins"))
+
+
 def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Collection[str]) -> list[Example]:
     """The latest, whether or not production's own output passed its checks. `known` are case ids to leave out."""
     with Ledger.of(project).read() as reader:
@@ -38,8 +43,8 @@ def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Coll
                 WHERE (k.run_id, k.contract, k.batch) = (j.run_id, j.contract, j.batch)
                     AND kind = 'value' AND k.key IS NOT NULL
             )
-            QUALIFY row_number() OVER (PARTITION BY inputs_hash ORDER BY started_at DESC, run_id) = 1
-            ORDER BY started_at DESC, run_id LIMIT $most""",
+            QUALIFY row_number() OVER (PARTITION BY inputs_hash ORDER BY j.started_at DESC, run_id) = 1
+            ORDER BY j.started_at DESC, run_id LIMIT $most""",
             hash=snapshot.hash,
             contract=snapshot.terms.name,
             now=reader.now,

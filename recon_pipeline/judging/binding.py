@@ -77,6 +77,8 @@ def runs_to_rejudge(reader: Reader, contract: str, contract_hash: str) -> pa.Tab
             FROM scores s WHERE (s.run_id, s.contract, s.batch) = (j.run_id, j.contract, j.batch)
             AND (reason LIKE 'crashed%' OR reason = 'timed out')
         ))
+        -- its value is erased, and could not be compared under another snapshot
+        AND run_id NOT IN (SELECT run_id FROM comparisons WHERE content_hash IN (SELECT hash FROM erased_content))
         ORDER BY trace_batch, started_at, run_id""",
         contract=contract,
         hash=contract_hash,
@@ -86,5 +88,6 @@ def runs_to_rejudge(reader: Reader, contract: str, contract_hash: str) -> pa.Tab
 def runs_on_older_snapshots(reader: Reader) -> dict[str, int]:
     return reader.pairs(
         """SELECT contract, count(*) FROM current_judgements j JOIN current_pins p USING (contract)
+        ANTI JOIN erasures USING (run_id)
         WHERE j.contract_hash <> p.contract_hash AND receipt_id IS NULL GROUP BY 1 ORDER BY 1"""
     )

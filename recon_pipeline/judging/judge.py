@@ -56,7 +56,7 @@ def judge_runs(
             report.notes.append(
                 f"{contract}: {count:,} runs stay on older snapshots"
                 + (
-                    ", as today's does not select them."
+                    ", as today's does not select them, or their value is erased."
                     if contract in rejudge
                     else f". `recon rejudge {contract}` moves them to today's."
                 )

@@ -17,7 +17,7 @@ from recon_pipeline.ledger.batch import Batch
 from recon_pipeline.ledger.chain import GENESIS
 from recon_pipeline.ledger.database import CATALOG, attached
 from recon_pipeline.ledger.migrations import MIGRATIONS, fact_tables, migrate, stored_format
-from recon_pipeline.ledger.reader import Reader, sql_file
+from recon_pipeline.ledger.reader import Reader
 from recon_pipeline.records import utc_now
 from recon_pipeline.settings import Project
 
@@ -78,14 +78,12 @@ class Ledger:
         with self.connect(read_only=True) as db:
             if as_of:
                 _hide_later_facts(db, as_of)
-            db.execute(sql_file("views"))
             yield Reader(db, as_of or self.clock())
 
     @contextmanager
     def write(self, step: str) -> Iterator[Batch]:
         """All that the block appends is recorded together, or none of it."""
         with self.connect(read_only=False) as db:
-            db.execute(sql_file("views"))
             db.begin()
             last = db.execute("SELECT batch, recorded_at, hash FROM batches ORDER BY batch DESC LIMIT 1").fetchall()
             number, previous_hash, now = 1, GENESIS, self.clock()

@@ -8,6 +8,7 @@ from itertools import islice
 import pyarrow as pa
 
 from recon_pipeline.ledger import Batch, Row
+from recon_pipeline.outcomes.withholding import withhold_erased_rows
 from recon_pipeline.records import OutcomeRow, Problem, canonical, digest, hash_bytes, key_digests
 from recon_pipeline.sources import Source
 
@@ -30,13 +31,6 @@ _SCHEMA = pa.schema(
         "body": pa.string(),
     }
 )
-# A key that differs from an erased one in letter case only may be another run's.
-_OF_ERASED_KEYS = """SELECT content_hash FROM outcome_rows
-WHERE batch = $batch AND folded_key IN (SELECT folded_key FROM erased_keys WHERE coalesce(source, $source) = $source)
-    AND key NOT IN (
-        SELECT key FROM run_keys SEMI JOIN erased_keys USING (folded_key)
-        GROUP BY key HAVING NOT bool_or(run_id IN (SELECT run_id FROM erasures))
-    )"""
 
 
 def settings_text(source: Source) -> str:
@@ -98,7 +92,7 @@ class Reading:
                 earlier=earlier,
                 same_bytes=same_bytes,
             )
-            batch.withhold(_OF_ERASED_KEYS, batch=batch.number, source=file["source"])
+            withhold_erased_rows(batch, file["source"], earlier)
             # Cumulative exports bring the same rows again and again.
             batch.append_query(
                 "content",

@@ -23,8 +23,8 @@ OUTAGE_AFTER = 8
 """Server errors on single examples."""
 EDITED = Delivery("edited", "a person edited it in LangSmith, so their inputs and outputs stand")
 _WANTED = """SELECT 'datasets' AS channel, dataset AS place, example_id AS item_id, run_id, contract,
-    md5(json_array(live, content_hash, contract_hash, run_id, origin, split, erased_in)::VARCHAR)::UUID AS version
-    FROM current_examples LEFT JOIN (SELECT example_id, erased_in FROM erased_examples) USING (example_id)"""
+    md5(json_array(live, content_hash, contract_hash, run_id, origin, split, erased.batch)::VARCHAR)::UUID AS version
+    FROM current_examples LEFT JOIN erased_examples erased USING (example_id)"""
 
 
 def write_datasets(ledger: Ledger) -> Report:
@@ -57,7 +57,8 @@ def _write_dataset(ledger: Ledger, connection: Connection, name: str) -> int:
         )
         # A dataset that was deleted and made again starts empty.
         items = reader.rows(
-            """SELECT d.* EXCLUDE (run_id), e.run_id, live, contract_hash, origin, split, content_hash
+            """SELECT d.* EXCLUDE (run_id), e.run_id, live, contract_hash, origin, split, content_hash,
+                item_id IN (SELECT example_id FROM erased_examples) AS is_erased
             FROM current_deliveries d JOIN current_examples e ON e.example_id = d.item_id
             WHERE channel = 'datasets' AND place = $name AND (status = 'waiting' OR $is_new) ORDER BY item_id""",
             name=name,
@@ -69,7 +70,7 @@ def _write_dataset(ledger: Ledger, connection: Connection, name: str) -> int:
     stored = {example.id: example for example in read_examples(connection, dataset_id, ids)}
     results: dict[str, Delivery] = {}
     new, changed = [], []
-    erased = [example_id for example_id, item in ids.items() if item["content_hash"] not in contents]
+    erased = [example_id for example_id, item in ids.items() if item["is_erased"]]
     erase_examples(connection, erased)
     results |= dict.fromkeys(erased, WRITTEN)
     for example_id, item in ids.items():

@@ -27,6 +27,7 @@ def promote(ledger: Ledger, datasets_folder: Path) -> Report:
             for terms in _filling_a_dataset(batch):
                 assert terms.dataset
                 report.counts["changes"] += _promote(batch, terms, terms.dataset, snapshots)
+        remove_drafts(datasets_folder / "*.jsonl")
         _write_dataset_files(ledger, datasets_folder)
     return report
 
@@ -74,8 +75,14 @@ def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[st
         dataset=dataset.name,
         now=batch.now,
     )
+    # An erased example's id stays taken in LangSmith, so its input comes back under another.
+    erased_ids = batch.pairs(
+        """SELECT inputs_hash, count(DISTINCT example_id) FROM examples SEMI JOIN erased_examples USING (example_id)
+        WHERE dataset = $dataset GROUP BY 1""",
+        dataset=dataset.name,
+    )
     chosen = {
-        digest([dataset.name, row["inputs_hash"]]): row
+        digest([dataset.name, row["inputs_hash"], erased_ids.get(row["inputs_hash"], 0)]): row
         for row in choose_members(candidates, dataset.max, retired_today)
     }
     for example_id, row in chosen.items():
@@ -130,12 +137,6 @@ def _key_fields(evidence: Evidence, terms: Terms) -> JsonObject:
                 holder = holder.setdefault(parent, {})
             holder.setdefault(name, value)
     return fields
-
-
-def rewrite_dataset_files(ledger: Ledger, folder: Path) -> None:
-    with ledger.exclusively("promotion"):
-        remove_drafts(folder / "*.jsonl")
-        _write_dataset_files(ledger, folder)
 
 
 def _write_dataset_files(ledger: Ledger, folder: Path) -> None:

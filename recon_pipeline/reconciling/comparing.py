@@ -11,7 +11,25 @@ from recon_pipeline.scoring.engine import Engine
 from recon_pipeline.scoring.tasks import Assessment, Score, Task, reference_in
 
 _ERASED = Score("unscored", reason="the run or the value is erased")
-_FACTS = ("run_id", "contract", "judgement", "fingerprint")
+_FACTS = ("run_id", "contract", "judgement", "fingerprint", "contract_hash", "reading", "line")
+# What is erased cannot be compared again. Where only the reading of the same line has changed, the last result stands.
+_WITH_EARLIER_RESULTS = """WITH earlier AS (
+    SELECT n.run_id, n.contract, arg_max(m, m.batch) AS result
+    FROM new_rows n
+    JOIN comparisons m USING (run_id, contract)
+    JOIN judgements j ON (j.run_id, j.contract, j.batch) = (m.run_id, m.contract, m.judgement)
+    JOIN outcome_rows r ON r.fingerprint = m.fingerprint
+    JOIN outcome_files before ON before.batch = r.batch
+    JOIN outcome_files again ON again.batch = n.reading
+    WHERE n.content_hash IS NULL AND m.score IS NOT NULL AND j.contract_hash = n.contract_hash AND (
+        m.fingerprint = n.fingerprint::UUID
+        OR (before.content_hash, r.line) = (again.content_hash, n.line) AND (NOT m.passed OR r.filled = 'all')
+    )
+    GROUP BY ALL
+)
+SELECT run_id, contract, judgement, fingerprint, content_hash, coalesce(score, result.score) AS score,
+    coalesce(passed, result.passed) AS passed, CASE WHEN result IS NULL THEN reason END AS reason
+FROM new_rows LEFT JOIN earlier USING (run_id, contract)"""
 
 
 def comparisons_due(reader: Reader) -> list[Chunk]:
@@ -20,7 +38,7 @@ def comparisons_due(reader: Reader) -> list[Chunk]:
         """WITH due AS MATERIALIZED (
             FROM (
                 SELECT run_id, contract, j.batch AS judgement, c.fingerprint, j.contract_hash, j.trace_id,
-                    j.trace_batch, c.content_hash AS hash
+                    j.trace_batch, c.batch AS reading, c.line, c.content_hash AS hash
                 FROM claims c JOIN runs_to_settle j USING (run_id, contract)
                 WHERE c.speaks AND c.kind = 'value' AND NOT c.conflict AND c.filled <> 'none' AND j.completed
             )
@@ -72,4 +90,9 @@ def _record(ledger: Ledger, due: pa.Table, results: list[Assessment | None]) -> 
     }
     with ledger.write("comparisons") as batch:
         batch.store("comparison", details)
-        return batch.append("comparisons", table.filter(is_final))
+        if all(results):
+            return batch.append(
+                "comparisons", table.filter(is_final).drop_columns(["contract_hash", "reading", "line"])
+            )
+        with batch.given("new_rows", table.filter(is_final)):
+            return batch.append_query("comparisons", _WITH_EARLIER_RESULTS)

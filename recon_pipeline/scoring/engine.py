@@ -1,19 +1,21 @@
 """Runs tasks in worker processes, and fetches the model replies that their evaluators wait for."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.records import Report
-from recon_pipeline.scoring.cluster import ClusterPool
 from recon_pipeline.scoring.model_client import CAP_REACHED, Deferred, ModelClient
 from recon_pipeline.scoring.pool import Pool
 from recon_pipeline.scoring.tasks import Assessment, Reply, Score, Task
 
+if TYPE_CHECKING:
+    from recon_pipeline.scoring.cluster import ClusterPool
+
 
 class Engine:
     def __init__(
-        self, snapshots: Mapping[str, Snapshot], model: ModelClient | None, pool: ClusterPool | None = None
+        self, snapshots: Mapping[str, Snapshot], model: ModelClient | None, pool: "ClusterPool | None" = None
     ) -> None:
         """Without a model, checks that need one come back deferred, with the request that they would make."""
         self.snapshots, self.model = snapshots, model

@@ -57,9 +57,11 @@ def _record_cases(ledger: Ledger, receipt: Receipt) -> None:
     if rows:
         with ledger.write("gate_cases") as batch, batch.given("cases", pa.Table.from_pylist(rows)):
             if batch.append_query("gate_cases", "FROM cases ANTI JOIN gate_cases USING (run_id)"):
-                of_erased_runs = "FROM cases JOIN erasures e ON e.run_id = source_run_id::VARCHAR"
+                of_erased_runs = "FROM cases WHERE source_run_id::VARCHAR IN (FROM erased_origins)"
                 batch.store("gate_case", contents.without(batch.withhold(f"SELECT content_hash {of_erased_runs}")))
-                batch.append_query("erasures", f"SELECT cases.run_id, cases.run_id AS trace_id, why {of_erased_runs}")
+                batch.append_query(
+                    "erasures", f"SELECT run_id, run_id AS trace_id, 'gate_case' AS why {of_erased_runs}"
+                )
 
 
 def _record_head(ledger: Ledger, receipt: Receipt, origin: str) -> None:

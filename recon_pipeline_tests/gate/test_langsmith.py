@@ -47,6 +47,7 @@ def test_an_experiment_carries_its_receipt_to_the_ledger(gate, langsmith, connec
     gate.run("patchy", choice=Choice(origin="langsmith", pending=1))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.simplefilter("ignore", ImportWarning)  # from the import hook of the charting library
         record_experiment(connection, gate.receipt)
 
     [experiment] = gate_experiments(connection, gate.receipt.dataset.langsmith_id)

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from recon_pipeline.erasing.purging import left_in_langsmith
-from recon_pipeline.erasing.recording import erase
+from recon_pipeline.erasing.recording import erase, erase_expired
 
 from ..workbench import VALUES, ago, expecting, run_id, trace
 from .projects import connect, feedback, serve
@@ -44,3 +44,18 @@ def test_an_erasure_reaches_every_version_of_the_example_and_the_judges_comment(
         assert left_in_langsmith(reader, [run_id("p")]) == [
             "the trace itself and its feedback, in the LangSmith project live"
         ]
+
+
+def test_an_expired_version_leaves_the_history_and_its_input_returns_as_a_new_example(bench, langsmith):
+    connect(bench, expecting("books", dataset="d"), {"books": VALUES}, write=["datasets"])
+    for name, age in ((SECRET, 9), ("young", 2)):
+        bench.runs(trace(name, {"total": 1}, age=age, inputs={"q": "the same"}))
+        bench.rows(f"books/{age}.csv", "id,at,amount", (name, ago(age - 1), 1))
+        serve(langsmith)
+        bench.run()
+    assert SECRET in str(langsmith.example_history)
+    assert erase_expired(bench.ledger, timedelta(days=5)) == 1
+    bench.run()
+    latest = [history[-1][1] for history in langsmith.example_history.values()]
+    assert [row["metadata"]["key"] for row in latest if row] == ["young"]
+    assert SECRET not in str(langsmith.example_history)

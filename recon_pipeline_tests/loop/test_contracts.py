@@ -2,8 +2,9 @@ import pytest
 
 from recon_pipeline.contracts.loading import load_contracts
 from recon_pipeline.errors import ReconError
+from recon_pipeline.scoring.mapping import selects
 
-from ..workbench import LABELS
+from ..workbench import LABELS, VALUES, expecting
 
 OWN = "runs: {name: app}\nchecks:\n  mine: {use: evaluators/mine.py}\n"
 
@@ -38,6 +39,13 @@ def test_a_snapshot_holds_the_source_of_every_evaluator(bench):
 def test_text_copied_from_a_web_page_or_a_mac_reads_as_if_typed(bench):
     copied = load(bench, "runs:\n\u00a0\u00a0name:\u00a0Mu\u0308ller\u00a0bot")
     assert copied.terms.runs == {"name": ["Müller bot"]}
+    assert selects(copied.terms.runs, {"name": "Mu\u0308ller bot"})
+
+
+def test_a_misspelt_field_of_compare_is_refused(bench):
+    bench.set_up(expecting("books", compare={"use": "fields", "tolerance": {"Totals": 1, "vat": 1}}), books=VALUES)
+    with pytest.raises(ReconError, match=r"no source gives a field `Totals`\. Did you mean `total`"):
+        load_contracts(bench.root, bench.project.load_settings().sources).named("app")
 
 
 def test_words_that_yaml_would_turn_into_other_things_stay_words(bench):

@@ -20,7 +20,7 @@ def test_every_link_leads_to_a_file_and_the_readme_to_every_page():
 
 def test_every_command_is_listed_and_every_option_that_is_shown_exists():
     commands = get_command(app).commands
-    assert [name for name in commands if f"recon {name}" not in (ROOT / "docs/commands.md").read_text()] == []
+    assert [name for name in commands if f"`{name}" not in (ROOT / "docs/commands.md").read_text()] == []
     for page in PAGES:
         for name, rest in re.findall(r"(?:`|^ *|run )recon (\w+)([^`&|#\n]*)", page.read_text(), re.MULTILINE):
             if name in commands:

@@ -14,7 +14,8 @@ from recon_pipeline.verifying.integrity import verify
 from .rules import Terms
 from .staging import ROWS, RUNS, TERMS, Killed, Stage
 
-HISTORIES = int(os.environ.get("HISTORIES", 6))
+HISTORIES = int(os.environ.get("HISTORIES", 3))
+"""Each takes about ten seconds. Ask for more after a change to the rules."""
 # Shrinking replays a history of real jobs hundreds of times.
 QUICK = settings(max_examples=HISTORIES, stateful_step_count=10, phases=[Phase.generate])
 
@@ -109,7 +110,7 @@ TestHistories = Histories.TestCase
 TestHistories.settings = QUICK
 
 
-@settings(QUICK, max_examples=HISTORIES // 2)
+@settings(QUICK, max_examples=max(2, HISTORIES // 3))
 @given(
     runs=st.lists(RUNS, min_size=5, max_size=8),
     rows=st.lists(ROWS, min_size=9, max_size=12, unique_by=lambda row: row[:2]),

@@ -8,9 +8,11 @@ from openpyxl import load_workbook
 from recon_pipeline.erasing.purging import purge
 from recon_pipeline.erasing.recording import erase, erase_expired
 from recon_pipeline.errors import ReconError
+from recon_pipeline.publishing.promotion import promote
+from recon_pipeline.traces.inbox import ingest_exports
 from recon_pipeline.verifying.integrity import verify
 
-from ..workbench import LABELS, VALUES, ago, expecting, run_id, trace
+from ..workbench import LABELS, VALUES, ago, day, expecting, run_id, trace
 
 SECRET = "zq-secret"
 QUOTING = "def evaluate(question):\n    return {'score': 0.9, 'comment': 'It asks ' + question}\n"
@@ -188,3 +190,62 @@ def test_a_retention_in_minutes_is_refused_and_one_shorter_than_a_window_is_name
         bench.run()
     bench.settings(sources={"books": VALUES}, retention="3d")
     assert "erases them before that" in str(bench.run().warnings)
+
+
+def test_retention_spares_a_young_row_whose_key_an_old_run_had(bench):
+    bench.set_up(expecting("books"), books=VALUES)
+    bench.runs(trace("old", {"total": 1}, age=40, key="k"))
+    bench.rows("books/1.csv", "id,at,amount", ("k", ago(1), 2))
+    bench.run()
+    assert erase_expired(bench.ledger, timedelta(days=30)) == 1
+    bench.runs(trace("young", {"total": 2}, key="k"))
+    bench.run()
+    assert bench.states("young") == ["CONFIRMED"]
+
+
+def test_results_outlive_a_new_reading_or_a_rejudging_but_not_a_revised_value(bench):
+    bench.set_up(expecting("books"), books=VALUES)
+    bench.runs(*(trace(name, {"total": 1}) for name in ("right", "wrong")), trace("retry", {"total": 1}, key="right"))
+    bench.rows("books/1.csv", "id,at,amount,vendor", ("right", day(1), 1, SECRET), ("wrong", day(1), 2, SECRET))
+    bench.run()
+    for name in ("right", "wrong"):
+        erase(bench.ledger, [run_id(name)])
+    mended = VALUES | {"timezone": "Asia/Tokyo", "value": VALUES["value"] | {"vendor": "vendor"}}
+    bench.set_up(expecting("books", within="9d"), books=mended)
+    bench.run(rejudge=["app"])
+    assert (bench.states("right", "wrong", "retry"), in_ledger(bench)) == (["CONFIRMED", "DISAGREED", "CONFIRMED"], [])
+    bench.rows("books/2.csv", "id,at,amount,vendor", ("right", ago(0), 3, "v"))
+    bench.run()
+    assert bench.states("right", "retry") == ["PENDING", "DISAGREED"]
+
+
+def test_rows_that_hold_the_key_without_having_it_go_and_stay_out(bench):
+    lines = {"key": ["id"], "value": {"lines": {"rows": {"name": "name", "note": "note"}}}}
+    bench.set_up(expecting("lines"), lines=lines)
+    bench.runs(trace("a"))
+    bench.rows("lines/1.csv", "name,id,note", ("x", "p", "x"), (SECRET, "", "x"), ("y", "a", "y"), ("spared", "", "y"))
+    bench.run()
+    bench.runs(trace("p"))
+    ingest_exports(bench.ledger, bench.project.inbox)
+    assert erase(bench.ledger, [run_id("p")]).content == {"outcome": 2, "span": 1}
+    ragged = (SECRET, " Ltd", "p", "x")
+    bench.rows("lines/2.csv", "name,id,note", ("y", "a", "y"), ragged, ("x", "p", "z"), (f"{SECRET} 2", "", "z"))
+    bench.run()
+    assert (in_ledger(bench), in_ledger(bench, "spared"), verify(bench.ledger).faults) == ([], ["content"], [])
+
+
+def test_a_gate_run_loses_the_erased_case_and_a_saved_receipt_does_not_bring_it_back(shop):
+    shop.runs(private("p"), trace("retry", {"name": "y"}, key="p"), *(trace(name, {"name": name}) for name in "abc"))
+    shop.rows("names/1.csv", "id,at,name", ("p", ago(1), SECRET), *((name, ago(1), name) for name in "abc"))
+    shop.write("app.py", "def answer(inputs):\n    return {'name': inputs['question'][-1]}\n")
+    shop.run()
+    shop.recon("gate", "app", "--target", "app:answer", "--min", "0.01")
+    [receipt] = shop.project.gate_folder.glob("receipt-*.json")
+    saved = shop.write("inbox/runs/receipt.json", receipt.read_bytes())
+    shop.run()
+    assert len(erase(shop.ledger, [run_id("p")]).gate_cases) == 1  # and one more has the same inputs
+    purge(shop.ledger, shop.project, lambda: promote(shop.ledger, shop.project.datasets_folder))
+    for baseline in (receipt, saved):
+        done = shop.recon("gate", "app", "--target", "app:answer", "--baseline", baseline, code=3)
+        assert "erased, and left out: 2" in done.stdout
+    assert (in_ledger(shop), in_files(shop), verify(shop.ledger).faults) == ([], [], [])

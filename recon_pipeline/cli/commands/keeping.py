@@ -155,6 +155,8 @@ def _show_plan(plan: "Plan", verb: str) -> None:
         show(f"run {run_id}", indent=1)
     for run_id in plan.same_inputs:
         show(f"run {run_id}, whole, since it has the same inputs", indent=1)
+    for run_id in plan.gate_cases:
+        show(f"gate case {run_id}, which was made from it", indent=1)
     for run_id, what in plan.sharers:
         show(f"from run {run_id}, {what} that it shares", indent=1)
 
@@ -163,7 +165,7 @@ def _beyond_reach(project: Project, ledger: "Ledger", plan: "Plan") -> list[str]
     from recon_pipeline.erasing.purging import left_in_langsmith
 
     with ledger.read() as reader:
-        in_langsmith = left_in_langsmith(reader, [*plan.runs, *plan.same_inputs])
+        in_langsmith = left_in_langsmith(reader, [*plan.runs, *plan.same_inputs, *plan.gate_cases])
     return [
         "your inbox, which is never changed: any export in inbox/runs that holds the run",
         *plan.inbox_files,

@@ -7,11 +7,10 @@ CREATE OR REPLACE TEMP TABLE living_keys AS
 SELECT source, key, folded_key, run_id FROM run_keys ANTI JOIN doomed USING (run_id) ANTI JOIN erasures USING (run_id);
 
 CREATE OR REPLACE TEMP TABLE doomed_rows AS
-WITH all_rows AS (
+WITH all_rows AS NOT MATERIALIZED (
     SELECT source, name AS file, r.* FROM outcome_rows r JOIN outcome_files USING (batch)
-    WHERE r.content_hash NOT IN (SELECT hash FROM erased_content)
 )
-SELECT source, file, key, folded_key, content_hash FROM all_rows r
+SELECT source, file, key, folded_key, content_hash FROM rows_by_owner r
 WHERE NOT by_age()
     AND EXISTS (FROM doomed_keys d WHERE d.folded_key = r.folded_key AND coalesce(d.source, r.source) = r.source)
     -- A key that differs in letter case only may be another run's.
@@ -20,14 +19,26 @@ UNION ALL
 -- A row that was rejected has no key, and may still hold one.
 SELECT source, file, key, folded_key, content_hash FROM (FROM all_rows WHERE key IS NULL AND NOT by_age()) r
 JOIN (FROM content WHERE kind = 'outcome') ON hash = r.content_hash
-WHERE EXISTS (FROM doomed_keys d WHERE list_has_all(body ->> '$.cells.*', d.parts) AND coalesce(d.source, r.source) = r.source)
+WHERE EXISTS (
+    FROM doomed_keys d WHERE list_has_all(body ->> '$.cells.*', d.parts) AND coalesce(d.source, r.source) = r.source
+)
 UNION ALL
 SELECT source, file, key, folded_key, content_hash FROM all_rows ANTI JOIN living_keys USING (source, folded_key)
-WHERE by_age() AND (first_read_at < getvariable('cutoff') OR folded_key IN (SELECT folded_key FROM run_keys));
+WHERE least(observed_at, first_read_at) < getvariable('cutoff')
+    AND content_hash NOT IN (SELECT hash FROM erased_content);
+
+CREATE OR REPLACE TEMP TABLE doomed_examples AS
+FROM examples WHERE run_id IN (SELECT run_id FROM doomed) OR origin = 'value' AND run_id IN (
+    SELECT run_id FROM states WHERE NOT by_age() AND reference_hash IN (SELECT content_hash FROM doomed_rows)
+);
+
+INSERT INTO doomed
+SELECT run_id, run_id, 'gate_case' FROM gate_cases ANTI JOIN doomed USING (run_id) ANTI JOIN erasures USING (run_id)
+WHERE source_run_id IN (SELECT run_id FROM doomed UNION SELECT run_id FROM doomed_examples);
 
 -- Their own traces stay, but what they hold of such a row does not.
 CREATE OR REPLACE TEMP TABLE sharing_a_row AS
-SELECT DISTINCT run_id FROM living_keys SEMI JOIN doomed_rows USING (source, folded_key);
+SELECT DISTINCT run_id FROM living_keys SEMI JOIN doomed_rows USING (source, folded_key) ANTI JOIN doomed USING (run_id);
 
 CREATE OR REPLACE TEMP TABLE lost_comparisons AS
 FROM comparisons WHERE run_id IN (SELECT run_id FROM doomed) OR run_id IN (FROM sharing_a_row) AND fingerprint IN (
@@ -45,17 +56,17 @@ FROM users JOIN content USING (hash)
 WHERE kind IN ('judgement', 'comparison') AND EXISTS (FROM model_calls) AND contains(body, '"calls"');
 
 CREATE OR REPLACE TEMP TABLE doomed_calls AS
-WITH marked AS (SELECT *, request_hash IN (SELECT request_hash FROM call_uses WHERE NOT goes) AS is_used FROM model_calls)
+WITH marked AS (
+    SELECT *, request_hash IN (SELECT request_hash FROM call_uses WHERE NOT goes) AS is_used FROM model_calls
+)
 SELECT request_hash, content_hash FROM marked
 WHERE NOT (by_age() AND is_used) AND (
     run_id IN (SELECT run_id FROM doomed)
     OR request_hash IN (SELECT request_hash FROM call_uses WHERE goes)
-    OR NOT is_used AND run_id IN (SELECT borrower FROM lent_answers SEMI JOIN doomed USING (run_id) UNION FROM sharing_a_row)
-);
-
-CREATE OR REPLACE TEMP TABLE doomed_examples AS
-FROM examples WHERE run_id IN (SELECT run_id FROM doomed) OR origin = 'value' AND run_id IN (
-    SELECT run_id FROM states WHERE NOT by_age() AND reference_hash IN (SELECT content_hash FROM doomed_rows)
+    -- a probe's, or one that `recon compare` made
+    OR NOT is_used AND run_id IN (
+        SELECT borrower FROM lent_answers SEMI JOIN doomed USING (run_id) UNION FROM sharing_a_row
+    )
 );
 
 CREATE OR REPLACE TEMP TABLE doomed_content AS

@@ -36,11 +36,22 @@ SELECT * FROM reviews QUALIFY batch = max(batch) OVER (PARTITION BY run_id, cont
 CREATE TEMP VIEW current_examples AS
 SELECT * FROM examples QUALIFY batch = max(batch) OVER (PARTITION BY example_id);
 
--- The same content may be stored again later, for a run that came after the erasure.
-CREATE TEMP VIEW erased_examples AS
-SELECT e.*, erased_in FROM current_examples e
-JOIN (SELECT hash, max(batch) AS erased_in FROM erased_content GROUP BY 1) ON hash = content_hash
-WHERE erased_in >= e.batch OR NOT live;
+-- Runs of which no gate case may be kept: the erased, and those whose example held an erased value.
+CREATE TEMP VIEW erased_origins AS
+SELECT run_id FROM erasures
+UNION SELECT run_id FROM examples e JOIN erased_content c ON c.hash = e.content_hash AND c.batch >= e.batch;
+
+-- Reports print a key on the first of its lines only. The other lines are rejected, and are still about that key.
+CREATE TEMP VIEW rows_by_owner AS
+WITH in_files AS (SELECT source, name AS file, r.* FROM outcome_rows r JOIN outcome_files USING (batch))
+FROM in_files
+UNION ALL
+SELECT line_item.* REPLACE (above.key AS key, above.folded_key AS folded_key)
+FROM (
+    FROM in_files WHERE key IS NULL AND kind = 'rejected'
+        AND source IN (SELECT source FROM sources WHERE regexp_matches(settings, '"(rows|combine)":'))
+) line_item
+ASOF JOIN (FROM outcome_rows WHERE key IS NOT NULL) above ON above.batch = line_item.batch AND above.line < line_item.line;
 
 CREATE TEMP VIEW current_deliveries AS
 SELECT * FROM deliveries QUALIFY batch = max(batch) OVER (PARTITION BY channel, item_id);

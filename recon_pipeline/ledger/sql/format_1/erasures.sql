@@ -2,7 +2,7 @@
 CREATE TABLE erasures (
     run_id VARCHAR NOT NULL,
     trace_id VARCHAR NOT NULL,
-    -- request, same_inputs or retention
+    -- request, same_inputs, retention, or gate_case for one made from what was erased
     why VARCHAR NOT NULL,
     batch BIGINT NOT NULL
 );
@@ -17,6 +17,12 @@ CREATE TABLE erased_keys (
 -- Content that facts refer to, and that was deleted or never stored.
 CREATE TABLE erased_content (
     hash VARCHAR NOT NULL,
+    batch BIGINT NOT NULL
+);
+
+-- Some version of the example is erased, so LangSmith must lose all of them, and its id is never used again.
+CREATE TABLE erased_examples (
+    example_id UUID NOT NULL,
     batch BIGINT NOT NULL
 );
 
