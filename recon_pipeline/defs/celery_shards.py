@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -71,7 +72,9 @@ def _execute(instance: dg.DagsterInstance, shards: Sequence[Shard]) -> None:
         except OperationalError:
             raise WorkersDown(f"the broker at {BROKER_URL} cannot be reached") from None
         job = dg.build_reconstructable_job(__name__, shards_job.__name__, (len(shards),))
-        with _giving_up_on_lost_steps(app, shards):
+        with _giving_up_on_lost_steps(app, shards), warnings.catch_warnings():
+            # The executor defines its task anew for each step.
+            warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
             dg.execute_job(job, instance, run_config=run_config)
 
 

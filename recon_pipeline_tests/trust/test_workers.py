@@ -91,7 +91,7 @@ def test_two_workers_one_of_them_killed_give_the_results_of_one_process(tmp_path
             finally:
                 killed.set()
             said = job.communicate(timeout=240)[1]
-        assert job.returncode == 0, said
+        assert job.returncode == 0 and "Warning" not in said, said
         for name, value in environment.items():
             monkeypatch.setenv(name, value)
         with open_instance(spread.project) as instance:

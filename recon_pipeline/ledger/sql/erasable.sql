@@ -38,7 +38,8 @@ WHERE source_run_id IN (SELECT run_id FROM doomed UNION SELECT run_id FROM doome
 
 -- Their own traces stay, but what they hold of such a row does not.
 CREATE OR REPLACE TEMP TABLE sharing_a_row AS
-SELECT DISTINCT run_id FROM living_keys SEMI JOIN doomed_rows USING (source, folded_key) ANTI JOIN doomed USING (run_id);
+SELECT DISTINCT run_id
+FROM living_keys SEMI JOIN doomed_rows USING (source, folded_key) ANTI JOIN doomed USING (run_id);
 
 CREATE OR REPLACE TEMP TABLE lost_comparisons AS
 FROM comparisons WHERE run_id IN (SELECT run_id FROM doomed) OR run_id IN (FROM sharing_a_row) AND fingerprint IN (

@@ -20,7 +20,8 @@ CREATE OR REPLACE TEMP TABLE misread_values AS
 SELECT DISTINCT old.batch, r.key
 FROM current_files old
 JOIN current_files new
-    ON (old.source, old.name) = (new.source, new.name) AND old.batch < new.batch AND old.settings_hash <> new.settings_hash
+    ON (old.source, old.name) = (new.source, new.name) AND old.batch < new.batch
+        AND old.settings_hash <> new.settings_hash
 JOIN rows_in_scope r ON r.batch = new.batch AND r.kind = 'stated'
 WHERE old.kind = 'value';
 

@@ -7,7 +7,8 @@ WITH ready AS (
 )
 SELECT
     run_id,
-    CASE WHEN s.state = 'DISAGREED' THEN 'needs_correction' WHEN j.verdict = 'fail' THEN 'failed' ELSE 'random' END AS why,
+    CASE WHEN s.state = 'DISAGREED' THEN 'needs_correction' WHEN j.verdict = 'fail' THEN 'failed' ELSE 'random' END
+        AS why,
     CASE WHEN why <> 'needs_correction' THEN coalesce(c.through, getvariable('new_cohort')) END AS cohort
 FROM ready
 JOIN current_judgements j USING (run_id, contract)

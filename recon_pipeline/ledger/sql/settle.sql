@@ -102,7 +102,8 @@ unusable AS (
     FROM findings WHERE conflict OR says_right IS NULL GROUP BY ALL
 ),
 spoken AS (
-    SELECT run_id, contract, '{' || array_to_string(list_sort(list(to_json(source) || ':' || says_right)), ',') || '}' AS said
+    SELECT run_id, contract,
+        '{' || array_to_string(list_sort(list(to_json(source) || ':' || says_right)), ',') || '}' AS said
     FROM findings WHERE says_right IS NOT NULL GROUP BY ALL
 ),
 waiting AS (
@@ -151,7 +152,8 @@ weighed AS (
             ELSE ['PASS', 'no check failed and no outcome is expected; not verified']
         END AS outcome,
         s.batch AS outcome_batch, s.line AS outcome_line, s.observed_at, r.reference_hash,
-        CASE WHEN r.reference_hash IS NOT NULL THEN if(r.basis = 'review', 'correction', 'value') END AS reference_origin,
+        CASE WHEN r.reference_hash IS NOT NULL THEN if(r.basis = 'review', 'correction', 'value') END
+            AS reference_origin,
         CASE WHEN by_silence THEN json_object(decider, is_right)::VARCHAR ELSE k.said END AS said,
         coalesce(u.conflict, false) AS conflict, coalesce(w.replaced, false) AS replaced, w.closes_at,
         coalesce(w.covered, true) AS covered, coalesce(u.uncompared, false) AS uncompared,

@@ -51,7 +51,8 @@ FROM (
     FROM in_files WHERE key IS NULL AND kind = 'rejected'
         AND source IN (SELECT source FROM sources WHERE regexp_matches(settings, '"(rows|combine)":'))
 ) line_item
-ASOF JOIN (FROM outcome_rows WHERE key IS NOT NULL) above ON above.batch = line_item.batch AND above.line < line_item.line;
+ASOF JOIN (FROM outcome_rows WHERE key IS NOT NULL) above ON above.batch = line_item.batch
+    AND above.line < line_item.line;
 
 CREATE TEMP VIEW current_deliveries AS
 SELECT * FROM deliveries QUALIFY batch = max(batch) OVER (PARTITION BY channel, item_id);

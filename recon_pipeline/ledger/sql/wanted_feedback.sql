@@ -4,7 +4,8 @@ CREATE OR REPLACE TEMP TABLE wanted_feedback AS
 WITH reachable AS (FROM langsmith_runs WHERE list_contains(getvariable('projects'), project)),
 settled AS (FROM current_states SEMI JOIN reachable USING (run_id) WHERE NOT is_gate_case),
 outcomes AS (
-    SELECT run_id, contract, 'outcome.' || source AS topic, (said -> ('/' || source))::BOOLEAN AS says_right, contract_hash
+    SELECT run_id, contract, 'outcome.' || source AS topic, (said -> ('/' || source))::BOOLEAN AS says_right,
+        contract_hash
     FROM (SELECT run_id, contract, contract_hash, said, unnest(json_keys(said)) AS source FROM settled)
 ),
 items AS (
@@ -13,7 +14,8 @@ items AS (
         CASE state WHEN 'CONFIRMED' THEN 1.0 WHEN 'DISAGREED' THEN 0.0 WHEN 'FAIL' THEN 0.0 END::DOUBLE AS score
     FROM settled
     UNION ALL BY NAME
-    SELECT run_id, contract, contract_hash, topic, if(says_right, 'right', 'wrong') AS value, says_right::DOUBLE AS score
+    SELECT run_id, contract, contract_hash, topic, if(says_right, 'right', 'wrong') AS value,
+        says_right::DOUBLE AS score
     FROM outcomes
     UNION ALL BY NAME
     SELECT run_id, contract, contract_hash, topic, 'withdrawn' AS value
