@@ -145,6 +145,8 @@ def erase(
     for place in _beyond_reach(located, ledger, plan):
         show(place, indent=1)
     say_report(report)
+    if report.problems:
+        say("The erasure is not complete yet. Once that is mended, `recon run` finishes it.", style="red")
     exit_on_problems(report)
 
 
@@ -167,7 +169,7 @@ def _beyond_reach(project: Project, ledger: "Ledger", plan: "Plan") -> list[str]
     with ledger.read() as reader:
         in_langsmith = left_in_langsmith(reader, [*plan.runs, *plan.same_inputs, *plan.gate_cases])
     return [
-        "your inbox, which is never changed: any export in inbox/runs that holds the run",
+        "your inbox, which is never changed: any export or receipt in inbox/runs that holds the run",
         *plan.inbox_files,
         "backups of the ledger, wherever you keep them",
         *map(str, sorted(project.backups_folder.glob("*.duckdb"))),
