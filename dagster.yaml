@@ -5,7 +5,7 @@ nux:
 
 # Evaluators may print a run's content, and a log of it would be out of reach of `recon erase`.
 compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
+  module: recon_pipeline.defs.compute_logs
   class: NoOpComputeLogManager
 
 # Jobs keep out of each other's way with file locks. A limit here would count killed runs for ever.

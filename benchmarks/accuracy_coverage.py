@@ -15,11 +15,11 @@ import numpy as np
 from judge_auroc import judge
 from labelled_runs import DATA, read_cases
 
-from recon_pipeline.reporting.accuracy.estimator import Cell, Sample, strata_with_review_sample
-from recon_pipeline.reporting.accuracy.rates import Rate, exact_rate
+from recon_pipeline.stats.accuracy import Cell, Sample, strata_with_review_sample
+from recon_pipeline.stats.estimates import Estimate, exact_rate
 
 HISTORIES = 1_000
-LEAST_COVERAGE = 0.93
+MIN_COVERAGE = 0.93
 DAYS, WINDOW = 14, 7
 REAL_JUDGES = {
     "ragtruth": "lexical_grounding",
@@ -78,17 +78,17 @@ def history(population: np.ndarray, scheme: Scheme, chance: np.random.Generator)
     if scheme.bad_news_first:
         delay = np.where(right, WINDOW, delay / WINDOW)
     labelled = (chance.random(scheme.runs) < np.where(passes, scheme.passing, scheme.flagged)) & (delay <= age)
-    stands_for = np.zeros(scheme.runs)
+    represents = np.zeros(scheme.runs)
     if scheme.complaints:
         labelled &= ~right
         cohort = age.astype(int) * 2 + passes
         sampled = chance.random(scheme.runs) < chance.uniform(0.04, 0.2, 2 * DAYS)[cohort]
         answered = sampled & ~labelled & (chance.random(scheme.runs) < 0.7)
         waiting, answers = (np.bincount(cohort[runs], minlength=2 * DAYS) for runs in (~labelled, answered))
-        stands_for[answered] = waiting[cohort[answered]] / answers[cohort[answered]] - 1
+        represents[answered] = waiting[cohort[answered]] / answers[cohort[answered]] - 1
         labelled |= answered
     alike = Counter(
-        zip(*(column.tolist() for column in (passes, right, labelled, stands_for, age > WINDOW)), strict=True)
+        zip(*(column.tolist() for column in (passes, right, labelled, represents, age > WINDOW)), strict=True)
     )
     return [
         Cell("pass" if passed else "fail", is_right if known else None, runs, weight, "closed" if closed else "open")
@@ -96,16 +96,16 @@ def history(population: np.ndarray, scheme: Scheme, chance: np.random.Generator)
     ]
 
 
-def mean_of_labels(cells: list[Cell]) -> Rate:
+def mean_of_labels(cells: list[Cell]) -> Estimate:
     labelled = [cell for cell in cells if cell.is_right is not None]
     return exact_rate(sum(cell.runs for cell in labelled if cell.is_right), sum(cell.runs for cell in labelled))
 
 
-def coverage(rates: list[Rate], truth: float) -> float:
+def coverage(rates: list[Estimate], truth: float) -> float:
     return fmean(rate.low <= truth <= rate.high for rate in rates)
 
 
-def bias(rates: list[Rate], truth: float) -> str:
+def bias(rates: list[Estimate], truth: float) -> str:
     return f"{100 * (fmean(rate.estimate for rate in rates) - truth):+.1f}"
 
 
@@ -128,7 +128,7 @@ def main() -> None:
                 f"| {100 * fmean(rate.high - rate.low for rate in ours):.1f} "
                 f"| {coverage(plain, truth):.1%} | {bias(plain, truth)} |"
             )
-    sys.exit(lowest < LEAST_COVERAGE)
+    sys.exit(lowest < MIN_COVERAGE)
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recon_pipeline.reporting.accuracy.estimator import Cell
-from recon_pipeline.reporting.accuracy.judges import Scored, performance
-from recon_pipeline.reporting.accuracy.rises import rise_in_disagreement, rise_in_missing_evidence
+from recon_pipeline.stats.accuracy import Cell
+from recon_pipeline.stats.check_quality import Scored, performance
+from recon_pipeline.stats.rises import rise_in_disagreement, rise_in_missing_evidence
 
 HISTORIES = 100
 DAYS_BEFORE, DAYS_WATCHED = 14, 30

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from labelled_runs import Case, auroc, read_cases
 
-from recon_pipeline.records import is_blank
+from recon_pipeline.core.records import is_blank
 
 RESAMPLES = 500
 TOOL_JUDGES = ["tool_errors", "tool_loops", "retries"]

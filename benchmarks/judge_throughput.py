@@ -14,11 +14,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+from recon_pipeline.defs.steps import contract_snapshots, judge_scores, production_runs
+
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from recon_pipeline.judging.judge import judge_runs
-from recon_pipeline.judging.pinning import pin_contracts
-from recon_pipeline.traces.inbox import ingest_exports
 from recon_pipeline_tests.model_standin import ModelStandIn, agreeable
 from recon_pipeline_tests.workbench import Bench, trace
 
@@ -42,12 +41,11 @@ def measure(concurrency: int, latency: float, runs: int) -> tuple[float, float]:
         bench.settings(judges={"concurrency": concurrency, "daily_calls": runs, "daily_tokens": runs * 10_000})
         bench.contract(CONTRACT)
         bench.runs(*(trace(str(n), {"answer": f"Parcel {n} is on its way. " * 20}) for n in range(runs)))
-        ledger, settings = bench.ledger, bench.project.load_settings()
-        pin_contracts(ledger, bench.root, settings)
-        ingest_exports(ledger, bench.project.inbox)
+        contract_snapshots(job := bench.job())
+        production_runs(job)
 
         started = time.perf_counter()
-        judge_runs(ledger, settings.judges)
+        judge_scores(job)
         seconds = time.perf_counter() - started
 
         scored = sum(row["check"] == "polite" and row["score"] is not None for row in bench.table("scores"))

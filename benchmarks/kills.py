@@ -19,10 +19,10 @@ from pathlib import Path
 import dagster as dg
 from synthetic_invoices import CONTRACT, add_traffic, start_project
 
-from recon_pipeline.instance import open_instance
+from recon_pipeline.config.settings import Project
+from recon_pipeline.defs.instance import open_instance
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.settings import Project
-from recon_pipeline.verifying.integrity import verify
+from recon_pipeline.upkeep.verify import verify
 
 RECON = str(Path(sys.executable).with_name("recon"))
 RUNS_EACH_TIME, KILLS_IN_A_ROUND = 50, 20

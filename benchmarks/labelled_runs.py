@@ -9,9 +9,9 @@ from typing import Any
 
 from scipy.stats import mannwhitneyu
 
-from recon_pipeline.scoring.mapping import Evidence
-from recon_pipeline.scoring.trace import Trace
-from recon_pipeline.traces.exports import Rejected, read_export
+from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.formats.traces.exports import Rejected, read_export
+from recon_pipeline.formats.traces.trace import Trace
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # For each set: the business key, the label's column, and the key that correlated cases share.

@@ -16,12 +16,10 @@ from statistics import median
 
 from synthetic_invoices import BANNED, LONGEST, SCHEMA, add_traffic, start_project
 
-from recon_pipeline.judging.judge import judge_runs
-from recon_pipeline.judging.pinning import pin_contracts
+from recon_pipeline.config.settings import Project
+from recon_pipeline.core.overlap import tune_for_bulk_work
+from recon_pipeline.defs.steps import Job, contract_snapshots, judge_scores, production_runs
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.overlap import tune_for_bulk_work
-from recon_pipeline.settings import Project
-from recon_pipeline.traces.inbox import ingest_exports
 
 RUNS, REPEATS = 200_000, 3
 PEERS = {
@@ -40,13 +38,13 @@ def placeholders(export: Path, rows: int) -> int:
 def ours(root: Path, export: Path) -> float:
     project = Project.self_contained(root)
     project.ledger_file.unlink(missing_ok=True)
-    ledger, settings = Ledger.of(project, create=True), project.load_settings()
-    pin_contracts(ledger, root, settings)
+    job = Job(project, project.load_settings(), Ledger.of(project, create=True))
+    contract_snapshots(job)
     started = time.perf_counter()
-    ingest_exports(ledger, project.inbox)
-    judge_runs(ledger, settings.judges)
+    production_runs(job)
+    judge_scores(job)
     took = time.perf_counter() - started
-    with ledger.read() as reader:
+    with job.ledger.read() as reader:
         assert reader.value("SELECT count(*) FROM scores WHERE NOT passed") == placeholders(export, RUNS)
     return RUNS / took
 

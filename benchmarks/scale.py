@@ -15,8 +15,8 @@ from statistics import median
 import psutil
 from synthetic_invoices import add_traffic, start_project
 
-from recon_pipeline.instance import open_instance
-from recon_pipeline.settings import Project
+from recon_pipeline.config.settings import Project
+from recon_pipeline.defs.instance import open_instance
 
 RECON = str(Path(sys.executable).with_name("recon"))
 REPEATS = 3

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from recon_pipeline.instance import open_instance
+from recon_pipeline.defs.instance import open_instance
 from recon_pipeline_tests.model_standin import ModelStandIn
 from recon_pipeline_tests.servers import cluster_servers, workers
 from recon_pipeline_tests.workbench import RECON, Bench, trace

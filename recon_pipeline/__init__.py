@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
 
 if TYPE_CHECKING:
     from recon_pipeline.api import read_table, record_outcomes

@@ -2,28 +2,34 @@
 
 import math
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
-import pandas as pd
+import pyarrow as pa
 
-from recon_pipeline.errors import ReconError, suggest
-from recon_pipeline.files import written_whole
+from recon_pipeline.ledger import Reader
+from recon_pipeline.reporting.tables.reading import JSON_COLUMNS, TABLES
+from recon_pipeline.settling.matching import outcome_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+from recon_pipeline.config.settings import Project
+from recon_pipeline.core.errors import ReconError, suggest
+from recon_pipeline.core.files import written_whole
+from recon_pipeline.core.records import parse_json
+from recon_pipeline.core.times import parse_as_of, utc_now
+from recon_pipeline.formats.tables import read_outcomes
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.outcome_files import read_outcomes
-from recon_pipeline.records import parse_json, utc_now
-from recon_pipeline.reporting import tables
-from recon_pipeline.settings import Project
-from recon_pipeline.times import parse_as_of
 
 
 def record_outcomes(
     source: str,
-    rows: Iterable[Mapping[str, Any]] | Mapping[str, Any] | pd.DataFrame,
+    rows: "Iterable[Mapping[str, Any]] | Mapping[str, Any] | pd.DataFrame",
     *,
     project: Path | str | None = None,
     covers: date | tuple[date, date] | None = None,
@@ -33,6 +39,8 @@ def record_outcomes(
     An event source needs `covers`: the day, or first and last day, for which these are all the events.
     Raises ReconError, and writes nothing, if any row could not be read. The ledger is not opened.
     """
+    import pandas as pd
+
     located = Project.locate(project)
     sources = located.load_settings().sources
     if source not in sources:
@@ -67,6 +75,8 @@ def record_outcomes(
 
 
 def _plain(value: Any) -> Any:
+    import pandas as pd
+
     if isinstance(value, Mapping):
         return {str(name): _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
@@ -79,11 +89,21 @@ def _plain(value: Any) -> Any:
     return _plain(value.tolist()) if hasattr(value, "tolist") else value
 
 
-def read_table(name: str, *, project: Path | str | None = None, as_of: datetime | str | None = None) -> pd.DataFrame:
+def read_table(name: str, *, project: Path | str | None = None, as_of: datetime | str | None = None) -> "pd.DataFrame":
     """A table of `recon export`. The ledger is closed again before this returns, so no job waits for it."""
-    table = tables.read_table(Ledger.of(Project.locate(project)), name, parse_as_of(as_of))
+    import pandas as pd
+
+    table = arrow_table(Ledger.of(Project.locate(project)), name, parse_as_of(as_of))
     frame: pd.DataFrame = table.to_pandas()
-    for column in set(table.column_names) & set(tables.JSON_COLUMNS):
+    for column in set(table.column_names) & set(JSON_COLUMNS):
         texts = table[column].to_pylist()
         frame[column] = pd.Series([None if text is None else parse_json(text) for text in texts], dtype=object)
     return frame
+
+
+def arrow_table(ledger: Ledger, name: str, as_of: datetime | None = None) -> pa.Table:
+    readers: dict[str, Callable[[Reader], pa.Table]] = {**TABLES, "outcomes": outcome_rows}
+    if name not in readers:
+        raise ReconError(f"no table `{name}`. {suggest(name, readers)}")
+    with ledger.read(as_of) as reader:
+        return readers[name](reader)

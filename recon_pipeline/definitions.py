@@ -4,18 +4,17 @@ from datetime import datetime
 
 import dagster as dg
 
-from recon_pipeline import defs as modules
-from recon_pipeline.defs import alerts, erasure, jobs, sensors
+from recon_pipeline.config.settings import Project
+from recon_pipeline.defs import alerts, assets, checks, erasure, jobs, sensors
 from recon_pipeline.defs.resources import resources_for
-from recon_pipeline.settings import Project
 
 
 def build_definitions(project: Project | str | None = None, *, replay_time: datetime | None = None) -> dg.Definitions:
     """Assets, checks, jobs, schedule and sensors for a project folder, to merge into other definitions."""
     located = project if isinstance(project, Project) else Project.locate(project)
     return dg.Definitions(
-        assets=dg.load_assets_from_package_module(modules),
-        asset_checks=dg.load_asset_checks_from_package_module(modules),
+        assets=dg.load_assets_from_modules([assets]),
+        asset_checks=dg.load_asset_checks_from_modules([checks]),
         jobs=[jobs.recon_loop, jobs.recon_outcomes, erasure.recon_erasure],
         schedules=[jobs.recon_hourly, erasure.recon_nightly],
         sensors=[sensors.recon_outcome_files, sensors.recon_run_exports, alerts.recon_failures],

@@ -1,7 +1,10 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from recon_pipeline.ledger import database
 
 from .langsmith_standin.fixture import langsmith as langsmith
 from .model_standin import model as model
@@ -17,6 +20,16 @@ for name in list(os.environ):
     if name.startswith(("LANGSMITH_", "LANGCHAIN_", "OPENAI_", "DAGSTER_", "RECON_")):
         del os.environ[name]
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+# Nothing here speaks TLS, and each HTTP client would otherwise load every certificate of the system.
+os.environ.pop("SSL_CERT_FILE", None)
+os.environ["SSL_CERT_DIR"] = os.devnull
+# For the processes that run the tests. DuckDB spends a sixth of a small query in malloc.
+os.environ["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=4096:glibc.malloc.top_pad=67108864"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+database.SETTINGS["threads"] = 1  # pytest has a process on each core already
+# Every commit of DuckDB and SQLite waits for the disk. A container may have too little memory there.
+if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**32:
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
 
 
 @pytest.fixture

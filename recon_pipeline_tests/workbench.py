@@ -1,31 +1,32 @@
 """A user's project in a temporary folder, with a clock that tests can move."""
 
+import atexit
+import io
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import uuid
+from contextlib import chdir, nullcontext, redirect_stderr, redirect_stdout
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
+import pytest
 import yaml
 
-from recon_pipeline.judging.judge import judge_runs
-from recon_pipeline.judging.pinning import pin_contracts
+from recon_pipeline import cli
+from recon_pipeline.api import arrow_table
+from recon_pipeline.config.settings import Project
+from recon_pipeline.core.records import Report
+from recon_pipeline.defs import steps
+from recon_pipeline.defs.instance import dagster_home, open_instance
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.outcomes.feedback import ingest_feedback
-from recon_pipeline.outcomes.inbox import ingest_outcomes
-from recon_pipeline.publishing.datasets import write_datasets
-from recon_pipeline.publishing.feedback import write_feedback
-from recon_pipeline.publishing.promotion import promote
-from recon_pipeline.reconciling.settling import reconcile
-from recon_pipeline.reporting.tables import plain_rows, read_table
-from recon_pipeline.review.annotation_queue import ingest_answers, send_to_queues
-from recon_pipeline.review.picking import pick_for_review
-from recon_pipeline.review.sheets import ingest_sheets
-from recon_pipeline.settings import Project
-from recon_pipeline.traces.inbox import ingest_exports
-from recon_pipeline.traces.pulling import pull_projects
+from recon_pipeline.ledger.database import holding
+from recon_pipeline.reporting.tables.reading import plain_rows
 
 NOW = datetime.now(UTC).replace(microsecond=0)
 RECON = str(Path(sys.executable).with_name("recon"))
@@ -74,6 +75,36 @@ def trace(name, outputs=None, *, age=3, start=None, key=None, context=None, meta
     return [root, root | child | {"outputs": {"documents": documents}}]
 
 
+@cache
+def _template():
+    """A project to copy from, since making a ledger or a Dagster instance takes longer than most tests."""
+    project = Project.self_contained(Path(tempfile.mkdtemp()))
+    atexit.register(shutil.rmtree, project.root)
+    project.settings_file.touch()
+    Ledger.of(project, create=True)
+    return project
+
+
+@cache
+def _template_instance():
+    with open_instance(_template()):
+        return dagster_home(_template())
+
+
+def _call(command):
+    out, error = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with (
+        redirect_stdout(out),
+        redirect_stderr(error),
+        patch.multiple(sys, argv=command, stdin=io.StringIO()),
+        pytest.raises(SystemExit) as ended,
+    ):
+        cli.main()
+    return subprocess.CompletedProcess(
+        command, ended.value.code, *(one.buffer.getvalue().decode() for one in (out, error))
+    )
+
+
 class Bench:
     def __init__(self, root):
         self.root, self.project = root, Project.self_contained(root)
@@ -89,7 +120,9 @@ class Bench:
 
     @property
     def ledger(self):
-        return Ledger.of(self.project, create=True, clock=self.now)
+        if not self.project.ledger_file.exists():
+            self.write(".recon/ledger.duckdb", _template().ledger_file.read_bytes())
+        return Ledger.of(self.project, clock=self.now)
 
     def write(self, name, content):
         path = self.root / name
@@ -115,38 +148,37 @@ class Bench:
         """An outcome file, such as `rows("qa/1.csv", "id,at,ok", ("a", ago(1), "yes"))`."""
         self.write(f"inbox/{name}", "".join(f"{line}\n" for line in [header, *(",".join(map(str, r)) for r in rows)]))
 
-    def run(self, rejudge=(), problems=False, **backfill):
-        """The steps of the loop without Dagster, which is several times as quick. `recon("run")` is the job."""
-        ledger, settings, inbox = self.ledger, self.project.load_settings(), self.project.inbox
-        report = pin_contracts(ledger, self.root, settings) + ingest_exports(ledger, inbox)
-        if settings.projects:
-            report += pull_projects(ledger, settings.langsmith, **backfill)
-        report += judge_runs(ledger, settings.judges, rejudge)
-        report += ingest_outcomes(ledger, inbox, settings.sources) + ingest_sheets(ledger, inbox)
-        if settings.projects:
-            report += ingest_feedback(ledger, settings.projects, settings.sources)
-            report += ingest_answers(ledger, settings.projects)
-        report += reconcile(ledger, settings.judges) + promote(ledger, self.project.datasets_folder)
-        report += pick_for_review(ledger, settings.review.daily_budget)
-        if settings.may_write("queue"):
-            report += send_to_queues(ledger, settings.projects)
-        if settings.may_write("feedback"):
-            report += write_feedback(ledger, settings.langsmith)
-        if settings.may_write("datasets"):
-            report += write_datasets(ledger)
+    def job(self, **options):
+        return steps.Job(self.project, self.project.load_settings(), self.ledger, **options)
+
+    def run(self, problems=False, alone=True, **options):
+        """The job's own steps, without Dagster and without drawing the report. `recon("run")` is the whole job.
+
+        Opening the file for each query takes a third of the time, so a job that runs `alone` keeps it open.
+        """
+        job, report = self.job(**options), Report()
+        with holding(job.ledger.path, False, 60) if alone else nullcontext():
+            for step in steps.LOOP:
+                report += Report() if step is steps.quality_report else step(job)
         assert problems is None or bool(report.problems) == problems, report.problems
         return report
 
-    def recon(self, *arguments, code=0, env=None):
-        """The installed command, in a process of its own and on the real clock."""
+    def recon(self, *arguments, code=0, env=None, apart=False):
+        """The command line, on the real clock. `apart` runs the installed command in a process of its own."""
         command, environment = [RECON, *map(str, arguments)], os.environ | (env or {})
-        done = subprocess.run(command, cwd=self.root, env=environment, capture_output=True, text=True, timeout=300)
+        if apart:
+            done = subprocess.run(command, cwd=self.root, env=environment, capture_output=True, text=True, timeout=300)
+        else:
+            if arguments[0] in ("run", "erase") and not env and not (self.project.home / "dagster").exists():
+                shutil.copytree(_template_instance(), self.project.home / "dagster")
+            with chdir(self.root), patch.dict(os.environ, environment):
+                done = _call(command)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, done.stderr
         return done
 
     def table(self, name, as_of=None):
-        return list(plain_rows(read_table(self.ledger, name, as_of)))
+        return list(plain_rows(arrow_table(self.ledger, name, as_of)))
 
     def query(self, sql):
         with self.ledger.read() as reader:

@@ -9,8 +9,8 @@ from pkgutil import iter_modules
 from recon_pipeline.cli import commands
 from recon_pipeline.cli.app import app
 from recon_pipeline.cli.printing import say
-from recon_pipeline.errors import ReconError
-from recon_pipeline.overlap import tune_for_bulk_work
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.overlap import tune_for_bulk_work
 
 for module in iter_modules(commands.__path__):
     import_module(f"{commands.__name__}.{module.name}")
@@ -18,7 +18,7 @@ for module in iter_modules(commands.__path__):
 
 def main() -> None:
     progress = logging.getLogger("recon_pipeline")
-    progress.addHandler(logging.StreamHandler())
+    progress.addHandler(handler := logging.StreamHandler())
     progress.setLevel(logging.INFO)
     progress.propagate = False
     tune_for_bulk_work()
@@ -29,3 +29,5 @@ def main() -> None:
     except (ReconError, OSError) as error:
         say(f"error: {error}", style="red")
         sys.exit(2)
+    finally:
+        progress.removeHandler(handler)

@@ -2,9 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from recon_pipeline.config.settings import Project
+
+if TYPE_CHECKING:
+    from recon_pipeline.ledger import Ledger
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,3 +37,9 @@ def recon(project: ProjectOption = None) -> None:
     """Settle the runs of an LLM application against the truth that arrives days later."""
     if project:
         os.environ["RECON_PROJECT"] = str(project)
+
+
+def ledger_of(project: Path | None) -> "Ledger":
+    from recon_pipeline.ledger import Ledger
+
+    return Ledger.of(Project.locate(project))

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from recon_pipeline.cli.explain_view import brief
 from recon_pipeline.cli.printing import console, plain, show
 from recon_pipeline.cli.status_view import new_table
-from recon_pipeline.cli.story_view import brief
+from recon_pipeline.config.settings import Settings
 from recon_pipeline.contracts.snapshot import COMPARE
+from recon_pipeline.core.records import short_hash
 from recon_pipeline.langsmith.feedback_keys import PREFIX, queue_name
-from recon_pipeline.records import short_hash
-from recon_pipeline.settings import Settings
 
 if TYPE_CHECKING:
     from recon_pipeline.onboarding.dry_run import ContractPreview, DryRun

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from recon_pipeline.cli.printing import STATE_STYLES, plain, show
-from recon_pipeline.records import JsonObject, State, short_hash
+from recon_pipeline.core.records import JsonObject, State, short_hash
 
 if TYPE_CHECKING:
-    from recon_pipeline.gate.findings import Findings
+    from recon_pipeline.gate.summary import GateSummary
 
-MOST_RUN_IDS = 5
+MAX_RUN_IDS = 5
 _DECIDED = {"pass": "passed", "regression": "found a regression", "undecided": "was undecided"}
 _MEANINGS = {
     State.CONFIRMED: "confirmed",
@@ -20,13 +20,13 @@ _MEANINGS = {
 }
 
 
-def show_findings(findings: "Findings", outcome: str) -> None:
-    show(findings.headline, {"pass": "bold", "regression": "bold red", "undecided": "bold yellow"}[outcome])
-    show(findings.reason)
+def show_summary(summary: "GateSummary", outcome: str) -> None:
+    show(summary.headline, {"pass": "bold", "regression": "bold red", "undecided": "bold yellow"}[outcome])
+    show(summary.reason)
     show()
-    for name, value in findings.figures:
+    for name, value in summary.figures:
         show(f"{name:<13}{value}")
-    for section in findings.sections:
+    for section in summary.sections:
         show()
         show(section.title, "bold")
         for line in section.lines:
@@ -34,7 +34,7 @@ def show_findings(findings: "Findings", outcome: str) -> None:
             show(f"- {line}", indent=1)
 
 
-def show_aftermath(status: JsonObject) -> None:
+def show_commit(status: JsonObject) -> None:
     for position, run in enumerate(status["gate_runs"]):
         if position:
             show()
@@ -46,7 +46,7 @@ def show_aftermath(status: JsonObject) -> None:
             show(f"! Not settled: {run['waiting']}.", "yellow")
         if run["overturned"]:
             show("The pass did not hold: truth has since disagreed with cases that the gate let through.", "red")
-        for run_id in run["disagreed"][:MOST_RUN_IDS]:
+        for run_id in run["disagreed"][:MAX_RUN_IDS]:
             show(f"recon explain {run_id}", indent=1)
 
 

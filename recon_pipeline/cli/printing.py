@@ -10,7 +10,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from recon_pipeline.records import Json, Report, State
+from recon_pipeline.core.records import Json, Report, State
 
 STATE_STYLES = {
     State.CONFIRMED: "green",

@@ -6,16 +6,16 @@ from rich.text import Text
 
 from recon_pipeline.cli.printing import console, plain, show
 from recon_pipeline.cli.status_view import new_table
-from recon_pipeline.records import short_hash
-from recon_pipeline.reporting.accuracy.rates import Rate, percent
-from recon_pipeline.reporting.comparing.comparison import Comparison, Measure
-from recon_pipeline.reporting.findings import Finding
+from recon_pipeline.core.records import short_hash
+from recon_pipeline.ledger.views.findings import Finding
+from recon_pipeline.settling.attribution.attribution import Attribution, Measure
+from recon_pipeline.stats.estimates import Estimate, percent
 
 _CAUSES = {
     "contract": "The contract explains it; the outputs did not measurably change.",
     "outputs": "The outputs explain it, not the contract.",
     "both": "The contract and the outputs each have a part in it.",
-    "neither": "Neither part can be told from chance.",
+    "neither": "Neither part is significant.",
 }
 
 
@@ -32,7 +32,7 @@ def show_findings(findings: Sequence[Finding]) -> None:
             show(f"closed {plain(note.closed_at)}: {note.text or '(erased)'}", indent=1)
 
 
-def show_comparison(found: Comparison) -> None:
+def show_attribution(found: Attribution) -> None:
     for label, side in (("Before", found.before), ("After", found.after)):
         show(f"{label}: {side.name}, {side.runs:,} runs, snapshot {short_hash(side.contract_hash)}")
     show()
@@ -42,13 +42,13 @@ def show_comparison(found: Comparison) -> None:
             show(f"{difference.path}: {plain(difference.before)} -> {plain(difference.after)}", indent=1)
         else:
             show(f"{difference.path}:\n{difference.source_diff}", indent=1)
-    _show_measure("Accuracy against late truth", found.accuracy, found)
+    _show_measure("Accuracy against ground truth", found.accuracy, found)
     _show_measure("Pass rate of the online checks", found.pass_rate, found)
     if found.model_calls:
         show(f"\n{found.model_calls:,} calls to judge models were paid for.")
 
 
-def _show_measure(title: str, measure: Measure, found: Comparison) -> None:
+def _show_measure(title: str, measure: Measure, found: Attribution) -> None:
     show()
     if not (split := measure.split):
         show(f"{title}: not compared", "bold")
@@ -69,5 +69,5 @@ def _show_measure(title: str, measure: Measure, found: Comparison) -> None:
         show(f"{measure.left_out:,} runs are left out: erased, or with no result under one snapshot.", "dim", indent=1)
 
 
-def _points(part: Rate) -> str:
+def _points(part: Estimate) -> str:
     return f"{100 * part.estimate:+5.1f} ({100 * part.low:+.1f} to {100 * part.high:+.1f})"

@@ -7,10 +7,10 @@ from rich.table import Table
 from rich.text import Text
 
 from recon_pipeline.cli.printing import STATE_STYLES, console, plain, show
-from recon_pipeline.records import JsonObject, State
-from recon_pipeline.reporting.accuracy.rates import Rate, percent
+from recon_pipeline.core.records import JsonObject, State
+from recon_pipeline.stats.estimates import Estimate, percent
 
-MOST_RELEASES = 5
+MAX_RELEASES = 5
 
 
 def new_table(*headings: str, numbers_from: int = 1) -> Table:
@@ -55,7 +55,10 @@ def _show_accuracy(name: str, contract: JsonObject) -> None:
     if evidence["caution"]:
         show(f"! {evidence['caution']}", "yellow", indent=1)
     if contract["accuracy"]:
-        show(f"Accuracy {Rate(**contract['accuracy'])}; the checks passed {percent(evidence['pass_rate'])}.", indent=1)
+        show(
+            f"Accuracy {Estimate(**contract['accuracy'])}; the checks passed {percent(evidence['pass_rate'])}.",
+            indent=1,
+        )
     else:
         show(f"No estimate of accuracy: {contract['no_accuracy_because']}.", indent=1)
     if evidence["runs"]:
@@ -66,14 +69,16 @@ def _show_accuracy(name: str, contract: JsonObject) -> None:
             indent=1,
         )
     measured = [release for release in contract["releases"] if release["release"] and release["accuracy"]]
-    for release in measured[-MOST_RELEASES:] if len(contract["releases"]) > 1 else ():
-        accuracy, passed = Rate(**release["accuracy"]), percent(release["pass_rate"])
+    for release in measured[-MAX_RELEASES:] if len(contract["releases"]) > 1 else ():
+        accuracy, passed = Estimate(**release["accuracy"]), percent(release["pass_rate"])
         show(f"Release {release['release']}: {accuracy}; the checks passed {passed}.", indent=1)
     if contract["fall"]:
         show(f"! {contract['fall']['headline']} {contract['fall']['evidence']}", "yellow", indent=1)
     if contract["forecast"]:
         waiting = evidence["open"] + evidence["uncovered"]
-        show(f"Forecast, not measured: {Rate(**contract['forecast'])} for {waiting:,} waiting runs.", "dim", indent=1)
+        show(
+            f"Forecast, not measured: {Estimate(**contract['forecast'])} for {waiting:,} waiting runs.", "dim", indent=1
+        )
     if contract["findings_open"]:
         show(f"Open findings: {contract['findings_open']:,} (`recon findings`).", indent=1)
 

@@ -3,16 +3,16 @@
 import ast
 import builtins
 import typing
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from recon_pipeline.errors import suggest
+from recon_pipeline.core.errors import suggest
 
 BUILT_IN_FOLDER = Path(__file__).parent.parent / "evaluators"
 NEEDS = (
@@ -71,13 +71,13 @@ def read_evaluator(use: str, project_root: Path) -> EvaluatorFile:
         raise ValueError(f"no built-in evaluator `{use}`, and not a .py file. {suggest(use, built_in_names())}")
     try:
         source = decode_source(path.read_bytes())
-        module = ast.parse(source)
+        module = _parsed(source)
     except OSError as error:
         raise ValueError(f"{use}: {error.strerror}") from None
     except (SyntaxError, UnicodeError) as error:
         raise ValueError(f"{use}: not valid Python: {error}") from None
 
-    for name in _imports(module):
+    for name in imports_of(source):
         sibling = path.parent / name
         is_local = use.endswith(".py") and name != path.stem and sibling.with_name(f"{name}.py").exists()
         if name in ("", "recon_pipeline", path.parent.name) or is_local:
@@ -103,12 +103,19 @@ def read_evaluator(use: str, project_root: Path) -> EvaluatorFile:
     return EvaluatorFile(source, names[:required], names[required:], settings, _constants(module))
 
 
-def _imports(module: ast.Module) -> Iterator[str]:
-    for node in ast.walk(module):
+_parsed = cache(ast.parse)
+
+
+@cache
+def imports_of(source: str) -> list[str]:
+    """Top-level names of modules; "" for a relative import."""
+    names = []
+    for node in ast.walk(_parsed(source)):
         if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            yield "" if node.level else str(node.module).partition(".")[0]
+            names.append("" if node.level else str(node.module))
+    return [name.partition(".")[0] for name in names]
 
 
 def _constants(module: ast.Module) -> dict[str, Any]:

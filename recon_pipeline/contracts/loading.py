@@ -10,6 +10,9 @@ from typing import Any
 
 import msgspec
 
+from recon_pipeline.config.settings import FeedbackSource
+from recon_pipeline.config.sources import Source
+from recon_pipeline.config.strict_yaml import Place, YamlFile, listed, read_yaml, to_timedelta
 from recon_pipeline.contracts import model
 from recon_pipeline.contracts.evaluator_files import NEEDS, EvaluatorFile, read_evaluator
 from recon_pipeline.contracts.snapshot import (
@@ -24,12 +27,9 @@ from recon_pipeline.contracts.snapshot import (
     Terms,
 )
 from recon_pipeline.contracts.trial import try_out
-from recon_pipeline.errors import ReconError, suggest
-from recon_pipeline.files import inbox_files
-from recon_pipeline.records import Problem
-from recon_pipeline.settings import FeedbackSource
-from recon_pipeline.sources import Source
-from recon_pipeline.strict_yaml import Place, YamlFile, listed, read_yaml, to_timedelta
+from recon_pipeline.core.errors import InvalidFile, ReconError, suggest
+from recon_pipeline.core.files import inbox_files
+from recon_pipeline.core.records import Problem
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,14 @@ def load_contracts(project_root: Path, sources: Mapping[str, Source]) -> Contrac
         label = path.relative_to(project_root).as_posix()
         try:
             if names[path.stem] > 1:
-                raise ReconError(f"{label}: another file is also named `{path.stem}`")
+                raise InvalidFile(label, f"another file is also named `{path.stem}`")
             snapshot = _freeze(path.stem, read_yaml(path, label, typed=True), project_root, sources)
             dataset = snapshot.terms.dataset
             if dataset and datasets.setdefault(dataset.name.casefold(), label) != label:
-                raise ReconError(f"{label}: dataset: {datasets[dataset.name.casefold()]} fills it already")
+                raise InvalidFile(label, f"dataset: {datasets[dataset.name.casefold()]} fills it already")
             contracts.snapshots[path.stem] = snapshot
-        except ReconError as error:
-            contracts.refused[path.stem] = Problem(*str(error).split(": ", 1))
+        except InvalidFile as error:
+            contracts.refused[path.stem] = Problem(error.place, error.cause)
     return contracts
 
 
@@ -155,7 +155,7 @@ def _pin(use: model.Use, project_root: Path, file: YamlFile, place: Place) -> Ev
 
 
 def _reads_for_meaning(named: set[str]) -> bool:
-    """Whether an evaluator holds the answer against something else, so that a swapped answer should show."""
+    """Whether an evaluator compares the answer with something else, so that a swapped answer should show."""
     return "answer" in named and bool(named & {"question", "context", "documents"})
 
 

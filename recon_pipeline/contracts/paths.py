@@ -7,8 +7,8 @@ from functools import cache
 import jmespath
 from jmespath.exceptions import JMESPathError
 
-from recon_pipeline.errors import suggest
-from recon_pipeline.records import Json
+from recon_pipeline.core.errors import suggest
+from recon_pipeline.core.records import Json
 
 ROOT_FIELDS = ("id", "name", "tags", "inputs", "outputs", "metadata", "thread_id")
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)

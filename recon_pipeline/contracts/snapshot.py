@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import msgspec
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.records import canonical, hash_bytes, short_hash
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import canonical, hash_bytes, parse_json, short_hash
 
 SNAPSHOT_FORMAT = 1
 COMPLETED = "completed"
@@ -58,11 +58,15 @@ class Terms(msgspec.Struct, frozen=True):
     dataset: Dataset | None
     mask: Mask | None
 
+    @property
+    def evaluators(self) -> list[Evaluator]:
+        return [*self.checks.values(), self.compare]
+
 
 class Snapshot(msgspec.Struct, frozen=True):
     hash: str
     body: str
-    """The text that was hashed. It is stored as it is and never written anew."""
+    """The text that was hashed. It is stored as it is and never serialised again."""
     terms: Terms
 
     @classmethod
@@ -74,4 +78,9 @@ class Snapshot(msgspec.Struct, frozen=True):
     def restore(cls, contract_hash: str, body: str) -> Self:
         if hash_bytes(body.encode()) != contract_hash:
             raise ReconError(f"snapshot {short_hash(contract_hash)} does not match its hash, so it is not run")
+        if (format := parse_json(body)["format"]) > SNAPSHOT_FORMAT:
+            raise ReconError(
+                f"snapshot {short_hash(contract_hash)} is in format {format}, and this release reads up to format "
+                f"{SNAPSHOT_FORMAT}. Upgrade recon-pipeline."
+            )
         return cls(contract_hash, body, msgspec.json.decode(body, type=Terms))

@@ -1,16 +1,20 @@
 """Loading a contract's evaluators once in a process of their own, before any run is bound to them."""
 
-import subprocess
+import os
 import sys
-from contextlib import redirect_stdout
-from types import ModuleType
+from collections.abc import Callable
+from functools import cache
+from multiprocessing.connection import Connection
+from types import CodeType, ModuleType
 
 import msgspec
 
 from recon_pipeline.contracts.snapshot import Evaluator
-from recon_pipeline.records import canonical, hash_bytes, short_hash
+from recon_pipeline.core.processes import Child, Ended, serve
+from recon_pipeline.core.records import canonical, hash_bytes, short_hash
 
 LOAD_SECONDS = 120
+_compiled: Callable[..., CodeType] = cache(compile)
 
 
 class Trial(msgspec.Struct):
@@ -18,28 +22,32 @@ class Trial(msgspec.Struct):
     needs: list[str] = []
 
 
+_passed: dict[bytes, Trial] = {}
+
+
 def load_module(evaluator: Evaluator) -> ModuleType:
     module = ModuleType(f"evaluator_{short_hash(hash_bytes(evaluator.source.encode()))}")
     sys.modules[module.__name__] = module  # dataclasses look their module up
-    exec(compile(evaluator.source, evaluator.use, "exec", dont_inherit=True), vars(module))
+    exec(_compiled(evaluator.source, evaluator.use, "exec", dont_inherit=True), vars(module))
     return module
 
 
 def try_out(evaluator: Evaluator) -> Trial:
     if evaluator.is_built_in:
         return _try_here(evaluator)
+    if (request := canonical(evaluator)) in _passed:
+        return _passed[request]
+    child = Child(__name__)
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
-            input=canonical(evaluator),
-            capture_output=True,
-            timeout=LOAD_SECONDS,
+        trial = msgspec.json.decode(child.ask(request, LOAD_SECONDS), type=Trial)
+        return trial if trial.failure else _passed.setdefault(request, trial)
+    except Ended as ended:
+        cause = (
+            f"did not load within {LOAD_SECONDS} s" if ended.code is None else "ended the process when it was loaded"
         )
-        return msgspec.json.decode(done.stdout.splitlines()[-1], type=Trial)
-    except subprocess.TimeoutExpired:
-        return Trial(f"{evaluator.use} did not load within {LOAD_SECONDS} s")
-    except (IndexError, msgspec.DecodeError):
-        return Trial(f"{evaluator.use} ended the process when it was loaded")
+        return Trial(f"{evaluator.use} {cause}")
+    finally:
+        child.end()
 
 
 def _try_here(evaluator: Evaluator) -> Trial:
@@ -55,7 +63,11 @@ def _try_here(evaluator: Evaluator) -> Trial:
         return Trial(str(error))
 
 
+def _answer(channel: Connection) -> None:
+    for descriptor in (1, 2):  # what the file prints shows when it runs, and not in every job that loads it
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    channel.send_bytes(canonical(_try_here(msgspec.json.decode(channel.recv_bytes(), type=Evaluator))))
+
+
 if __name__ == "__main__":
-    with redirect_stdout(sys.stderr):
-        trial = _try_here(msgspec.json.decode(sys.stdin.buffer.read(), type=Evaluator))
-    sys.stdout.buffer.write(b"\n" + canonical(trial))
+    serve(_answer)

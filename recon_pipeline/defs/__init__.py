@@ -1,1 +1,1 @@
-"""Thin Dagster wrappers around the steps of the loop."""
+"""All Dagster code: assets, jobs and sensors, the instance, and launching."""

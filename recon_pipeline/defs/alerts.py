@@ -2,10 +2,10 @@
 
 import dagster as dg
 
-from recon_pipeline import defs
 from recon_pipeline.defs.erasure import recon_erasure
 from recon_pipeline.defs.jobs import recon_loop, recon_outcomes
-from recon_pipeline.reporting.webhook import post, webhook_url
+from recon_pipeline.defs.steps import LOOP
+from recon_pipeline.findings.webhook import post, webhook_url
 
 
 # The jobs that `recon run` executes belong to no code location, and would otherwise go unseen.
@@ -13,7 +13,7 @@ from recon_pipeline.reporting.webhook import post, webhook_url
 def recon_failures(context: dg.RunFailureSensorContext) -> None:
     """Tells RECON_WEBHOOK_URL, if it is set, that a job failed. The error itself stays in Dagster."""
     run = context.dagster_run
-    ours = {key for asset in dg.load_assets_from_package_module(defs) for key in getattr(asset, "keys", ())}
+    ours = {dg.AssetKey(step.__name__) for step in LOOP}
     is_our_job = run.job_name in (recon_loop.name, recon_outcomes.name, recon_erasure.name)
     if not webhook_url() or not (is_our_job or ours.intersection(run.asset_selection or ())):
         return

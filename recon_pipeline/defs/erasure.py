@@ -4,40 +4,16 @@ from typing import Any
 
 import dagster as dg
 
-from recon_pipeline.defs.celery_shards import cluster_of
+from recon_pipeline.defs import steps
 from recon_pipeline.defs.jobs import QUIET
 from recon_pipeline.defs.resources import LedgerResource
 from recon_pipeline.defs.results import report_metadata, without_traceback
-from recon_pipeline.erasing.purging import purge
-from recon_pipeline.erasing.recording import erase_expired
-from recon_pipeline.publishing.datasets import write_datasets
-from recon_pipeline.publishing.feedback import write_feedback
-from recon_pipeline.publishing.promotion import promote
-from recon_pipeline.records import Report
-from recon_pipeline.reporting.html.writing import rewrite_reports
-from recon_pipeline.strict_yaml import to_timedelta
 
 
-@dg.op(out=dg.Out(dg.Nothing))
+@dg.op(out=dg.Out(dg.Nothing), description=steps.erase_content.__doc__)
 @without_traceback
 def erase_content(context: dg.OpExecutionContext, recon_ledger: LedgerResource) -> Any:
-    """Erases runs past `retention`, and removes what is erased from every file and from LangSmith."""
-    ledger, project, settings = recon_ledger.open(), recon_ledger.project, recon_ledger.settings()
-    report = Report()
-    if settings.retention:
-        cluster = cluster_of(project, settings.workers, context.instance)
-        if expired := erase_expired(ledger, to_timedelta(settings.retention), cluster):
-            report.notes.append(f"{expired:,} runs are older than {settings.retention}, and their content is erased.")
-
-    def rewrite_outputs() -> None:
-        promote(ledger, project.datasets_folder)
-        rewrite_reports(ledger, project.root)
-
-    report += purge(ledger, project, rewrite_outputs)
-    if settings.may_write("datasets"):
-        report += write_datasets(ledger)
-    if settings.langsmith and settings.may_write("feedback"):
-        report += write_feedback(ledger, settings.langsmith)
+    report = steps.erase_content(recon_ledger.job(context.instance))
     if report.problems:
         raise dg.Failure("; ".join(map(str, report.problems)), metadata=report_metadata(report), allow_retries=False)
     return dg.Output(None, metadata=report_metadata(report))

@@ -20,7 +20,7 @@ recon_loop = dg.define_asset_job(
 recon_outcomes = dg.define_asset_job(
     "recon_outcomes",
     _OUTCOMES.downstream(),
-    description="Take in late truth, settle runs against it, and publish what changed.",
+    description="Ingest ground truth, settle runs against it, and publish what changed.",
     executor_def=dg.in_process_executor,
 )
 

@@ -10,9 +10,12 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
+from recon_pipeline.config.settings import Project
+from recon_pipeline.core.overlap import tune_for_bulk_work
+from recon_pipeline.core.times import utc_now
+from recon_pipeline.defs.celery.job import cluster_of
+from recon_pipeline.defs.steps import Job
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.records import utc_now
-from recon_pipeline.settings import Project, Settings
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -29,8 +32,15 @@ class LedgerResource(DuckDBResource):
     def project(self) -> Project:
         return Project(Path(self.project_folder), Path(self.database).parent, Path(self.inbox))
 
-    def settings(self) -> Settings:
-        return self.project.load_settings()
+    def job(self, instance: dg.DagsterInstance | None = None) -> Job:
+        """With an instance, the job judges on workers if recon.yaml has any."""
+        settings = self.project.load_settings()
+        workers = cluster_of(self.project, settings.workers, instance) if instance else None
+        return Job(self.project, settings, self.open(), workers)
+
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        if context.run and context.run.job_name.startswith("recon_"):  # another job's process is not ours to tune
+            tune_for_bulk_work()
 
     def open(self) -> Ledger:
         return Ledger.of(self.project, create=True, clock=self.now)
@@ -42,7 +52,6 @@ class LedgerResource(DuckDBResource):
     def get_connection(self) -> Iterator["DuckDBPyConnection"]:
         """For other assets to query, read-only, with views such as `current_states`."""
         with self.open().read() as reader:
-            reader.define_views()
             yield reader.db
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import dagster as dg
 
+from recon_pipeline.config.settings import RUNS_FOLDER
+from recon_pipeline.core.files import changed_at, inbox_files
 from recon_pipeline.defs.jobs import GROWING_SECONDS, leaving_growing_files, recon_loop, recon_outcomes
 from recon_pipeline.defs.resources import LedgerResource
-from recon_pipeline.files import changed_at, inbox_files
-from recon_pipeline.settings import RUNS_FOLDER
 
 INTERVAL_SECONDS = 5
 RETRY_SECONDS = 300
@@ -29,8 +29,8 @@ def recon_outcome_files(
     project = recon_ledger.project
     files = inbox_files(project.inbox, GROWING_SECONDS)
     paths = [path for name, path in files.items() if not name.startswith(f"{RUNS_FOLDER}/")]
-    mendable = [project.settings_file] if paths and project.settings_file.exists() else []
-    return _request(context, recon_outcomes.name, [*paths, *mendable])
+    fixable = [project.settings_file] if paths and project.settings_file.exists() else []
+    return _request(context, recon_outcomes.name, [*paths, *fixable])
 
 
 @dg.sensor(job=recon_loop, minimum_interval_seconds=INTERVAL_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from recon_pipeline.config.settings import RUNS_FOLDER, Project
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Report, canonical
+from recon_pipeline.core.times import utc_now
+from recon_pipeline.defs.launching import run_loop
 from recon_pipeline.demo import traffic
-from recon_pipeline.errors import ReconError
-from recon_pipeline.launching import run_loop
 from recon_pipeline.ledger import Reader
-from recon_pipeline.records import Report, canonical, utc_now
-from recon_pipeline.settings import RUNS_FOLDER, Project
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 
+from recon_pipeline.core.records import JsonObject
 from recon_pipeline.demo.project import extractor
-from recon_pipeline.records import JsonObject
 
 DAYS = 14
 BAD_RELEASE_AGE = timedelta(days=5.5)

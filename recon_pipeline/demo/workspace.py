@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
+from recon_pipeline.config.settings import Project
 from recon_pipeline.definitions import standalone
 from recon_pipeline.demo.building import DEFAULT_FOLDER, build_demo, is_built
-from recon_pipeline.settings import Project
 
 
 def _project() -> Project:

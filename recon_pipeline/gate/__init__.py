@@ -1,1 +1,1 @@
-"""Gating a change in CI: a target run over a pinned dataset, held against a baseline case by case."""
+"""Gating a change in CI, case by case against a baseline, and following up its cases when truth arrives."""

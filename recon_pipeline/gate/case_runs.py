@@ -7,8 +7,8 @@ import jmespath
 
 from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.snapshot import Terms
-from recon_pipeline.receipts import Attempt, Example
-from recon_pipeline.records import Json, JsonObject, key_text
+from recon_pipeline.core.records import Json, JsonObject, key_text
+from recon_pipeline.formats.receipts import Attempt, Example
 
 
 def root_of(example: Example, terms: Terms) -> JsonObject:
@@ -27,7 +27,7 @@ def root_of(example: Example, terms: Terms) -> JsonObject:
 
 
 def keys_of(example: Example, root: JsonObject, attempt: Attempt, terms: Terms) -> dict[str, list[str] | None]:
-    """Truth is about the input, so a key that the example names stands, whatever the target made of it."""
+    """Truth is about the input, so a key that the example names is used, whatever the target made of it."""
     if terms.mask and example.reference:
         return {outcome.source: None for outcome in terms.outcomes}  # an answer about placeholders
     run = root | {"outputs": attempt.outputs}

@@ -5,11 +5,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from recon_pipeline.config.settings import Project, Settings
 from recon_pipeline.contracts.snapshot import Snapshot
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.formats.receipts import Receipt
 from recon_pipeline.gate.examples import Examples, read_examples_file
-from recon_pipeline.receipts import ERASED, Receipt
-from recon_pipeline.settings import Project, Settings
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _as_in_receipt(project: Project, baseline: Receipt, choice: Choice) -> Examp
 
         erased = erased_origins(project)
     cases = [case for case in baseline.cases if not case.example.is_live]
-    kept = [one.example for one in cases if one.attempt.error != ERASED and one.example.source_run_id not in erased]
+    kept = [one.example for one in cases if not one.is_erased and one.example.source_run_id not in erased]
     examples = Examples(baseline.dataset, kept)
     if len(kept) < len(cases):
         examples.notes.append(f"Cases of the baseline that are erased, and left out: {len(cases) - len(kept):,}.")

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from recon_pipeline.gate.intervals import more_cases_needed, paired_difference, share
-from recon_pipeline.receipts import Decision, Estimate, Outcome, Result
+from recon_pipeline.formats.receipts import Decision, Outcome, Result
+from recon_pipeline.stats.estimates import Estimate
+from recon_pipeline.stats.paired import more_cases_needed, paired_difference, share
 
 Pair = tuple[Result, Result | None]
 """The candidate's result, and the baseline's if it has one."""
-Finding = tuple[Outcome, str]
+Conclusion = tuple[Outcome, str]
 _WORST_FIRST = ("regression", "undecided", "pass")
 
 
@@ -48,23 +49,25 @@ def decide(pairs: Sequence[Pair], margin: float, floor: float | None, *, baselin
     cases, right = tally.referenced, tally.candidate("right")
     accuracy = share(right, cases) if cases else None
     difference = None
-    findings = list(_lack_of_evidence(tally))
+    conclusions = list(_lack_of_evidence(tally))
     if tally.baseline("right", "wrong", "unscored"):
         difference = paired_difference(tally.gained, tally.lost + tally.doubtful, cases)
         if not baseline_worked:
-            findings.append(("undecided", "The baseline gave no answer to any case, so it is nothing to compare with."))
-        findings.append(_against_baseline(tally, difference, margin))
+            conclusions.append(
+                ("undecided", "The baseline gave no answer to any case, so it is nothing to compare with.")
+            )
+        conclusions.append(_against_baseline(tally, difference, margin))
     if accuracy and floor is not None and tally.candidate("right", "wrong"):
-        findings.append(_against_floor(right, cases, margin, floor))
-    findings += _checks_on_pending(tally, margin, floor)
-    outcome = min((outcome for outcome, _ in findings), key=_WORST_FIRST.index)
-    reasons = [reason for found, reason in findings if found == outcome]
+        conclusions.append(_against_floor(right, cases, margin, floor))
+    conclusions += _checks_on_pending(tally, margin, floor)
+    outcome = min((outcome for outcome, _ in conclusions), key=_WORST_FIRST.index)
+    reasons = [reason for found, reason in conclusions if found == outcome]
     return Decision(
         outcome, " ".join(reasons if outcome == "pass" else reasons[:1]), margin, floor, accuracy, difference
     )
 
 
-def _lack_of_evidence(tally: Tally) -> list[Finding]:
+def _lack_of_evidence(tally: Tally) -> list[Conclusion]:
     if not tally.referenced:
         return [("undecided", "No case has a reference, so nothing could be verified.")]
     if tally.candidate("right"):
@@ -74,7 +77,7 @@ def _lack_of_evidence(tally: Tally) -> list[Finding]:
     return [("undecided", f"Nothing was verified: {tally.candidate('unscored'):,} cases could not be scored.")]
 
 
-def _against_baseline(tally: Tally, difference: Estimate, margin: float) -> Finding:
+def _against_baseline(tally: Tally, difference: Estimate, margin: float) -> Conclusion:
     cases, gained, lost = tally.referenced, tally.gained, tally.lost
     if difference.low > -margin:
         return "pass", f"The candidate is not worse than the baseline by the margin of {margin:.1%}."
@@ -90,7 +93,7 @@ def _against_baseline(tally: Tally, difference: Estimate, margin: float) -> Find
     return "undecided", f"No loss is shown, but one of {margin:.1%} is not ruled out. {_more(cases, is_decided)}"
 
 
-def _against_floor(right: int, cases: int, margin: float, floor: float) -> Finding:
+def _against_floor(right: int, cases: int, margin: float, floor: float) -> Conclusion:
     def is_clear(times: float) -> bool:
         return share(right * times, cases * times).low > floor - margin
 
@@ -101,14 +104,14 @@ def _against_floor(right: int, cases: int, margin: float, floor: float) -> Findi
     return "undecided", f"Accuracy meets the floor of {floor:.1%}, but that may be chance. {_more(cases, is_clear)}"
 
 
-def _checks_on_pending(tally: Tally, margin: float, floor: float | None) -> list[Finding]:
-    """Passing its checks does not make a case right, so cases with no reference can only speak against a change."""
+def _checks_on_pending(tally: Tally, margin: float, floor: float | None) -> list[Conclusion]:
+    """Passing its checks does not make a case right, so cases with no reference can only count against a change."""
     cases = tally.candidate("pending", "failed")
     if not cases:
         return []
     paired = tally.baseline("pending", "failed")
-    mended, broken = tally.pairs["pending", "failed"], tally.pairs["failed", "pending"]
-    if paired and paired_difference(mended, broken, paired).high < 0:
+    fixed, broken = tally.pairs["pending", "failed"], tally.pairs["failed", "pending"]
+    if paired and paired_difference(fixed, broken, paired).high < 0:
         return [("regression", "On cases with no reference, the candidate fails more checks than the baseline.")]
     bar = floor or 0
     if paired < cases and tally.referenced:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.receipts import DatasetVersion, Example
-from recon_pipeline.records import Json, JsonObject, as_reference, hash_json, is_blank, key_text
-from recon_pipeline.run_shapes import parse_run_json
-from recon_pipeline.text import decode_text
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Json, JsonObject, as_reference, hash_json, is_blank, key_text
+from recon_pipeline.core.text import decode_text
+from recon_pipeline.formats.receipts import DatasetVersion, Example
+from recon_pipeline.formats.traces.spans import parse_run_json
 
 MAX_BYTES = 256 * 2**20
 RETIRED = "retired"

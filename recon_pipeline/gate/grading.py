@@ -4,15 +4,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from msgspec.structs import replace
+
+from recon_pipeline.config.settings import JudgeSettings
 from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED, Evaluator, Snapshot, Terms
-from recon_pipeline.errors import ReconError
-from recon_pipeline.receipts import Attempt, Example, Grade, Mark, Result, runs_of
-from recon_pipeline.records import JsonObject, Report, canonical, utc_now
-from recon_pipeline.run_shapes import pulled_spans
-from recon_pipeline.scoring.engine import Engine
-from recon_pipeline.scoring.model_client import Call, ModelClient
-from recon_pipeline.scoring.tasks import Reply, Score, Task
-from recon_pipeline.settings import JudgeSettings
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import JsonObject, Reason, Report, canonical
+from recon_pipeline.core.times import utc_now
+from recon_pipeline.engine.engine import Engine
+from recon_pipeline.engine.model_client import Call, ModelClient
+from recon_pipeline.engine.tasks import Reply, Score, Task
+from recon_pipeline.formats.receipts import Attempt, Example, Grade, Mark, Result, runs_of
+from recon_pipeline.formats.traces.spans import pulled_spans
 
 FROM_CHILDREN = frozenset({"context", "documents", "tool_calls"})
 Marks = dict[str, Mark]
@@ -49,8 +52,7 @@ class MemoryCallLog:
 
 
 def needs_children(terms: Terms) -> bool:
-    evaluators = (*terms.checks.values(), terms.compare)
-    return any(FROM_CHILDREN.intersection((*one.needs, *one.optional)) for one in evaluators)
+    return any(FROM_CHILDREN.intersection((*one.needs, *one.optional)) for one in terms.evaluators)
 
 
 def grade(
@@ -70,7 +72,7 @@ def grade(
     grades = []
     for case, sides in zip(cases, tasks, strict=True):
         marks = list(map(marks_of, sides))
-        _skip_unfed(marks, _sides(case), snapshot.terms)
+        _skip_checks_without_input(marks, _sides(case), snapshot.terms)
         candidate, *baseline = (Grade(_result(side, case.example), side) for side in marks)
         grades.append((candidate, baseline[0] if baseline else None))
     return grades, report
@@ -96,25 +98,21 @@ def _tasks(case: Answered, attempt: Attempt, snapshot: Snapshot) -> list[Task]:
 
 def _mark(score: Score) -> Mark:
     status = "unscored" if score.status == "deferred" else score.status
-    return Mark(status, score.score, score.passed, score.reason, score.comment, score.differs or [])
+    return Mark(status, score.score, score.passed, score.code, score.reason, score.comment, score.differs or [])
 
 
-def _skip_unfed(sides: list[Marks], attempts: list[Attempt], terms: Terms) -> None:
-    """A check that neither side gives its evidence cannot tell them apart. If one side does, the other must."""
+def _skip_checks_without_input(sides: list[Marks], attempts: list[Attempt], terms: Terms) -> None:
+    """A check that neither side gives its input cannot tell them apart. If one side does, the other must."""
     answered = [(marks, attempt) for marks, attempt in zip(sides, attempts, strict=True) if marks[COMPLETED].passed]
     for name, evaluator in terms.checks.items():
-        if all(_is_unfed(marks[name], evaluator, attempt) for marks, attempt in answered):
+        if all(_lacks_input(marks[name], evaluator, attempt) for marks, attempt in answered):
             for marks, _ in answered:
-                marks[name] = Mark("skipped", reason=marks[name].reason, comment=marks[name].comment)
+                marks[name] = replace(marks[name], status="skipped")
 
 
-def _is_unfed(mark: Mark, evaluator: Evaluator, attempt: Attempt) -> bool:
-    if mark.status != "unscored" or not mark.reason:
-        return False
-    if mark.reason.startswith("no "):
-        return set(mark.reason.removeprefix("no ").split(" or ")) <= set(evaluator.needs)
+def _lacks_input(mark: Mark, evaluator: Evaluator, attempt: Attempt) -> bool:
     reads_children = not FROM_CHILDREN.isdisjoint(evaluator.optional)
-    return mark.reason == "the evaluator could not tell" and reads_children and not attempt.children
+    return mark.code == Reason.NO_INPUT or (mark.code == Reason.CANNOT_TELL and reads_children and not attempt.children)
 
 
 def _result(marks: Marks, example: Example) -> Result:

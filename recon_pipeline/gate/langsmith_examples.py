@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.formats.receipts import DatasetVersion, Example
 from recon_pipeline.gate.examples import Examples, distinct, without_provenance
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.datasets import RETIRED, dataset_version, find_dataset, read_examples
-from recon_pipeline.receipts import DatasetVersion, Example
 
 
 def dataset_examples(name: str, as_of: datetime | None) -> Examples:

@@ -3,14 +3,17 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from recon_pipeline.config.settings import Project
 from recon_pipeline.contracts.snapshot import Snapshot
+from recon_pipeline.core.records import parse_json
+from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.formats.receipts import DatasetVersion, Example
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.gate.case_runs import key_metadata
 from recon_pipeline.gate.examples import Examples, distinct
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.ledger.examples import live_examples
-from recon_pipeline.ledger.traces import load_evidence
-from recon_pipeline.receipts import DatasetVersion, Example
-from recon_pipeline.settings import Project
+from recon_pipeline.ledger.traces import load_traces
+from recon_pipeline.ledger.views.examples import live_examples
 
 SPARE_RUNS = 3
 """Times as many runs are read as are wanted, since some repeat an input or were erased."""
@@ -35,8 +38,8 @@ def erased_origins(project: Project) -> set[str]:
 def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Collection[str]) -> list[Example]:
     """The latest, whether or not production's own output passed its checks. `known` are case ids to leave out."""
     with Ledger.of(project).read() as reader:
-        runs = reader.rows(
-            """SELECT run_id, trace_id, $hash AS contract_hash
+        runs = reader.pairs(
+            """SELECT run_id, trace_id
             FROM current_states s JOIN current_judgements j USING (run_id, contract)
             WHERE contract = $contract AND NOT is_gate_case AND is_right IS NULL AND s.closes_at > $now AND EXISTS (
                 FROM run_keys k JOIN current_sources USING (source)
@@ -45,12 +48,15 @@ def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Coll
             )
             QUALIFY row_number() OVER (PARTITION BY inputs_hash ORDER BY j.started_at DESC, run_id) = 1
             ORDER BY j.started_at DESC, run_id LIMIT $most""",
-            hash=snapshot.hash,
             contract=snapshot.terms.name,
-            now=reader.now,
             most=count * SPARE_RUNS,
         )
-        evidence = load_evidence(reader, runs, {snapshot.hash: snapshot})
+        traces = load_traces(reader, runs.values())
+    evidence = {
+        run_id: Evidence(Trace.assemble(map(parse_json, traces[trace_id]), run_id), snapshot.terms.map)
+        for run_id, trace_id in runs.items()
+        if trace_id in traces
+    }
     examples = (
         Example(run_id, found.example_inputs, None, key_metadata(found.trace.root, snapshot.terms), run_id, True)
         for run_id, found in evidence.items()

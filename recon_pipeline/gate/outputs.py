@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import msgspec
+from msgspec.structs import replace
 
-from recon_pipeline.files import written_whole
-from recon_pipeline.gate.findings import Findings, fault_of, name_of
-from recon_pipeline.receipts import Receipt
+from recon_pipeline.core.files import written_whole
+from recon_pipeline.formats.receipts import ERASED, Attempt, Case, Example, Grade, Receipt, as_document, read_receipt
+from recon_pipeline.gate.summary import GateSummary, fault_of, name_of
 
-JUNIT, SUMMARY = "junit.xml", "summary.md"
+JUNIT, SUMMARY, RECEIPT_NAME = "junit.xml", "summary.md", "receipt-{}.json"
 PENDING = "PENDING: it has no reference yet, so it is not verified"
 _ELEMENTS = {"wrong": "failure", "failed": "failure", "unscored": "error", "pending": "skipped"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -24,16 +26,20 @@ def clear_outputs(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def write_outputs(folder: Path, receipt: Receipt, findings: Findings) -> list[Path]:
+def write_outputs(folder: Path, receipt: Receipt, summary: GateSummary) -> list[Path]:
     files = {
-        f"receipt-{receipt.ran_at:%Y%m%dT%H%M%S}-{receipt.receipt_id[:8]}.json": msgspec.json.encode(receipt) + b"\n",
+        RECEIPT_NAME.format(f"{receipt.ran_at:%Y%m%dT%H%M%S}-{receipt.receipt_id[:8]}"): _as_json(receipt),
         JUNIT: _junit(receipt),
-        SUMMARY: _markdown(receipt, findings).encode(),
+        SUMMARY: _markdown(receipt, summary).encode(),
     }
     for name, content in files.items():
         with written_whole(folder / name) as draft:
             draft.write_bytes(content)
     return [folder / name for name in files]
+
+
+def _as_json(receipt: Receipt) -> bytes:
+    return msgspec.json.encode(as_document(receipt)) + b"\n"
 
 
 def _junit(receipt: Receipt) -> bytes:
@@ -57,14 +63,14 @@ def _junit(receipt: Receipt) -> bytes:
     return bytes(tostring(suites, encoding="utf-8", xml_declaration=True))
 
 
-def _markdown(receipt: Receipt, findings: Findings) -> str:
-    lines = [f"## recon gate {_code(findings.headline)}", "", findings.reason, ""]
-    lines += [f"- {name}: {_code(value)}" for name, value in findings.figures]
-    for section in findings.sections:
+def _markdown(receipt: Receipt, summary: GateSummary) -> str:
+    lines = [f"## recon gate {_code(summary.headline)}", "", summary.reason, ""]
+    lines += [f"- {name}: {_code(value)}" for name, value in summary.figures]
+    for section in summary.sections:
         lines += ["", f"### {section.title}", "", *(f"- {_code(line)}" for line in section.lines)]
     if receipt.commit:
         later = _code(f"recon status --commit {receipt.commit[:12]}")
-        lines += ["", f"This speaks for what could be verified today. Later, {later} says whether it held."]
+        lines += ["", f"This covers what could be verified today. Later, {later} says whether it held."]
     return "\n".join(lines) + "\n"
 
 
@@ -76,3 +82,29 @@ def _code(text: str) -> str:
 
 def _legible(text: str) -> str:
     return _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def blank_receipt(path: Path, erased: Collection[str]) -> None:
+    """Empty the cases of erased runs. Their results stay, but the summaries quote cases, and go."""
+    receipt = read_receipt(path)
+    cases = [
+        _blank_case(case) if case.run_id in erased or case.example.source_run_id in erased else case
+        for case in receipt.cases
+    ]
+    if cases != receipt.cases:
+        for name in (JUNIT, SUMMARY):
+            path.with_name(name).unlink(missing_ok=True)
+        with written_whole(path) as draft:
+            draft.write_bytes(_as_json(replace(receipt, cases=cases)))
+
+
+def _blank_case(case: Case) -> Case:
+    return replace(
+        case,
+        example=Example(case.example.id, {}, None, {}, case.example.source_run_id, case.example.is_live),
+        root={},
+        keys={},
+        attempt=Attempt(error=ERASED),
+        candidate=Grade(case.candidate.result, {}),
+        baseline=case.baseline and Grade(case.baseline.result, {}),
+    )

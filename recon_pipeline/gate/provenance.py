@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.files import hash_file, inbox_files
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import hash_file, inbox_files
 
 
 def checked_out(folder: Path) -> tuple[str | None, bool]:

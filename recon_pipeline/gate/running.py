@@ -7,9 +7,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from recon_pipeline.config.settings import Project, Settings
 from recon_pipeline.contracts.loading import load_contracts
 from recon_pipeline.contracts.snapshot import COMPLETED, Snapshot, Terms
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Report
+from recon_pipeline.core.times import utc_now
+from recon_pipeline.formats.receipts import RECEIPT_FORMAT, Case, Grade, Receipt, Target, case_run_id, read_receipt
 from recon_pipeline.gate.case_runs import keys_of, root_of
 from recon_pipeline.gate.choosing import Choice, choose_examples
 from recon_pipeline.gate.decision import decide
@@ -18,9 +22,6 @@ from recon_pipeline.gate.grading import Answered, grade, needs_children
 from recon_pipeline.gate.provenance import checked_out, named_artifacts, own_modules
 from recon_pipeline.gate.target_process import Setup
 from recon_pipeline.gate.targets import TargetRunner
-from recon_pipeline.receipts import RECEIPT_FORMAT, Case, Grade, Receipt, Target, case_run_id, read_receipt
-from recon_pipeline.records import Report, utc_now
-from recon_pipeline.settings import Project, Settings
 
 _FUNCTION = re.compile(r"[\w.-]+:[\w.]+")
 
@@ -115,9 +116,9 @@ def _answer(
     """What both sides answered, and the hashes of the candidate's modules."""
     folders = [project.root, Path.cwd()]
     names = [plan.target, plan.baseline] if plan.baseline and not earlier else [plan.target]
-    setups = [Setup(name, list(map(str, folders)), plan.timeout, needs_children(snapshot.terms)) for name in names]
+    setups = [Setup(name, list(map(str, folders)), needs_children(snapshot.terms)) for name in names]
     with ExitStack() as stack:
-        runners = [stack.enter_context(TargetRunner(setup, plan.concurrency)) for setup in setups]
+        runners = [stack.enter_context(TargetRunner(setup, plan.concurrency, plan.timeout)) for setup in setups]
         modules = own_modules(runners[0].files, folders)
         candidate, *baseline = (runner.run([example.inputs for example in examples.items]) for runner in runners)
     before = {case.case_id: case.attempt for case in earlier.cases} if earlier else {}

@@ -1,7 +1,5 @@
 """A process that holds the target and calls it, one case at a time."""
 
-import faulthandler
-import os
 import sys
 import time
 import traceback
@@ -15,23 +13,22 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from recon_pipeline.core.processes import serve
+from recon_pipeline.core.records import Json, JsonObject, parse_json
+from recon_pipeline.formats.receipts import Attempt
+from recon_pipeline.formats.traces.spans import parse_run_json
 from recon_pipeline.langsmith.tracing import keep_traces
-from recon_pipeline.receipts import Attempt
-from recon_pipeline.records import Json, JsonObject, parse_json
-from recon_pipeline.run_shapes import parse_run_json
 
 if TYPE_CHECKING:
     from asyncio import Runner
 
-LONGEST_ERROR = 2_000
-GRACE_SECONDS = 10
+MAX_ERROR = 2_000
 
 
 class Setup(msgspec.Struct, frozen=True):
     name: str
     folders: list[str]
     """Where its module is looked for first."""
-    timeout: float
     needs_children: bool
 
 
@@ -61,19 +58,20 @@ class Caller:
     def attempt(self, inputs: JsonObject) -> Attempt:
         self._trace_if_needed()
         self.runs.clear()
-        started, outputs, error = time.monotonic(), None, None
+        started, outputs, error, kind = time.monotonic(), None, None, None
         try:
             returned = self.function(inputs)
             returned = _event_loop().run(_awaited(returned)) if isinstance(returned, Awaitable) else returned
         except BaseException as raised:
-            error = describe(raised)
+            error, kind = _describe(raised)
         else:
             try:
                 outputs = _as_outputs(returned)
             except Exception as raised:
-                error = f"returned something that is not JSON: {_as_text(raised)}"
+                kind = "returned something that is not JSON"
+                error = f"{kind}: {_as_text(raised)}"
         children = [_as_child(run) for run in list(self.runs.values()) if run.get("run_type") in ("retriever", "tool")]
-        return Attempt(outputs, error, children, round(time.monotonic() - started, 3))
+        return Attempt(outputs, error, children, round(time.monotonic() - started, 3), kind)
 
 
 @cache
@@ -88,15 +86,15 @@ async def _awaited(result: Awaitable[Any]) -> Any:
     return await result
 
 
-def describe(error: BaseException) -> str:
-    """What was raised, and on a last line of its own, where."""
+def _describe(error: BaseException) -> tuple[str, str]:
+    """What was raised and where, with its message and without."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if not frame.filename.startswith("<")]
     place = f"\nat {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}: {_as_text(error)}{place}"
+    return f"{type(error).__name__}: {_as_text(error)}{place}", f"{type(error).__name__}{place}"
 
 
 def _as_text(value: object) -> str:
-    return str(value)[:LONGEST_ERROR].encode(errors="replace").decode()
+    return str(value)[:MAX_ERROR].encode(errors="replace").decode()
 
 
 def _as_outputs(returned: Any) -> JsonObject | None:
@@ -133,27 +131,19 @@ def _dumped(value: Any) -> Any:
     raise TypeError(f"a value of type {type(value).__name__}")
 
 
-def serve(channel: Connection) -> None:
+def _work(channel: Connection) -> None:
     setup = msgspec.json.decode(channel.recv_bytes(), type=Setup)
     ours = set(sys.modules)
     try:
         caller = Caller(setup)
     except BaseException as error:
-        channel.send_bytes(msgspec.json.encode(Loaded(describe(error))))
+        channel.send_bytes(msgspec.json.encode(Loaded(_describe(error)[0])))
         return
     files = [getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in set(sys.modules) - ours]
     channel.send_bytes(msgspec.json.encode(Loaded(files=[file for file in files if isinstance(file, str)])))
     while True:
-        inputs = parse_json(channel.recv_bytes())
-        # The gate ends a call that hangs. This ends it if the gate itself was killed.
-        faulthandler.dump_traceback_later(setup.timeout + GRACE_SECONDS, exit=True, file=2)
-        attempt = caller.attempt(inputs)
-        faulthandler.cancel_dump_traceback_later()
-        channel.send_bytes(msgspec.json.encode(attempt))
+        channel.send_bytes(msgspec.json.encode(caller.attempt(parse_json(channel.recv_bytes()))))
 
 
 if __name__ == "__main__":
-    descriptor = int(sys.argv.pop())
-    os.set_inheritable(descriptor, False)
-    with suppress(EOFError, ConnectionError):
-        serve(Connection(descriptor))
+    serve(_work)

@@ -1,26 +1,21 @@
 """Running a target in processes of its own, so that one that hangs, exits or prints costs one case at most."""
 
 import logging
-import os
-import signal
-import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
-from multiprocessing import Pipe
 from typing import Self
 
 import msgspec
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.processes import Child, Ended
+from recon_pipeline.core.records import JsonObject, canonical
+from recon_pipeline.formats.receipts import Attempt
 from recon_pipeline.gate import target_process
 from recon_pipeline.gate.target_process import Loaded, Setup
 from recon_pipeline.langsmith.tracing import TRACING_OFF
-from recon_pipeline.receipts import Attempt
-from recon_pipeline.records import JsonObject
 
 log = logging.getLogger(__name__)
 
@@ -32,46 +27,16 @@ HOPELESS_AFTER = 20
 GAVE_UP = f"not run: the first {HOPELESS_AFTER} calls all hung or ended their process"
 
 
-class _Ended(Exception):
-    """The process hung or died, and is gone."""
-
-
-class _Process:
-    def __init__(self) -> None:
-        self.channel, theirs = Pipe()
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", target_process.__name__, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                env=os.environ | TRACING_OFF,
-                stdin=subprocess.DEVNULL,
-                stdout=2,
-                start_new_session=True,  # so that what the target starts ends with it
-            )
-
-    def ask(self, message: object, seconds: float) -> bytes:
-        try:
-            self.channel.send_bytes(msgspec.json.encode(message))
-            if self.channel.poll(seconds):
-                return self.channel.recv_bytes()
-        except (EOFError, ConnectionError):
-            raise _Ended(f"its process ended with code {self.end()}") from None
-        self.end()
-        raise _Ended(f"timed out after {seconds:g} s")
-
-    def end(self) -> int:
-        if self.process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-        return self.process.wait()
+def _why(ended: Ended, seconds: float) -> str:
+    return f"timed out after {seconds:g} s" if ended.code is None else f"its process ended with code {ended.code}"
 
 
 class TargetRunner:
     """Entering it loads the target once, so that a wrong name is an error and not a column of wrong answers."""
 
-    def __init__(self, setup: Setup, concurrency: int) -> None:
-        self._setup, self._concurrency = setup, concurrency
-        self._started: list[_Process] = []
+    def __init__(self, setup: Setup, concurrency: int, timeout: float) -> None:
+        self._setup, self._concurrency, self._timeout = setup, concurrency, timeout
+        self._started: list[Child] = []
         self._over = threading.Event()
         self._has_answered = False
         self.files: list[str] = []
@@ -89,12 +54,12 @@ class TargetRunner:
         for process in self._started:
             process.end()
 
-    def _start(self) -> _Process:
-        self._started.append(process := _Process())
+    def _start(self) -> Child:
+        self._started.append(process := Child(target_process.__name__, env=TRACING_OFF))
         try:
-            loaded = msgspec.json.decode(process.ask(self._setup, LOAD_SECONDS), type=Loaded)
-        except _Ended as ended:
-            loaded = Loaded(str(ended))
+            loaded = msgspec.json.decode(process.ask(canonical(self._setup), LOAD_SECONDS), type=Loaded)
+        except Ended as ended:
+            loaded = Loaded(_why(ended, LOAD_SECONDS))
         if loaded.failure:
             raise ReconError(f"cannot load {self._setup.name}: {' '.join(loaded.failure.splitlines())}")
         self.files = loaded.files
@@ -118,7 +83,7 @@ class TargetRunner:
                 self.__exit__()
         return [done.get(position, Attempt(error=GAVE_UP)) for position in range(len(inputs))]
 
-    def _work(self, process: _Process | None, waiting: deque[tuple[int, JsonObject]], done: dict[int, Attempt]) -> None:
+    def _work(self, process: Child | None, waiting: deque[tuple[int, JsonObject]], done: dict[int, Attempt]) -> None:
         while waiting and not self._over.is_set() and (self._has_answered or len(done) < HOPELESS_AFTER):
             try:
                 process = process or self._start()
@@ -131,7 +96,9 @@ class TargetRunner:
             except IndexError:
                 return
             try:
-                done[position] = msgspec.json.decode(process.ask(inputs, self._setup.timeout), type=Attempt)
+                done[position] = msgspec.json.decode(
+                    process.ask(msgspec.json.encode(inputs), self._timeout), type=Attempt
+                )
                 self._has_answered = True
-            except _Ended as ended:
-                done[position], process = Attempt(error=str(ended)), None
+            except Ended as ended:
+                done[position], process = Attempt(error=_why(ended, self._timeout)), None

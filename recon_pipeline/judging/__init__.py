@@ -1,1 +1,1 @@
-"""Pinning contracts, binding runs to them, and applying their checks."""
+"""Binding runs to snapshots, and applying their checks."""

@@ -5,7 +5,13 @@ from collections.abc import Callable, Collection
 
 import pyarrow as pa
 
-from recon_pipeline.errors import suggest
+from recon_pipeline.core.errors import suggest
+from recon_pipeline.core.overlap import overlapped
+from recon_pipeline.core.records import Problem, Report
+from recon_pipeline.engine.engine import Engine
+from recon_pipeline.engine.judged_runs import current_tasks
+from recon_pipeline.engine.recording import Judgements
+from recon_pipeline.engine.tasks import Assessment, Task
 from recon_pipeline.judging.binding import (
     History,
     pin_histories,
@@ -14,53 +20,30 @@ from recon_pipeline.judging.binding import (
     runs_to_rejudge,
     swept_through,
 )
-from recon_pipeline.judging.gate_cases import judge_gate_cases
-from recon_pipeline.judging.probing import probe_judges
-from recon_pipeline.judging.recording import Judgements
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.ledger.model_calls import judging_engine
-from recon_pipeline.ledger.traces import Chunk, in_chunks
-from recon_pipeline.overlap import overlapped
-from recon_pipeline.records import Problem, Report
-from recon_pipeline.scoring.cluster import Cluster, WorkersDown
-from recon_pipeline.scoring.engine import Engine
-from recon_pipeline.scoring.tasks import Assessment, Task
-from recon_pipeline.settings import JudgeSettings
+from recon_pipeline.ledger.traces import Chunk, in_chunks, load_traces
 
 log = logging.getLogger(__name__)
 
 
-def judge_runs(
-    ledger: Ledger, limits: JudgeSettings, rejudge: Collection[str] = (), cluster: Cluster | None = None
-) -> Report:
-    """`rejudge` names contracts whose runs move to the snapshot now in force."""
+def judge_runs(ledger: Ledger, engine: Engine, rejudge: Collection[str] = ()) -> Report:
+    """`rejudge` names contracts whose runs move to the current snapshot."""
     report = Report()
-    with judging_engine(ledger, limits, cluster) as engine:
-        with ledger.read() as reader:
-            # A snapshot pinned since the engine was made waits for the next job.
-            histories = [h for h in pin_histories(reader) if {*h.hashes} <= {*engine.snapshots, None}]
-        in_force = [history.contract for history in histories if history.hashes[-1]]
-        for name in set(rejudge) - set(in_force):
-            report.problems.append(Problem("rejudge", f"no contract `{name}` is in force. {suggest(name, in_force)}"))
-        try:
-            for history in histories:
-                report.counts["runs"] += _sweep(ledger, engine, history)
-                if history.contract in rejudge and history.hashes[-1]:
-                    report.counts["rejudged"] += _rejudge(ledger, engine, history.contract, history.hashes[-1])
-            report += judge_gate_cases(ledger, engine) + probe_judges(ledger, engine)
-        except WorkersDown as error:
-            report.problems.append(Problem("workers", str(error)))
-        report += engine.report()
+    with ledger.read() as reader:
+        # A snapshot pinned since the engine was made waits for the next job.
+        histories = [h for h in pin_histories(reader) if {*h.hashes} <= {*engine.snapshots, None}]
+    active = [history.contract for history in histories if history.hashes[-1]]
+    for name in set(rejudge) - set(active):
+        report.problems.append(Problem("rejudge", f"no contract `{name}` is active. {suggest(name, active)}"))
+    for history in histories:
+        report.counts["runs"] += _sweep(ledger, engine, history)
+        if history.contract in rejudge and history.hashes[-1]:
+            report.counts["rejudged"] += _rejudge(ledger, engine, history.contract, history.hashes[-1])
     with ledger.read() as reader:
         for contract, count in runs_on_older_snapshots(reader).items():
-            report.notes.append(
-                f"{contract}: {count:,} runs stay on older snapshots"
-                + (
-                    ", as today's does not select them, or their value is erased."
-                    if contract in rejudge
-                    else f". `recon rejudge {contract}` moves them to today's."
-                )
-            )
+            why = ", as today's does not select them, or their value is erased."
+            advice = why if contract in rejudge else f". `recon rejudge {contract}` moves them to today's."
+            report.notes.append(f"{contract}: {count:,} runs stay on older snapshots{advice}")
     return report
 
 
@@ -68,6 +51,8 @@ def _sweep(ledger: Ledger, engine: Engine, history: History) -> int:
     with ledger.read() as reader:
         since = swept_through(reader, history)
         through = reader.value("SELECT coalesce(max(batch), 0) FROM spans")
+        if through == since and not reader.value("SELECT bool_or(deferred) FROM judgements"):
+            return 0
         due = in_chunks(reader, runs_to_judge(reader, history.contract, since))
     judged = _judge(ledger, engine, history.contract, due, history.candidates)
     if through > since:
@@ -90,10 +75,12 @@ def _judge(
         run_ids, trace_ids, bound_to = (runs[name].to_pylist() for name in ("run_id", "trace_id", "contract_hash"))
         starts = runs["started_at"].cast(pa.int64()).to_pylist()
         with ledger.read() as reader:
-            traces = chunk.traces(reader)
+            traces = load_traces(reader, trace_ids, chunk.batches)
+            deferred = runs["run_id"].filter(runs["keeps_answer"]).to_pylist()
+            retries = current_tasks(reader, contract, deferred) if deferred else {}
         tasks = [
-            Task(run_id, traces[trace_id], [contract_hash] if contract_hash else candidates(start), bool(contract_hash))
-            for run_id, trace_id, contract_hash, start in zip(run_ids, trace_ids, bound_to, starts, strict=True)
+            retries.get(run_id) or Task(run_id, traces[trace_id], [bound] if bound else candidates(start), bool(bound))
+            for run_id, trace_id, bound, start in zip(run_ids, trace_ids, bound_to, starts, strict=True)
             if trace_id in traces
         ]
         return runs.filter([trace_id in traces for trace_id in trace_ids]), tasks
@@ -105,8 +92,8 @@ def _judge(
 
     assessed = ((runs, engine.run(tasks)) for runs, tasks in overlapped(load, chunks))
     judged, looked_at, total = 0, 0, sum(len(chunk.runs) for chunk in chunks)
-    for chunk, news in zip(chunks, overlapped(record, assessed), strict=True):
-        judged, looked_at = judged + news, looked_at + len(chunk.runs)
+    for chunk, new in zip(chunks, overlapped(record, assessed), strict=True):
+        judged, looked_at = judged + new, looked_at + len(chunk.runs)
         if len(chunks) > 1:
             log.info("%s: %s of %s runs looked at", contract, f"{looked_at:,}", f"{total:,}")
     return judged

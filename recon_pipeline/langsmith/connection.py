@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import msgspec
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import JsonObject
 from recon_pipeline.langsmith.failures import (
     TIMED_OUT,
     Denied,
@@ -23,7 +24,6 @@ from recon_pipeline.langsmith.failures import (
     diagnose,
 )
 from recon_pipeline.langsmith.values import as_uuid
-from recon_pipeline.records import JsonObject
 
 if TYPE_CHECKING:
     from langsmith import Client, Langsmith
@@ -36,7 +36,7 @@ DEFAULT_ENDPOINT = "https://api.smith.langchain.com"
 CONNECT_SECONDS = 3
 READ_SECONDS = 60
 PAUSES = (0.0, 0.1, 0.4, 1.0, 2.0)
-LONGEST_RETRY_AFTER = 30
+MAX_RETRY_AFTER = 30
 RATE_LIMIT_FACTOR = 4
 """Stretches the pauses past LangSmith's ten-second rate window when a 429 names no wait."""
 
@@ -121,7 +121,7 @@ class Connection:
         if diagnosis.cause == TIMED_OUT and retries:
             return None
         if diagnosis.retry_after is not None:
-            return diagnosis.retry_after if diagnosis.retry_after <= LONGEST_RETRY_AFTER else None
+            return diagnosis.retry_after if diagnosis.retry_after <= MAX_RETRY_AFTER else None
         return self._pauses[retries] * (RATE_LIMIT_FACTOR if diagnosis.status == 429 else 1)
 
     def _open(self) -> "tuple[Client, Langsmith]":

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-from recon_pipeline.langsmith.connection import Connection, NotFound, Refused, Taken
+from recon_pipeline.core.records import JsonObject
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.failures import NotFound, Refused, Taken
 from recon_pipeline.langsmith.paging import IDS_PER_URL, batches, offset_rows
 from recon_pipeline.langsmith.values import as_utc, as_uuid
-from recon_pipeline.records import JsonObject
 
 __all__ = [
     "RETIRED",

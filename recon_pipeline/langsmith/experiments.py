@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.langsmith.connection import Connection, Unavailable
-from recon_pipeline.langsmith.failures import diagnose
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import JsonObject, canonical, digest, parse_json
+from recon_pipeline.core.times import utc_now
+from recon_pipeline.formats.receipts import Case, Receipt, as_document, as_receipt
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.failures import Unavailable, diagnose
 from recon_pipeline.langsmith.paging import cursor_pages, offset_rows
 from recon_pipeline.langsmith.runs import PAGE_SIZE
 from recon_pipeline.langsmith.values import as_utc
-from recon_pipeline.receipts import Case, Receipt, as_receipt
-from recon_pipeline.records import JsonObject, canonical, digest, parse_json, utc_now
 
 if TYPE_CHECKING:
     from langsmith import Client
@@ -53,7 +54,7 @@ def record_experiment(connection: Connection, receipt: Receipt) -> str:
                 connection.client.create_feedback,
                 None,
                 f"recon.{key}",
-                score=estimate.value,
+                score=estimate.estimate,
                 comment=f"95% interval {estimate.low:.4f} to {estimate.high:.4f}",
                 project_id=project_id,
                 feedback_id=digest([receipt.receipt_id, key]),
@@ -91,7 +92,7 @@ def _replay(client: "Client", receipt: Receipt) -> tuple[str, str]:
         for example_id, case in by_example.items()
     ]
     metadata = {
-        HEAD: canonical(receipt.without_cases()).decode(),
+        HEAD: canonical(as_document(receipt.without_cases())).decode(),
         "recon_receipt_id": receipt.receipt_id,
         "recon_decision": receipt.decision.outcome,
         "revision_id": receipt.commit,
@@ -197,8 +198,8 @@ def fetch_receipt(connection: Connection, experiment: Experiment) -> Receipt | N
     pages = cursor_pages(connection, "read an experiment", request, lambda run: (run.get("metadata") or {}).get(CASE))
     texts = sorted({str(text) for page in pages for text in page if text})
     try:
-        head = msgspec.json.decode(experiment.head, type=Receipt)
-        cases = list(map(parse_json, texts))
-    except msgspec.DecodeError:
+        head = parse_json(experiment.head) | {"cases": list(map(parse_json, texts))}
+        is_whole = len(texts) >= head["case_count"]
+    except (msgspec.DecodeError, KeyError, TypeError):
         raise ReconError("its receipt was changed, or is in a format that this release does not read") from None
-    return as_receipt(msgspec.to_builtins(head) | {"cases": cases}) if len(cases) >= head.case_count else None
+    return as_receipt(head) if is_whole else None

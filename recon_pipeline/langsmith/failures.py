@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from http.client import responses
 from typing import Any
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
 
 TIMED_OUT = "timed out"
 
@@ -86,7 +86,7 @@ def _diagnose_response(response: Any) -> Diagnosis:
 
 
 def _network_cause(error: BaseException) -> str:
-    """The operating system's own words, which lie at the bottom of the chain and hold no payload."""
+    """The operating system's own words, which are at the bottom of the chain and hold no payload."""
     cause = "no reply"
     link: BaseException | None = error
     while link is not None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import uuid4
 
-from recon_pipeline.langsmith.connection import Connection, NotFound, Refused, Taken
-from recon_pipeline.langsmith.failures import LangSmithFailure, may_be_one_item
+from recon_pipeline.core.records import Json, JsonObject
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.failures import LangSmithFailure, NotFound, Refused, Taken, may_be_one_item
 from recon_pipeline.langsmith.paging import IDS_PER_URL, batches, offset_rows
 from recon_pipeline.langsmith.values import as_utc, as_uuid
-from recon_pipeline.records import Json, JsonObject
 
 LARGEST_SCORE = 99999.9999
-LONGEST_KEY = 180
+MAX_KEY = 180
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ def put_feedback(connection: Connection, feedback: Feedback, *, exists: bool, ex
     create would lose a person's correction. Some servers accept feedback on an expired run where others
     raise NotFound, so success does not show that the run is there.
     """
-    action = f"write feedback `{feedback.key[:LONGEST_KEY]}`"
+    action = f"write feedback `{feedback.key[:MAX_KEY]}`"
     if fault := _fault(feedback):
         raise Refused(connection.message(action, fault))
     client = connection.client
@@ -158,8 +158,8 @@ def _read(row: JsonObject) -> StoredFeedback:
 def _fault(feedback: Feedback) -> str | None:
     if not all(map(as_uuid, (feedback.id, feedback.run_id, feedback.project_id))):
         return "its id, run and project must be UUIDs"
-    if not 0 < len(feedback.key) <= LONGEST_KEY:
-        return f"a key has 1 to {LONGEST_KEY} characters"
+    if not 0 < len(feedback.key) <= MAX_KEY:
+        return f"a key has 1 to {MAX_KEY} characters"
     # Also true of NaN, which the SDK would send as no score.
     if feedback.score is not None and not abs(feedback.score) <= LARGEST_SCORE:
         return f"a score is a number within ±{LARGEST_SCORE}"

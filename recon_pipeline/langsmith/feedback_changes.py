@@ -5,19 +5,57 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+from recon_pipeline.core.records import Problem, digest
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.failures import LangSmithFailure, may_be_one_item
 from recon_pipeline.langsmith.feedback import StoredFeedback, list_feedback
 from recon_pipeline.langsmith.feedback_keys import OURS
 from recon_pipeline.langsmith.runs import existing_runs
-from recon_pipeline.records import digest
+from recon_pipeline.ledger import Batch, Ledger
 
 
 @dataclass(frozen=True)
-class FeedbackChanges:
-    by_run: dict[str, list[StoredFeedback]]
+class FeedbackRead:
+    topic: str
+    by_run: Mapping[str, list[StoredFeedback]]
     """All that each changed run now has. An empty list means that its feedback was deleted."""
-    unreadable: dict[str, str]
+    seen_before: Collection[str]
+    warnings: list[Problem]
+
+    def record(self, batch: Batch) -> None:
+        rows = [{"run_id": run_id, "signature": signature(rows)} for run_id, rows in self.by_run.items()]
+        batch.append("feedback_reads", [row | {"topic": self.topic} for row in rows])
+
+
+def read_feedback(
+    ledger: Ledger, connection: Connection, projects: Collection[str], topic: str, keys: Collection[str]
+) -> FeedbackRead:
+    """Edits are seen for as long as LangSmith keeps the feedback; deletions for 30 days from the run."""
+    with ledger.read() as reader:
+        signatures = reader.pairs(
+            "SELECT run_id, arg_max_null(signature, batch) FROM feedback_reads WHERE topic = $topic GROUP BY 1",
+            topic=topic,
+        )
+        project_ids = reader.column(
+            "SELECT arg_max(project_id, batch) FROM pulls WHERE project IN $names GROUP BY project",
+            names=list(projects),
+        )
+        recent = {
+            project_id: reader.pairs(
+                """SELECT run_id, started_at FROM pulled_runs
+                WHERE project_id = $id AND started_at > $now - INTERVAL 30 DAY""",
+                id=project_id,
+                now=reader.now,
+            )
+            for project_id in project_ids
+        }
+    by_run: dict[str, list[StoredFeedback]] = {}
+    warnings = []
+    for project_id, runs in recent.items():
+        changed, unreadable = _changed_feedback(connection, project_id, keys, signatures, runs)
+        by_run |= changed
+        warnings += [Problem(f"feedback on run {run_id}", why) for run_id, why in unreadable.items()]
+    return FeedbackRead(topic, by_run, signatures.keys(), warnings)
 
 
 def signature(rows: Collection[StoredFeedback]) -> str | None:
@@ -25,14 +63,17 @@ def signature(rows: Collection[StoredFeedback]) -> str | None:
     return digest(said) if said else None
 
 
-def changed_feedback(
+def _changed_feedback(
     connection: Connection,
     project_id: str,
     keys: Collection[str],
     signatures: Mapping[str, str | None],
     recent: Mapping[str, datetime],
-) -> FeedbackChanges:
-    """`signatures` are those last read, by run. `recent` has the starts of the runs that may still be there."""
+) -> tuple[dict[str, list[StoredFeedback]], dict[str, str]]:
+    """The feedback of each changed run, and why some runs' cannot be read. `signatures` are those last read.
+
+    `recent` has the starts of the runs that may still be there.
+    """
     try:
         listed = _from_people(list_feedback(connection, project_id=project_id, keys=keys).rows)
         seen = {*listed, *(signatures.keys() & recent.keys())}
@@ -53,7 +94,7 @@ def changed_feedback(
     emptied = {run_id: recent[run_id] for run_id, rows in changed.items() if not rows and run_id in recent}
     still_there = existing_runs(connection, project_id, emptied)
     by_run = {run_id: rows for run_id, rows in changed.items() if rows or run_id in still_there}
-    return FeedbackChanges(by_run, listing.unreadable)
+    return by_run, listing.unreadable
 
 
 def _from_people(rows: Iterable[StoredFeedback]) -> dict[str, list[StoredFeedback]]:

@@ -1,4 +1,4 @@
-"""The names under which recon's feedback and reviewers' answers stand in LangSmith."""
+"""The names under which recon's feedback and reviewers' answers are stored in LangSmith."""
 
 PREFIX = "recon."
 OURS = {"written_by": "recon"}

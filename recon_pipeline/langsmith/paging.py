@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from recon_pipeline.langsmith.connection import Connection, Unavailable
-from recon_pipeline.records import JsonObject
+from recon_pipeline.core.records import JsonObject
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.failures import Unavailable
 
 T = TypeVar("T")
 

@@ -6,14 +6,14 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from recon_pipeline.langsmith.connection import Connection, Refused, Taken, Unavailable
-from recon_pipeline.langsmith.failures import LangSmithFailure, may_be_one_item
+from recon_pipeline.core.records import JsonObject
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.failures import LangSmithFailure, Refused, Taken, Unavailable, may_be_one_item
 from recon_pipeline.langsmith.paging import batches, cursor_pages, offset_rows
 from recon_pipeline.langsmith.values import as_utc, as_uuid
-from recon_pipeline.records import JsonObject
 
-MOST_ITEMS = 100
-MOST_SERVER_ERRORS = 3
+MAX_ITEMS = 100
+MAX_SERVER_ERRORS = 3
 """So many runs in a row that each get a 500 are an outage, not bad runs."""
 
 
@@ -85,7 +85,7 @@ def add_to_queue(connection: Connection, queue_id: str, runs: Iterable[QueueRun]
     if not valid:
         return failures
     queue = _Queue(connection, queue_id)
-    for batch in batches(queue.missing(list(valid.values())), MOST_ITEMS):
+    for batch in batches(queue.missing(list(valid.values())), MAX_ITEMS):
         if queue.add(batch) is not None:
             failures |= _add_singly(queue, batch)
     return failures
@@ -139,14 +139,14 @@ def _add_singly(queue: _Queue, runs: Sequence[QueueRun]) -> dict[str, LangSmithF
         if failure := queue.add([run]):
             failures[run.run_id] = failure
         server_errors = server_errors + 1 if isinstance(failure, Unavailable) else 0
-        if failure and server_errors == MOST_SERVER_ERRORS:
+        if failure and server_errors == MAX_SERVER_ERRORS:
             raise failure
     return failures
 
 
 def _section(connection: Connection, queue_id: str, status: Any) -> set[str]:
     list_items = connection.api.annotation_queues.items.with_raw_response.list
-    request = partial(list_items, queue_id, status=status, page_size=MOST_ITEMS)
+    request = partial(list_items, queue_id, status=status, page_size=MAX_ITEMS)
     pages = cursor_pages(connection, "read the queue", request, lambda item: item.get("run_id"))
     return {run_id for page in pages for run_id in page if run_id}
 

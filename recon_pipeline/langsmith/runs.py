@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from recon_pipeline.langsmith.connection import Connection, Denied, NotFound
+from recon_pipeline.core.records import JsonObject
+from recon_pipeline.core.times import utc_now
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.failures import Denied, NotFound
 from recon_pipeline.langsmith.paging import cursor_pages
 from recon_pipeline.langsmith.values import as_utc, as_uuid
-from recon_pipeline.records import JsonObject, utc_now
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from recon_pipeline.records import JsonObject
+from recon_pipeline.core.records import JsonObject
 
 TRACING_OFF = {
     f"{prefix}_{name}": "false" for prefix in ("LANGSMITH", "LANGCHAIN") for name in ("TRACING", "TRACING_V2")
@@ -20,8 +20,8 @@ def keep_traces(runs: dict[str, JsonObject]) -> None:
     from langsmith import Client, configure
 
     def keep(_client: Client, run_id: object = None, **fields: Any) -> None:
-        told = {name: fields[name] for name in _KEPT if fields.get(name) is not None}
-        runs.setdefault(str(run_id or fields.get("id")), {}).update(told)
+        kept = {name: fields[name] for name in _KEPT if fields.get(name) is not None}
+        runs.setdefault(str(run_id or fields.get("id")), {}).update(kept)
 
     def keep_new(client: Client, name: str, inputs: Any, run_type: str, **fields: Any) -> None:
         keep(client, name=name, inputs=inputs, run_type=run_type, **fields)

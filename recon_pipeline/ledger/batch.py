@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from recon_pipeline.core.records import Json, canonical, hash_bytes
 from recon_pipeline.ledger.chain import batch_hash, describe_part
-from recon_pipeline.ledger.reader import Reader, Row
-from recon_pipeline.records import Json, canonical, hash_bytes
+from recon_pipeline.ledger.reader import Reader, Row, texts
 
 
 class Contents(dict[str, bytes]):
@@ -34,27 +34,26 @@ class Batch(Reader):
     def append(self, table: str, rows: Sequence[Row] | pa.Table) -> int:
         if not len(rows):
             return 0
-        with self.given("new_rows", rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows)):
-            return self.append_query(table, "FROM new_rows")
-
-    def append_query(self, table: str, sql: str, **parameters: Any) -> int:
-        added: int = self.value(
-            f"INSERT INTO {table} BY NAME SELECT *, {self.number} AS batch FROM ({sql})", **parameters
+        return self.append_query(
+            table, "FROM $rows", rows=pa.Table.from_pylist(rows) if isinstance(rows, Sequence) else rows
         )
+
+    def append_query(self, table: str, sql: str, /, **inputs: Any) -> int:
+        added: int = self.value(f"INSERT INTO {table} BY NAME SELECT *, {self.number} AS batch FROM ({sql})", **inputs)
         if added and table != "content":
             self._written.add(table)
         return added
 
     def store(self, kind: str, bodies: Mapping[str, bytes]) -> None:
         if bodies:
-            with self.given("bodies", pa.table({"hash": list(bodies), "body": pa.array(bodies.values(), pa.string())})):
-                self.append_query("content", "SELECT hash, body, $kind AS kind FROM bodies", kind=kind)
+            table = pa.table({"hash": list(bodies), "body": pa.array(bodies.values(), pa.string())})
+            self.append_query("content", "SELECT hash, body, $kind AS kind FROM $bodies", kind=kind, bodies=table)
 
-    def withhold(self, hashes: str, **parameters: Any) -> list[str]:
+    def withhold(self, hashes: str, /, **inputs: Any) -> list[str]:
         """Record as erased what a query gives: content that has come for a run or a key erased before."""
-        found = self.column(f"SELECT DISTINCT * FROM ({hashes})", **parameters)
-        with self.given("withheld", pa.table({"hash": pa.array(found, pa.string())})):
-            self.append_query("erased_content", "FROM withheld ANTI JOIN erased_content USING (hash)")
+        if found := self.column(f"SELECT DISTINCT * FROM ({hashes})", **inputs):
+            new = "FROM $found ANTI JOIN erased_content USING (hash)"
+            self.append_query("erased_content", new, found=texts("hash", found))
         return found
 
     def seal(self, step: str, previous_hash: str) -> None:

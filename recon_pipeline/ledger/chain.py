@@ -6,16 +6,15 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from recon_pipeline.ledger.reader import Reader
-from recon_pipeline.records import JsonObject, hash_json
+from recon_pipeline.core.records import JsonObject, hash_json
+from recon_pipeline.ledger.reader import Reader, parsed
 
 GENESIS = "sha256:" + "0" * 64
 
 
 def column_types(reader: Reader, table: str) -> dict[str, str]:
-    described = reader.db.execute(f"FROM {table} LIMIT 0")
-    described.fetchall()
-    return {name: str(kind) for name, kind, *_ in described.description}
+    described = reader.db.sql(parsed(f"FROM {table}")[0])
+    return dict(zip(described.columns, map(str, described.types), strict=True))
 
 
 def line_sql(columns: Sequence[str], types: Mapping[str, str]) -> str:

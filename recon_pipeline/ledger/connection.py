@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -11,17 +11,19 @@ from typing import Self
 import duckdb
 from filelock import FileLock, Timeout
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.files import hash_large_file_once, written_whole
+from recon_pipeline.config.settings import Project
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import remove_drafts, written_whole
+from recon_pipeline.core.times import utc_now
 from recon_pipeline.ledger.batch import Batch
 from recon_pipeline.ledger.chain import GENESIS
-from recon_pipeline.ledger.database import CATALOG, attached
-from recon_pipeline.ledger.migrations import MIGRATIONS, fact_tables, migrate, stored_format
+from recon_pipeline.ledger.database import CATALOG, attached, copy_open_file
+from recon_pipeline.ledger.migrations import MIGRATIONS, Migration, fact_tables, migrate, stored_format
 from recon_pipeline.ledger.reader import Reader
-from recon_pipeline.records import utc_now
-from recon_pipeline.settings import Project
 
 log = logging.getLogger(__name__)
+
+MIGRATION_BACKUP = "ledger-format-{}.duckdb"
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class Ledger:
     clock: Callable[[], datetime] = utc_now
     patience: float = 600
     """Seconds to wait for another process to let go of the file."""
-    migrations: Sequence[str] = MIGRATIONS
+    migrations: Sequence[Migration] = MIGRATIONS
+    is_copy: bool = False
+    """Its original is kept, so it needs no backup before a migration."""
 
     @classmethod
     def of(cls, project: Project, *, create: bool = False, clock: Callable[[], datetime] = utc_now) -> Self:
@@ -55,9 +59,6 @@ class Ledger:
                     migrate(db, self.migrations, 0)
                     db.execute("CHECKPOINT")
         return self
-
-    def hash_of_inbox_file(self, path: Path) -> str:
-        return hash_large_file_once(path, self.path.parent / "file-hashes")
 
     @contextmanager
     def exclusively(self, work: str) -> Iterator[None]:
@@ -85,18 +86,13 @@ class Ledger:
         """All that the block appends is recorded together, or none of it."""
         with self.connect(read_only=False) as db:
             db.begin()
-            last = db.execute("SELECT batch, recorded_at, hash FROM batches ORDER BY batch DESC LIMIT 1").fetchall()
-            number, previous_hash, now = 1, GENESIS, self.clock()
-            for last_number, recorded_at, last_hash in last:
-                # Recorded times must rise for `as_of` to be a prefix of the history, whatever the clock does.
-                number, previous_hash, now = (
-                    last_number + 1,
-                    last_hash,
-                    max(now, recorded_at + timedelta(microseconds=1)),
-                )
-            batch = Batch(db, now, number)
+            last = "SELECT (max(batch), max(recorded_at), arg_max(hash, batch)) FROM batches"
+            number, recorded_at, previous_hash = Reader(db, now := self.clock()).value(last)
+            # Recorded times must rise for `as_of` to be a prefix of the history, whatever the clock does.
+            now = max(now, recorded_at + timedelta(microseconds=1)) if number else now
+            batch = Batch(db, now, (number or 0) + 1)
             yield batch
-            batch.seal(step, previous_hash)
+            batch.seal(step, previous_hash or GENESIS)
             db.commit()
 
     @contextmanager
@@ -109,8 +105,19 @@ class Ledger:
                 if self._stored_format(db) == len(self.migrations):
                     yield db
                     return
-            with attached(self.path, read_only=False, patience=self.patience) as db:
-                migrate(db, self.migrations, self._stored_format(db))
+            self._migrate()
+
+    def _migrate(self) -> None:
+        with ExitStack() as afterwards, attached(self.path, read_only=False, patience=self.patience) as db:
+            stored = self._stored_format(db)
+            if stored < len(self.migrations) and not self.is_copy:
+                backup = self.path.parent / "backups" / MIGRATION_BACKUP.format(stored)
+                db.execute("FORCE CHECKPOINT")
+                remove_drafts(backup)
+                with written_whole(backup) as draft:
+                    copy_open_file(self.path, draft, afterwards)
+                log.info("Migrating the ledger to format %s. Its backup is %s", len(self.migrations), backup)
+            migrate(db, self.migrations, stored)
 
     def _stored_format(self, db: duckdb.DuckDBPyConnection) -> int:
         try:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import duckdb
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.files import remove_drafts, written_whole
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import remove_drafts, written_whole
 from recon_pipeline.ledger.connection import Ledger
-from recon_pipeline.ledger.database import CATALOG, ROW_GROUP, literal, nobody_opening
+from recon_pipeline.ledger.database import CATALOG, ROW_GROUP, copy_open_file, literal, nobody_opening
 from recon_pipeline.ledger.migrations import fact_tables, forbid_changes
 
 
@@ -33,9 +33,8 @@ def _at_rest(ledger: Ledger) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def copy_ledger(ledger: Ledger, copy: Path) -> None:
-    # Closing any handle on the file drops this process's lock, so ours outlives the connection.
-    with ExitStack() as afterwards, _at_rest(ledger), copy.open("wb") as target:
-        shutil.copyfileobj(afterwards.enter_context(ledger.path.open("rb")), target, 2**20)
+    with ExitStack() as afterwards, _at_rest(ledger):
+        copy_open_file(ledger.path, copy, afterwards)
 
 
 @contextmanager
@@ -48,16 +47,16 @@ def restoring(backup: Path, ledger: Ledger) -> Iterator[Ledger]:
             raise ReconError(f"{backup} has a .wal file beside it, so it is not whole. Use `recon backup` on it.")
         with written_whole(ledger.path) as draft:
             shutil.copyfile(backup, draft)
-            yield Ledger(draft)
+            yield Ledger(draft, is_copy=True)
 
 
 def rewrite(ledger: Ledger) -> None:
-    """Deleted rows stay in the file's free blocks until it is written anew."""
+    """Deleted rows stay in the file's free blocks until it is rewritten."""
     with ledger.exclusively("create"), _at_rest(ledger) as db:
         remove_drafts(ledger.path)
-        for spilt in ledger.path.parent.glob("spill-*.tmp"):
-            if not _is_running(int(spilt.stem.removeprefix("spill-"))):
-                shutil.rmtree(spilt)
+        for spilled in ledger.path.parent.glob("spill-*.tmp"):
+            if not _is_running(int(spilled.stem.removeprefix("spill-"))):
+                shutil.rmtree(spilled)
         with ExitStack() as while_replacing, written_whole(ledger.path) as draft:
             db.execute(f"ATTACH {literal(draft)} AS fresh (TYPE duckdb, ROW_GROUP_SIZE {ROW_GROUP})")
             try:

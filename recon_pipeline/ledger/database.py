@@ -6,19 +6,28 @@ import logging
 import os
 import random
 import re
+import shutil
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.ledger.reader import parsed, sql_file
 
 log = logging.getLogger(__name__)
 
 CATALOG = "ledger"
+VIEWS = ("current", "shared", "format_1")
+SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "memory_limit": "800MB",
+}
 ROW_GROUP = 8_192
 """Every write compresses a table's last group again, and every look-up unpacks a whole one."""
 
@@ -26,6 +35,7 @@ ROW_GROUP = 8_192
 _one_thread_at_a_time = threading.RLock()
 # Starting DuckDB costs four times what attaching does. Between uses it holds no file.
 _engines: dict[Path, duckdb.DuckDBPyConnection] = {}
+_attached: dict[Path, duckdb.DuckDBPyConnection] = {}
 
 
 def literal(path: Path) -> str:
@@ -35,19 +45,30 @@ def literal(path: Path) -> str:
 
 @contextmanager
 def attached(path: Path, *, read_only: bool, patience: float) -> Iterator[duckdb.DuckDBPyConnection]:
-    with _one_thread_at_a_time:
+    with (
+        _one_thread_at_a_time,
+        nullcontext() if path in _attached else holding(path, read_only, patience),
+        _attached[path].cursor() as db,
+    ):
+        for statement in parsed(f"SET search_path = '{CATALOG}.main,memory.main'; SET enable_progress_bar = false"):
+            db.execute(statement)
+        yield db
+
+
+@contextmanager
+def holding(path: Path, read_only: bool, patience: float) -> Iterator[None]:
+    """Connections in the block share one attachment, and other processes wait until it ends."""
+    try:
+        engine = _engine(path.parent)
+        _attach(engine, path, read_only, patience)
+        _attached[path] = engine
         try:
-            engine = _engine(path.parent)
-            _attach(engine, path, read_only, patience)
-            try:
-                with engine.cursor() as db:
-                    db.execute(f"USE {CATALOG}; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-                    yield db
-            finally:
-                engine.execute(f"DETACH {CATALOG}")
-        except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
-            _stop_engines()
-            raise ReconError(f"{path}: {str(error).splitlines()[0]}") from None
+            yield
+        finally:
+            _attached.pop(path).execute(f"DETACH {CATALOG}")
+    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        _stop_engines()
+        raise ReconError(f"{path}: {str(error).splitlines()[0]}") from None
 
 
 @contextmanager
@@ -62,16 +83,15 @@ def nobody_opening(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
 
 
 def _engine(folder: Path) -> duckdb.DuckDBPyConnection:
+    """With the shared views in its own memory, so that they follow `as_of` and are no part of the format."""
     if folder not in _engines:
-        _stop_engines()
-        _engines[folder] = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "memory_limit": "800MB",
-                "temp_directory": str(folder.absolute() / f"spill-{os.getpid()}.tmp"),
-            }
-        )
+        spill = f"SET temp_directory = {literal(folder / f'spill-{os.getpid()}.tmp')}"
+        with suppress(KeyError, duckdb.NotImplementedException):  # there is none, or it has spilled already
+            _engines[folder] = _engines.popitem()[1].execute(spill)
+            return _engines[folder]
+        _engines[folder] = duckdb.connect(config=SETTINGS)
+        views = "".join(sql_file(f"{__package__}.views", name) for name in VIEWS)
+        _engines[folder].execute(f"{spill}; SET GLOBAL TimeZone = 'UTC'; {views}")
     return _engines[folder]
 
 
@@ -100,3 +120,10 @@ def _attach(engine: duckdb.DuckDBPyConnection, path: Path, read_only: bool, pati
             log.warning("Waiting for the ledger, which is held by %s", who)
             announced = True
         time.sleep(random.uniform(0.02, 0.1))
+
+
+def copy_open_file(path: Path, copy: Path, after_detaching: ExitStack) -> None:
+    """Closing any handle on the file drops this process's lock, so ours outlives the connection."""
+    with copy.open("wb") as target:
+        shutil.copymode(path, copy)
+        shutil.copyfileobj(after_detaching.enter_context(path.open("rb")), target, 2**20)

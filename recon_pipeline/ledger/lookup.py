@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from recon_pipeline.core.records import key_digests
 from recon_pipeline.ledger.reader import Reader
-from recon_pipeline.records import key_digests
 
 
 def key_spellings(words: Sequence[str]) -> list[list[str]]:

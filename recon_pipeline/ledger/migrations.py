@@ -1,26 +1,30 @@
 """The ledger's format: a list of steps that only grows. A step never rewrites recorded facts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from importlib.resources import files
 
 import duckdb
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.ledger.reader import parsed
+
+Migration = Callable[[duckdb.DuckDBPyConnection], object]
+"""Runs in a transaction. A column that it adds stays null in older rows, whose digests do not cover it."""
 
 
-def _script(folder: str) -> str:
-    parts = sorted(files(__package__).joinpath("sql", folder).iterdir(), key=lambda part: part.name)
-    return "\n".join(part.read_text(encoding="utf-8") for part in parts)
+def _scripts(folder: str) -> Migration:
+    parts = sorted(files(__package__).joinpath(folder).iterdir(), key=lambda part: part.name)
+    return lambda db: db.execute("\n".join(part.read_text(encoding="utf-8") for part in parts))
 
 
-MIGRATIONS: Sequence[str] = (_script("format_1"),)
+MIGRATIONS: Sequence[Migration] = (_scripts("format_1"), _scripts("format_2"))
 
 
 def stored_format(db: duckdb.DuckDBPyConnection, known: int) -> int:
     try:
-        stored, release = db.execute("FROM ledger_format ORDER BY format DESC LIMIT 1").fetchall()[0]
-    except (duckdb.CatalogException, IndexError):
+        stored, release = max(db.execute(parsed("FROM ledger_format")[0]).fetchall())
+    except (duckdb.CatalogException, ValueError):
         raise ReconError("not a recon ledger") from None
     if stored > known:
         raise ReconError(
@@ -38,13 +42,13 @@ def fact_tables(db: duckdb.DuckDBPyConnection) -> list[str]:
     return [name for (name,) in found.fetchall()]
 
 
-def migrate(db: duckdb.DuckDBPyConnection, migrations: Sequence[str], stored: int) -> None:
-    for number, script in enumerate(migrations[stored:], start=stored + 1):
+def migrate(db: duckdb.DuckDBPyConnection, migrations: Sequence[Migration], stored: int) -> None:
+    for number, migration in enumerate(migrations[stored:], start=stored + 1):
         db.begin()
         db.execute("CREATE TABLE IF NOT EXISTS ledger_format (format INTEGER, release VARCHAR)")
         db.execute("CREATE TABLE IF NOT EXISTS append_only (never VARCHAR)")
         guarded = fact_tables(db)
-        db.execute(script)
+        migration(db)
         for table in fact_tables(db):
             if table not in guarded:
                 forbid_changes(db, table)

@@ -1,25 +1,40 @@
-"""Questions put to an open ledger."""
+"""Queries on an open ledger."""
 
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Any
+from string import Template
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
 
-from recon_pipeline.records import Json, parse_json
+from recon_pipeline.core.records import Json, parse_json
 
 Row = dict[str, Any]
+Result = TypeVar("Result")
+
+
+class Table(str):
+    """The name of a table or view, or a subquery, as an input of other SQL. Never a user's text."""
+
+
+def tables(*names: str) -> dict[str, Table]:
+    """Temporary tables that one script made, as the inputs of the same names for another."""
+    return {name: Table(name) for name in names}
 
 
 @cache
-def sql_file(name: str) -> str:
-    return files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
+def sql_file(package: str | None, name: str) -> str:
+    return files(str(package)).joinpath(f"{name}.sql").read_text(encoding="utf-8")
+
+
+@lru_cache(maxsize=512)
+def parsed(sql: str) -> list[duckdb.Statement]:
+    """Parsing costs as much as running a query on a few rows."""
+    return duckdb.extract_statements(sql)
 
 
 def in_batches(batches: Iterable[int]) -> str:
@@ -28,84 +43,74 @@ def in_batches(batches: Iterable[int]) -> str:
     return f"batch IN ({numbers})" if numbers else "true"
 
 
-@cache
-def _views() -> dict[str, str]:
-    statements = re.findall(r"^(CREATE TEMP \w+ (\w+).*?;$)", sql_file("views"), re.MULTILINE | re.DOTALL)
-    return {name: statement for statement, name in statements}
+def texts(name: str, values: Iterable[str]) -> pa.Table:
+    """One column, to join with. A long list is slow as a parameter."""
+    return pa.table({name: pa.array(set(values), pa.string())})
 
 
 @dataclass
 class Reader:
-    """Values go in as `$name` parameters or as Arrow tables, never as SQL text."""
+    """SQL names each input as `$name`: a value, an Arrow table or a `Table`. `$now` is always given."""
 
     db: duckdb.DuckDBPyConnection
     now: datetime
-    _defined: set[str] = field(default_factory=set, kw_only=True)
 
-    def define_views(self, names: Iterable[str] | None = None) -> None:
-        """Of views.sql. Making them all would take longer than most connections are open."""
-        for name in _views().keys() & set(_views() if names is None else names):
-            if name not in self._defined:
-                self._defined.add(name)
-                self.db.execute(self._with_views(_views()[name]))
+    def _run(self, sql: str, inputs: Row, last: Callable[[duckdb.Statement, Row], Result]) -> Result:
+        names = {name: f"given_{name}" for name, value in inputs.items() if isinstance(value, pa.Table)}
+        for name, given in names.items():
+            self.db.register(given, inputs[name])
+        subqueries = {name: value for name, value in inputs.items() if isinstance(value, Table)}
+        values = {"now": self.now, **inputs}
+        *statements, final = (
+            (statement, {name: values[name] for name in statement.named_parameters})
+            for statement in parsed(Template(sql).safe_substitute(names, **subqueries))
+        )
+        for statement in statements:
+            self.db.execute(*statement)
+        result = last(*final)
+        for given in names.values():
+            self.db.unregister(given)
+        return result
 
-    def _with_views(self, sql: str) -> str:
-        self.define_views(re.findall(r"\w+", sql))
-        return sql
+    def _tuples(self, sql: str, inputs: Row) -> list[tuple[Any, ...]]:
+        return self._run(sql, inputs, lambda query, values: self.db.execute(query, values).fetchall())
 
-    def execute(self, sql: str, **parameters: Any) -> None:
-        self.db.execute(self._with_views(sql), parameters)
+    def execute(self, sql: str, /, **inputs: Any) -> None:
+        self._tuples(sql, inputs)
 
-    def rows(self, sql: str, **parameters: Any) -> list[Row]:
-        result = self.db.execute(self._with_views(sql), parameters)
-        names = [column[0] for column in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+    def rows(self, sql: str, /, **inputs: Any) -> list[Row]:
+        def fetch(query: duckdb.Statement, values: Row) -> list[Row]:
+            names = [column[0] for column in self.db.execute(query, values).description]
+            return [dict(zip(names, row, strict=True)) for row in self.db.fetchall()]
 
-    def column(self, sql: str, **parameters: Any) -> list[Any]:
-        return [row[0] for row in self.db.execute(self._with_views(sql), parameters).fetchall()]
+        return self._run(sql, inputs, fetch)
 
-    def pairs(self, sql: str, **parameters: Any) -> dict[Any, Any]:
-        return dict(self.db.execute(self._with_views(sql), parameters).fetchall())
+    def column(self, sql: str, /, **inputs: Any) -> list[Any]:
+        return [row[0] for row in self._tuples(sql, inputs)]
 
-    def value(self, sql: str, **parameters: Any) -> Any:
-        return next(iter(self.column(sql, **parameters)), None)
+    def pairs(self, sql: str, /, **inputs: Any) -> dict[Any, Any]:
+        return dict(self._tuples(sql, inputs))
 
-    def arrow(self, sql: str, **parameters: Any) -> pa.Table:
-        return self.db.sql(self._with_views(sql), params=parameters).to_arrow_table()
+    def value(self, sql: str, /, **inputs: Any) -> Any:
+        return next(iter(self.column(sql, **inputs)), None)
 
-    def derive(self, *scripts: str, **variables: Any) -> None:
-        """Make the temporary tables of the named files in ledger/sql."""
-        for name, value in {"now": self.now, **variables}.items():
-            self.execute(f"SET VARIABLE {name} = $value", value=value)
-        for script in scripts:
-            self.execute(sql_file(script))
+    def arrow(self, sql: str, /, **inputs: Any) -> pa.Table:
+        return self._run(sql, inputs, lambda query, values: self.db.sql(query, params=values).to_arrow_table())
 
-    def narrow_to_keys(self, folded_keys: str, **parameters: Any) -> None:
-        """Have `derive` look only at the keys that a query gives. Matching never reaches across keys."""
-        self.execute(f"CREATE OR REPLACE TEMP TABLE scope AS FROM ({folded_keys}) AS keys(folded_key)", **parameters)
-        for view, table in (("keys_in_scope", "run_keys"), ("rows_in_scope", "outcome_rows")):
-            self.execute(f"CREATE OR REPLACE TEMP VIEW {view} AS FROM {table} SEMI JOIN scope USING (folded_key)")
+    def bodies(self, kind: str, hashes: Iterable[str], batches: Iterable[int] = ()) -> dict[str, str]:
+        """Stored content by hash, as JSON text. What was erased is left out.
 
-    @contextmanager
-    def given(self, name: str, table: pa.Table) -> Iterator[None]:
-        """Let queries in the block read an Arrow table under a name."""
-        self.db.register(name, table)
-        yield
-        self.db.unregister(name)
-
-    def last_batch(self) -> int:
-        return int(self.value("SELECT coalesce(max(batch), 0) FROM batches"))
+        Content is in the batch of the fact that refers to it, and naming those batches saves a scan of
+        all the others. Only outcome rows, which recur from file to file, may be in an earlier one.
+        """
+        if not len(wanted := texts("hash", hashes)):
+            return {}
+        query = "SELECT hash, body FROM content SEMI JOIN $wanted USING (hash) WHERE kind = $kind"
+        return self.pairs(f"{query} AND {in_batches(batches)}", wanted=wanted, kind=kind)
 
     def content(self, kind: str, hashes: Iterable[str], batches: Iterable[int] = ()) -> dict[str, Json]:
-        """Stored content by hash. What was erased is left out.
+        return {content_hash: parse_json(body) for content_hash, body in self.bodies(kind, hashes, batches).items()}
 
-        Content lies in the batch of the fact that refers to it, and naming those batches spares a scan of
-        all the others. Only outcome rows, which recur from file to file, may lie in an earlier one.
-        """
-        with self.given("wanted", pa.table({"hash": pa.array(set(hashes), pa.string())})):
-            found = self.pairs(
-                f"""SELECT hash, body FROM content SEMI JOIN wanted USING (hash)
-                WHERE kind = $kind AND {in_batches(batches)}""",
-                kind=kind,
-            )
-        return {content_hash: parse_json(body) for content_hash, body in found.items()}
+    def content_of(self, kind: str, facts: list[Row]) -> dict[str, Json]:
+        """For rows with a `content_hash` and the `batch` that stored it."""
+        return self.content(kind, [fact["content_hash"] for fact in facts], [fact["batch"] for fact in facts])

@@ -11,17 +11,17 @@ from typing import Any
 
 import yaml
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.files import hash_file, written_whole
+from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import hash_file, written_whole
+from recon_pipeline.core.records import JsonObject, Problem, Report
+from recon_pipeline.core.text import as_typed
+from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.formats.tables import read_table
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.onboarding.inference import Columns, Guess, guess_join
 from recon_pipeline.onboarding.samples import Sample
-from recon_pipeline.outcome_files import read_table
-from recon_pipeline.records import JsonObject, Problem, Report
-from recon_pipeline.scoring.mapping import Evidence
-from recon_pipeline.scoring.trace import Trace
-from recon_pipeline.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
-from recon_pipeline.text import as_typed
 
 BLANK_SETTINGS = """\
 # Where runs come from, and how the files in inbox/SOURCE read.

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from recon_pipeline.config.settings import RUNS_FOLDER, Project, Settings
+from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.loading import load_contracts
 from recon_pipeline.contracts.snapshot import COMPARE, Snapshot
-from recon_pipeline.errors import ReconError
-from recon_pipeline.files import inbox_files
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import inbox_files
+from recon_pipeline.core.records import Json, OutcomeRow, Problem, Report, canonical, hash_fraction, is_blank
+from recon_pipeline.engine.engine import Engine
+from recon_pipeline.engine.mapping import Evidence, selects
+from recon_pipeline.engine.model_client import REPLY_TOKENS, estimate_tokens
+from recon_pipeline.engine.tasks import Score, Task
+from recon_pipeline.formats.receipts import is_receipt
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.onboarding.key_preview import KeyPreview, preview_keys, read_sources
 from recon_pipeline.onboarding.samples import Sample
-from recon_pipeline.receipts import is_receipt
-from recon_pipeline.records import Json, OutcomeRow, Problem, Report, canonical, hash_fraction, is_blank
-from recon_pipeline.scoring.engine import Engine
-from recon_pipeline.scoring.mapping import Evidence, selects
-from recon_pipeline.scoring.model_client import REPLY_TOKENS, estimate_tokens
-from recon_pipeline.scoring.tasks import Score, Task
-from recon_pipeline.scoring.trace import Trace
-from recon_pipeline.settings import RUNS_FOLDER, Project, Settings
-from recon_pipeline.strict_yaml import to_timedelta
 
 RUNS_TRIED = 100
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from recon_pipeline.contracts.paths import finder
-from recon_pipeline.outcome_files import guess_type
-from recon_pipeline.records import Json, JsonObject, key_text
+from recon_pipeline.core.records import Json, JsonObject, key_text
+from recon_pipeline.formats.tables import guess_type
 
 Columns = dict[str, list[str]]
 
-LONGEST_KEY = 200
-LEAST_AGREEMENT = 0.3
+MAX_KEY = 200
+MIN_AGREEMENT = 0.3
 _WHEN = re.compile(r"observ|book|post|clos|resolv|solv|review|updat|_at$| at$| on$", re.IGNORECASE)
 _GOOD_NEWS = re.compile(
     r"correct|right|ok|accept|approv|resolv|solv|success|pass|ground|good|valid|helpful", re.IGNORECASE
@@ -60,7 +60,7 @@ def leaves(value: Json, path: str, depth: int = 4) -> Iterator[tuple[str, Json]]
 
 def _folded(value: Json) -> str | None:
     text = key_text(value)
-    return text.casefold() if text and len(text) <= LONGEST_KEY else None
+    return text.casefold() if text and len(text) <= MAX_KEY else None
 
 
 def _pairs(roots: Sequence[JsonObject], columns: Columns, key: dict[str, str]) -> list[tuple[JsonObject, int]]:
@@ -107,7 +107,7 @@ def _values(
     found: dict[str, str] = {}
     for (name, path), count in agreeing.most_common():
         if (
-            count >= LEAST_AGREEMENT * len(pairs[:500])
+            count >= MIN_AGREEMENT * len(pairs[:500])
             and "." in path
             and name not in found
             and path not in found.values()

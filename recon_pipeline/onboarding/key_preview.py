@@ -6,16 +6,16 @@ from pathlib import Path
 
 from rapidfuzz import fuzz, process
 
+from recon_pipeline.config.sources import Source
 from recon_pipeline.contracts.snapshot import Expectation
-from recon_pipeline.errors import ReconError
-from recon_pipeline.files import inbox_files
-from recon_pipeline.outcome_files import check_bytes, coverage, read_outcomes
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import inbox_files
+from recon_pipeline.core.records import JsonObject, OutcomeRow, Problem, Report, key_digests
+from recon_pipeline.engine.mapping import find_key
+from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.outcomes.inbox import stray_files
 from recon_pipeline.outcomes.recording import row_warnings
-from recon_pipeline.records import JsonObject, OutcomeRow, Problem, Report, key_digests
-from recon_pipeline.scoring.mapping import find_key
-from recon_pipeline.scoring.trace import Trace
-from recon_pipeline.sources import Source
 
 LATEST_FILES = 30
 MISSES_SHOWN = 5

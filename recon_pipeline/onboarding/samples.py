@@ -1,22 +1,22 @@
 """Traces to try things on, without the ledger."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.records import JsonObject, Span, canonical
+from recon_pipeline.core.times import utc_now
+from recon_pipeline.formats.traces.exports import Export
+from recon_pipeline.formats.traces.spans import pulled_spans
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.runs import fetch_window, find_project
-from recon_pipeline.records import JsonObject, canonical, utc_now
-from recon_pipeline.run_shapes import Span, pulled_spans
-from recon_pipeline.scoring.trace import Trace
-from recon_pipeline.traces.exports import Rejected, read_export
 
-MOST_FROM_FILES = 20_000
-MOST_FROM_LANGSMITH = 1_000
+MAX_FROM_FILES = 20_000
+MAX_FROM_LANGSMITH = 1_000
 
 
 @dataclass
@@ -38,25 +38,11 @@ class Sample:
 
     def add_export(self, path: Path) -> str | None:
         """Says which lines were rejected, if any. Raises ReconError if all were."""
-        counts: Counter[type] = Counter()
-        first = None
-
-        def spans() -> Iterator[Span]:
-            nonlocal first
-            for item in read_export(path):
-                counts[type(item)] += 1
-                if isinstance(item, Span):
-                    yield item
-                else:
-                    first = first or item
-
-        self.add(spans(), MOST_FROM_FILES)
-        if first and not counts[Span]:
-            raise ReconError(f"it holds no run; {first}")
-        return f"{counts[Rejected]:,} rejected, the first at {first}" if first else None
+        self.add(export := Export(path), MAX_FROM_FILES)
+        return export.warning
 
     def add_project(self, name: str, look_back: timedelta) -> None:
-        self.add(_latest_spans(name, look_back), len(self.trace_ids) + MOST_FROM_LANGSMITH)
+        self.add(_latest_spans(name, look_back), len(self.trace_ids) + MAX_FROM_LANGSMITH)
 
     def traces(self) -> list[Trace]:
         return [Trace.assemble(map(dict, self.spans[trace_id]), run_id) for run_id, trace_id in self.trace_ids.items()]

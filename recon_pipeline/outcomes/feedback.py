@@ -3,15 +3,15 @@
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.config.settings import FeedbackSource
+from recon_pipeline.config.sources import Source
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import OutcomeRow, Problem, Report, canonical, hash_bytes
+from recon_pipeline.formats.tables import read_outcomes
 from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.feedback_changes import FeedbackRead, read_feedback
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.ledger.feedback_reads import FeedbackRead, read_feedback
-from recon_pipeline.outcome_files import read_outcomes
 from recon_pipeline.outcomes.recording import Reading, settings_text
-from recon_pipeline.records import OutcomeRow, Problem, Report, canonical, hash_bytes
-from recon_pipeline.settings import FeedbackSource
-from recon_pipeline.sources import Source
 
 
 def ingest_feedback(ledger: Ledger, projects: Collection[str], sources: Mapping[str, Source]) -> Report:
@@ -20,7 +20,7 @@ def ingest_feedback(ledger: Ledger, projects: Collection[str], sources: Mapping[
         if isinstance(source, FeedbackSource):
             try:
                 with ledger.exclusively("outcomes"), Connection.from_environment() as connection:
-                    # Under other settings the same feedback says something else, so it is read anew.
+                    # Under other settings the same feedback says something else, so it is read again.
                     settings_hash = hash_bytes(settings_text(source).encode())
                     read = read_feedback(ledger, connection, projects, f"{name} {settings_hash}", [source.feedback])
                     report += _record(ledger, name, source, settings_hash, read)
@@ -48,7 +48,12 @@ def _record(ledger: Ledger, name: str, source: FeedbackSource, settings_hash: st
         f"source {name}",
         [*rows_read, *(_withdrawal(run_id, len(records) + n, now) for n, run_id in enumerate(withdrawn, 1))],
     )
-    file = {"source": name, "kind": source.kind, "name": f"LangSmith feedback `{source.feedback}`"}
+    file = {
+        "source": name,
+        "kind": source.kind,
+        "provider": "langsmith",
+        "name": f"LangSmith feedback `{source.feedback}`",
+    }
     with ledger.write("outcome_files") as batch:
         reading.record(
             batch,

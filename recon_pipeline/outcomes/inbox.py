@@ -1,21 +1,21 @@
-"""Taking in the outcome files of inbox/SOURCE."""
+"""Ingesting the outcome files of inbox/SOURCE."""
 
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from recon_pipeline.errors import ReconError, suggest
-from recon_pipeline.files import inbox_files
+from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
+from recon_pipeline.config.sources import Source
+from recon_pipeline.core.errors import ReconError, suggest
+from recon_pipeline.core.files import hash_inbox_file, inbox_files
+from recon_pipeline.core.records import Problem, Report, hash_bytes
+from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
 from recon_pipeline.ledger import Ledger, Row
-from recon_pipeline.outcome_files import check_bytes, coverage, read_outcomes
 from recon_pipeline.outcomes.recording import Reading, settings_text
-from recon_pipeline.records import Problem, Report, hash_bytes
-from recon_pipeline.settings import REVIEW_FOLDER, RUNS_FOLDER
-from recon_pipeline.sources import Source
 
 
-def ingest_outcomes(ledger: Ledger, inbox: Path, sources: Mapping[str, Source], quiet_for: float = 0) -> Report:
-    report = Report(warnings=stray_files(inbox, sources))
+def ingest_outcomes(ledger: Ledger, project: Project, sources: Mapping[str, Source], quiet_for: float = 0) -> Report:
+    report = Report(warnings=stray_files(project.inbox, sources))
     with ledger.exclusively("outcomes"):
         _record_sources(ledger, sources)
         with ledger.read() as reader:
@@ -24,9 +24,9 @@ def ingest_outcomes(ledger: Ledger, inbox: Path, sources: Mapping[str, Source], 
             )
         known = {(reading["source"], reading["name"]): reading for reading in last_readings}
         for source_name, source in sources.items():
-            for name, path in inbox_files(inbox / source_name, quiet_for).items():
+            for name, path in inbox_files(project.inbox / source_name, quiet_for).items():
                 try:
-                    report += _ingest(ledger, source_name, source, name, path, known.get((source_name, name)))
+                    report += _ingest(ledger, project, source_name, source, name, path, known.get((source_name, name)))
                 except (ReconError, OSError) as error:
                     report.problems.append(Problem(f"inbox/{source_name}/{name}", str(error)))
     return report
@@ -48,10 +48,13 @@ def _record_sources(ledger: Ledger, sources: Mapping[str, Source]) -> None:
         batch.append("sources", [row for row in rows if row["settings"] != recorded.get(row["source"])])
 
 
-def _ingest(ledger: Ledger, source_name: str, source: Source, name: str, path: Path, before: Row | None) -> Report:
+def _ingest(
+    ledger: Ledger, project: Project, source_name: str, source: Source, name: str, path: Path, before: Row | None
+) -> Report:
     check_bytes(path.stat().st_size, "the file")
     settings_hash = hash_bytes(settings_text(source).encode())
-    if before and (before["content_hash"], before["settings_hash"]) == (ledger.hash_of_inbox_file(path), settings_hash):
+    is_read_alike = before and before["settings_hash"] == settings_hash
+    if before and is_read_alike and before["content_hash"] == hash_inbox_file(path, project.file_hashes):
         return Report()
     data = path.read_bytes()
     covers_from, covers_until = coverage(name, source) if source.covers else (None, None)
@@ -60,6 +63,7 @@ def _ingest(ledger: Ledger, source_name: str, source: Source, name: str, path: P
         "source": source_name,
         "kind": source.kind,
         "name": name,
+        "provider": "file",
         "content_hash": hash_bytes(data),
         "size": len(data),
         "settings_hash": settings_hash,

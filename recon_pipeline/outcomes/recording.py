@@ -7,10 +7,10 @@ from itertools import islice
 
 import pyarrow as pa
 
+from recon_pipeline.config.sources import Source
+from recon_pipeline.core.records import OutcomeRow, Problem, canonical, digest, hash_bytes, key_digests
 from recon_pipeline.ledger import Batch, Row
 from recon_pipeline.outcomes.withholding import withhold_erased_rows
-from recon_pipeline.records import OutcomeRow, Problem, canonical, digest, hash_bytes, key_digests
-from recon_pipeline.sources import Source
 
 PIECE = 20_000
 _TIME = pa.timestamp("us", "UTC")
@@ -80,24 +80,25 @@ class Reading:
         earlier = replaces["batch"] if replaces else None
         file = file | {"first_read_at": first_read_at, "rejected": self.rejected, "replaces": earlier}
         batch.append("outcome_files", [file])
-        with batch.given("arrived", self.table):
-            # A row with no time of its own keeps the time at which its line was first read.
-            batch.append_query(
-                "outcome_rows",
-                """SELECT a.* EXCLUDE (body), coalesce(before.first_read_at, $first_read_at) AS first_read_at
-                FROM arrived a LEFT JOIN (FROM outcome_rows WHERE batch = $earlier) before
-                ON a.line = before.line AND a.observed_at IS NULL
-                    AND ($same_bytes OR a.fingerprint::UUID = before.fingerprint)""",
-                first_read_at=first_read_at,
-                earlier=earlier,
-                same_bytes=same_bytes,
-            )
-            withhold_erased_rows(batch, file["source"], earlier)
-            # Cumulative exports bring the same rows again and again.
-            batch.append_query(
-                "content",
-                """SELECT DISTINCT content_hash AS hash, body, 'outcome' AS kind FROM arrived
-                WHERE content_hash NOT IN (
-                    SELECT hash FROM content WHERE kind = 'outcome' UNION ALL SELECT hash FROM erased_content
-                )""",
-            )
+        # A row with no time of its own keeps the time at which its line was first read.
+        batch.append_query(
+            "outcome_rows",
+            """SELECT a.* EXCLUDE (body), coalesce(before.first_read_at, $first_read_at) AS first_read_at
+            FROM $arrived a LEFT JOIN (FROM outcome_rows WHERE batch = $earlier) before
+            ON a.line = before.line AND a.observed_at IS NULL
+                AND ($same_bytes OR a.fingerprint::UUID = before.fingerprint)""",
+            arrived=self.table,
+            first_read_at=first_read_at,
+            earlier=earlier,
+            same_bytes=same_bytes,
+        )
+        withhold_erased_rows(batch, self.table, file["source"], earlier)
+        # Cumulative exports bring the same rows again and again.
+        batch.append_query(
+            "content",
+            """SELECT DISTINCT content_hash AS hash, body, 'outcome' AS kind FROM $arrived
+            WHERE content_hash NOT IN (
+                SELECT hash FROM content WHERE kind = 'outcome' UNION ALL SELECT hash FROM erased_content
+            )""",
+            arrived=self.table,
+        )

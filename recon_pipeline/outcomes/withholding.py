@@ -2,21 +2,24 @@
 
 from itertools import permutations
 
+import pyarrow as pa
+
+from recon_pipeline.core.records import key_digests, parse_json
 from recon_pipeline.ledger import Batch
-from recon_pipeline.records import key_digests, parse_json
 
 _ERASED_KEYS = "SELECT folded_key FROM erased_keys WHERE coalesce(source, $source) = $source"
 
 
-def withhold_erased_rows(batch: Batch, source: str, earlier_reading: int | None) -> None:
+def withhold_erased_rows(batch: Batch, arrived: pa.Table, source: str, earlier_reading: int | None) -> None:
     """For the rows that the batch has appended out of `arrived`."""
     if not batch.value("SELECT EXISTS (FROM erased_content) OR EXISTS (FROM erased_keys)"):
         return
     # Other settings read the same line as other content.
     batch.withhold(
-        """SELECT content_hash FROM arrived WHERE line IN (
+        """SELECT content_hash FROM $arrived WHERE line IN (
             SELECT line FROM outcome_rows WHERE batch = $earlier AND content_hash IN (SELECT hash FROM erased_content)
         ) AND content_hash NOT IN (SELECT hash FROM content WHERE kind = 'outcome')""",
+        arrived=arrived,
         earlier=earlier_reading,
     )
     erased = set(batch.column(f"SELECT folded_key::VARCHAR FROM ({_ERASED_KEYS})", source=source))
@@ -30,11 +33,13 @@ def withhold_erased_rows(batch: Batch, source: str, earlier_reading: int | None)
         )""",
         source=source,
     )
-    # The key of a row of the wrong width may stand in any of its cells.
+    # The key of a row of the wrong width may be in any of its cells.
     parts = batch.value(
         "SELECT json_array_length(settings, 'key') FROM current_sources WHERE source = $source", source=source
     )
-    keyless = batch.pairs("SELECT content_hash, body FROM arrived WHERE key IS NULL AND kind = 'rejected'")
+    keyless = batch.pairs(
+        "SELECT content_hash, body FROM $arrived WHERE key IS NULL AND kind = 'rejected'", arrived=arrived
+    )
     holding_one = [
         content_hash
         for content_hash, body in keyless.items()

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.langsmith.connection import Connection, NotFound, Refused, Taken, Unavailable
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Json, JsonObject, Problem, Report, digest
+from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.datasets import (
     RETIRED,
     Example,
@@ -15,13 +16,13 @@ from recon_pipeline.langsmith.datasets import (
     read_examples,
     update_examples,
 )
+from recon_pipeline.langsmith.failures import NotFound, Refused, Taken, Unavailable
+from recon_pipeline.langsmith.outbox import WRITTEN, Delivery, enqueue, record_deliveries
 from recon_pipeline.ledger import Ledger, Row
-from recon_pipeline.ledger.outbox import WRITTEN, Delivery, enqueue, record_deliveries
-from recon_pipeline.records import Json, JsonObject, Problem, Report, digest
 
 OUTAGE_AFTER = 8
 """Server errors on single examples."""
-EDITED = Delivery("edited", "a person edited it in LangSmith, so their inputs and outputs stand")
+EDITED = Delivery("edited", "a person edited it in LangSmith, so their inputs and outputs are kept")
 _WANTED = """SELECT 'datasets' AS channel, dataset AS place, example_id AS item_id, run_id, contract,
     md5(json_array(live, content_hash, contract_hash, run_id, origin, split, erased.batch)::VARCHAR)::UUID AS version
     FROM current_examples LEFT JOIN erased_examples erased USING (example_id)"""

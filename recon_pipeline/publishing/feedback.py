@@ -6,19 +6,20 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.langsmith.connection import Connection, NotFound, Refused, Unavailable
+from recon_pipeline.config.settings import LangSmithSettings
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Problem, Report
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.failures import NotFound, Refused, Unavailable
 from recon_pipeline.langsmith.feedback import Feedback, list_feedback, put_feedback
 from recon_pipeline.langsmith.feedback_keys import OURS
+from recon_pipeline.langsmith.outbox import EXPIRED, WRITTEN, Delivery, enqueue, record_deliveries
 from recon_pipeline.langsmith.runs import locate_runs
-from recon_pipeline.ledger import Ledger, Row
-from recon_pipeline.ledger.outbox import EXPIRED, WRITTEN, Delivery, enqueue, record_deliveries
-from recon_pipeline.records import Problem, Report
-from recon_pipeline.settings import LangSmithSettings
+from recon_pipeline.ledger import Ledger, Row, sql_file
 
 log = logging.getLogger(__name__)
 
-MOST_IN_A_JOB = 50_000
+MAX_IN_A_JOB = 50_000
 CHUNK = 1_000
 THREADS = 8
 OUTAGE_AFTER = 16
@@ -48,13 +49,13 @@ def write_feedback(ledger: Ledger, settings: LangSmithSettings) -> Report:
 
 def _waiting_items(ledger: Ledger, projects: list[str]) -> list[Row]:
     with ledger.write("deliveries") as batch:
-        batch.derive("wanted_feedback", projects=projects)
+        batch.execute(sql_file(__package__, "wanted_feedback"), projects=projects)
         enqueue(batch, "FROM wanted_feedback")
         # What has failed before goes last, and then what expires soonest goes first.
         items = batch.rows(
             f"""SELECT w.* RENAME (reason AS explanation), d.status, d.reason
             FROM wanted_feedback w JOIN current_deliveries d USING (channel, item_id) WHERE d.status = 'waiting'
-            ORDER BY d.reason IS NOT NULL, started_at, w.run_id, w.place LIMIT {MOST_IN_A_JOB}"""
+            ORDER BY d.reason IS NOT NULL, started_at, w.run_id, w.place LIMIT {MAX_IN_A_JOB}"""
         )
         checks = [item for item in items if item["check"]]
         details = batch.content("judgement", (i["content_hash"] for i in checks), (i["judgement"] for i in checks))

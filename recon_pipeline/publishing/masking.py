@@ -1,11 +1,11 @@
-"""Replacing personal data in an example, the same way wherever it stands."""
+"""Replacing personal data in an example, the same way wherever it appears."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 
 from recon_pipeline.contracts.snapshot import Mask
-from recon_pipeline.records import Json, key_text
+from recon_pipeline.core.records import Json, key_text
 
 # Not \w, which would run on into the sentence in a script that has no spaces.
 _LETTERS = r"0-9A-Za-z_\u00c0-\u052f"
@@ -16,7 +16,7 @@ _KINDS = {
     "phone": r"(?<![\d+])\+\d(?:[ ./()-]{0,3}\d){6,14}|(?<![\d+.,-])(?:\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}"
     r"|\(?0\d{2,4}\)?[ /-]\d{3,8}(?: \d{2,4}){0,2})(?![\d-])",
 }
-SHORTEST_SEARCHED = 3
+MIN_SEARCHED = 3
 
 
 def mask_example(example: Json, mask: Mask) -> Json:
@@ -31,9 +31,9 @@ class _Masker:
         self._counts: Counter[str] = Counter()
         self._patterns = [(kind, re.compile(pattern)) for kind, pattern in _KINDS.items() if kind in mask.kinds]
         self._patterns += [("masked", re.compile(pattern)) for pattern in mask.patterns]
-        # A field's value is also replaced where it stands in running text, such as the document it came from.
+        # A field's value is also replaced where it appears in running text, such as the document it came from.
         for field, text in self._field_values(example, None):
-            if len(text) >= SHORTEST_SEARCHED:
+            if len(text) >= MIN_SEARCHED:
                 words = r"\s+".join(map(re.escape, text.split()))
                 self._patterns.append((field, re.compile(rf"(?<![A-Za-z0-9]){words}(?![A-Za-z0-9])", re.IGNORECASE)))
 

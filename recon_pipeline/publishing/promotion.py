@@ -4,18 +4,21 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from recon_pipeline.contracts.paths import finder
+from recon_pipeline.contracts.pinned import latest_snapshots, load_snapshots
 from recon_pipeline.contracts.snapshot import Dataset, Snapshot, Terms
-from recon_pipeline.files import remove_drafts, written_whole
-from recon_pipeline.ledger import Batch, Contents, Ledger, Row
-from recon_pipeline.ledger.examples import live_examples
-from recon_pipeline.ledger.snapshots import latest_snapshots, load_snapshots
-from recon_pipeline.ledger.traces import load_evidence
+from recon_pipeline.core.files import remove_drafts, written_whole
+from recon_pipeline.core.records import JsonObject, Report, as_reference, canonical, digest, hash_fraction
+from recon_pipeline.engine.judged_runs import load_evidence
+from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.ledger import Batch, Contents, Ledger, Row, sql_file
+from recon_pipeline.ledger.views.examples import live_examples
 from recon_pipeline.publishing.masking import mask_example
 from recon_pipeline.publishing.membership import choose_members
-from recon_pipeline.records import JsonObject, Report, as_reference, canonical, digest, hash_fraction
-from recon_pipeline.scoring.mapping import Evidence
 
 TEST_SHARE = 0.3
+_FROM_THE_RUN = (
+    "dataset", "example_id", "inputs_hash", "run_id", "contract", "contract_hash", "origin", "corrected", "built_from"
+)  # fmt: skip
 
 
 def promote(ledger: Ledger, datasets_folder: Path) -> Report:
@@ -24,6 +27,8 @@ def promote(ledger: Ledger, datasets_folder: Path) -> Report:
     with ledger.exclusively("promotion"):
         with ledger.write("examples") as batch:
             snapshots = load_snapshots(batch)
+            if not any(snapshot.terms.dataset for snapshot in snapshots.values()):
+                return report
             for terms in _filling_a_dataset(batch):
                 assert terms.dataset
                 report.counts["changes"] += _promote(batch, terms, terms.dataset, snapshots)
@@ -44,7 +49,7 @@ def _candidates(batch: Batch, contract: str, dataset: Dataset) -> list[Row]:
     """The members, and as many corrected and confirmed runs as the dataset could hold, the latest truth first."""
     depth = 2 * dataset.max
     while True:
-        batch.derive("promotable", contract=contract, dataset=dataset.name, depth=depth)
+        batch.execute(sql_file(__package__, "promotable"), contract=contract, dataset=dataset.name, depth=depth)
         looked_at = batch.pairs("SELECT corrected, count(*) FROM latest_truth GROUP BY 1")
         found = batch.pairs("SELECT corrected, count(*) FROM promotable WHERE is_latest GROUP BY 1")
         if all(runs < depth or found.get(corrected, 0) >= dataset.max for corrected, runs in looked_at.items()):
@@ -89,14 +94,19 @@ def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[st
         facts = [row["run_id"], row["judgement"], row["reference_hash"], row["corrected"], terms.mask]
         row |= {"example_id": example_id, "dataset": dataset.name, "built_from": digest(facts)}
     stale = [row for key, row in chosen.items() if row["built_from"] != members.get(key, {}).get("built_from")]
-    retired = [row | {"live": False} for key, row in members.items() if key not in chosen]
-    return batch.append("examples", retired) + _append_examples(batch, stale, terms, snapshots)
+    evidence = load_evidence(batch, terms.name, (row["run_id"] for row in stale)) if stale else {}
+    # The answer that was confirmed can no longer be read out of such a run.
+    unread = {
+        row["example_id"] for row in stale if not row["reference_hash"] and evidence[row["run_id"]].answer_changed
+    }
+    retired = [row | {"live": False} for key, row in members.items() if key not in chosen or key in unread]
+    stale = [row for row in stale if row["example_id"] not in unread]
+    return batch.append("examples", retired) + _append_examples(batch, stale, evidence, terms, snapshots)
 
 
-def _append_examples(batch: Batch, runs: list[Row], terms: Terms, snapshots: Mapping[str, Snapshot]) -> int:
-    if not runs:
-        return 0
-    evidence = load_evidence(batch, runs, snapshots)
+def _append_examples(
+    batch: Batch, runs: list[Row], evidence: Mapping[str, Evidence], terms: Terms, snapshots: Mapping[str, Snapshot]
+) -> int:
     hashes = [run["reference_hash"] for run in runs if run["reference_hash"]]
     references = batch.content("outcome", hashes) | batch.content("review", hashes)
     contents, rows = Contents(), []
@@ -106,19 +116,8 @@ def _append_examples(batch: Batch, runs: list[Row], terms: Terms, snapshots: Map
         metadata = _key_fields(found, snapshots[run["contract_hash"]].terms)
         example = {"inputs": found.example_inputs, "outputs": reference, "metadata": metadata}
         is_test = hash_fraction(["split", found.label("case") or run["inputs_hash"]]) < TEST_SHARE
-        kept = (
-            "dataset",
-            "example_id",
-            "inputs_hash",
-            "run_id",
-            "contract",
-            "contract_hash",
-            "origin",
-            "corrected",
-            "built_from",
-        )
         rows.append(
-            {name: run[name] for name in kept}
+            {name: run[name] for name in _FROM_THE_RUN}
             | {"live": True, "split": "test" if is_test else "train"}
             | {"content_hash": contents.add(mask_example(example, terms.mask) if terms.mask else example)}
         )

@@ -1,1 +1,1 @@
-"""Reading the ledger for people: status, stories of single runs, tables and reports."""
+"""Reading the ledger for people: status, the history of a run, tables and reports. It records nothing."""

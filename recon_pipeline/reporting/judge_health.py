@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from recon_pipeline.contracts.pinned import load_snapshots
 from recon_pipeline.contracts.snapshot import Evaluator
+from recon_pipeline.core.records import Reason
 from recon_pipeline.ledger import Reader, Row
-from recon_pipeline.ledger.snapshots import load_snapshots
-from recon_pipeline.scoring.assessment import UNFINISHED
 
 RECENT_RUNS = 5_000
-MOST_UNSCORED = 0.2
-FEWEST_FOR_CONSTANT = 30
+MAX_UNSCORED = 0.2
+MIN_FOR_CONSTANT = 30
 
 
 @dataclass
@@ -58,9 +58,11 @@ def _recent_scores(reader: Reader, contract: str) -> list[Row]:
         contract=contract,
     )
     return reader.rows(
-        """SELECT contract_hash, "check", status, reason, count(*) AS runs, count_if(passed) AS passed,
+        """SELECT contract_hash, "check", status, reason, code_of(code, reason) = $unfinished AS is_unfinished,
+            count(*) AS runs, count_if(passed) AS passed,
             min(score) AS lowest, max(score) AS highest
-        FROM scores JOIN recent USING (run_id, contract, batch) GROUP BY ALL ORDER BY runs DESC, reason"""
+        FROM scores JOIN recent USING (run_id, contract, batch) GROUP BY ALL ORDER BY runs DESC, reason""",
+        unfinished=str(Reason.UNFINISHED),
     )
 
 
@@ -68,17 +70,17 @@ def _count(health: JudgeHealth, groups: list[Row]) -> None:
     for group in groups:
         if group["status"] == "scored":
             health.scored, health.passed = group["runs"], group["passed"]
-            if group["lowest"] == group["highest"] and group["runs"] >= FEWEST_FOR_CONSTANT:
+            if group["lowest"] == group["highest"] and group["runs"] >= MIN_FOR_CONSTANT:
                 health.constant_score = group["lowest"]
         elif group["status"] == "deferred":
             health.deferred += group["runs"]
-        elif group["status"] == "unscored" and group["reason"] != UNFINISHED:
-            health.unscored[group["reason"]] = group["runs"]
+        elif group["status"] == "unscored" and not group["is_unfinished"]:
+            health.unscored[group["reason"]] = health.unscored.get(group["reason"], 0) + group["runs"]
 
 
 def _find_concerns(health: JudgeHealth, evaluator: Evaluator) -> None:
     unscored = Counter(health.unscored)
-    if (share := unscored.total() / max(1, unscored.total() + health.scored)) > MOST_UNSCORED:
+    if (share := unscored.total() / max(1, unscored.total() + health.scored)) > MAX_UNSCORED:
         health.concerns["unscored"] = f"{share:.0%} unscored, most often: {unscored.most_common(1)[0][0]}"
     # A built-in rule, such as a schema, that every run meets is good news and not a stuck judge.
     is_plain_rule = evaluator.is_built_in and not evaluator.semantic and not evaluator.model

@@ -10,8 +10,8 @@ from recon_pipeline.ledger import Reader
 
 RECENT = timedelta(days=3)
 EARLIER = timedelta(days=30)
-FEWEST_ROWS = 20
-LEAST_FALL = 0.1
+MIN_ROWS = 20
+MIN_FALL = 0.1
 STANDARD_ERRORS = 4
 
 
@@ -89,10 +89,10 @@ def _look_at_match_rate(reader: Reader, health: SourceHealth) -> None:
     health.match_rate = (matched or 0) / keys
     if not matched and not matched_before:
         health.concerns["match_rate"] = "no row's key matches a run; `recon check` shows the keys side by side"
-    elif min(keys, keys_before) >= FEWEST_ROWS:
+    elif min(keys, keys_before) >= MIN_ROWS:
         before, pooled = matched_before / keys_before, (matched + matched_before) / (keys + keys_before)
         error = sqrt(pooled * (1 - pooled) * (1 / keys + 1 / keys_before))
-        if before - health.match_rate > max(LEAST_FALL, STANDARD_ERRORS * error):
+        if before - health.match_rate > max(MIN_FALL, STANDARD_ERRORS * error):
             health.concerns["match_rate"] = f"the match rate fell from {before:.0%} to {health.match_rate:.0%}"
 
 

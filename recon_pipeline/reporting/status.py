@@ -1,16 +1,15 @@
-"""Where everything stands."""
+"""States, accuracy and health, for `recon status`."""
 
 from dataclasses import asdict
 
+from recon_pipeline.core.records import JsonObject, State
+from recon_pipeline.langsmith.outbox import outbox_counts
 from recon_pipeline.ledger import Reader
-from recon_pipeline.ledger.gate_runs import aftermath
-from recon_pipeline.ledger.outbox import outbox_counts
-from recon_pipeline.records import JsonObject, State
-from recon_pipeline.reporting.accuracy.population import cells_by_contract, define_population
-from recon_pipeline.reporting.accuracy.summary import Summary, summarise
-from recon_pipeline.reporting.investigations import CURRENT
+from recon_pipeline.ledger.views.gate_runs import gate_runs
+from recon_pipeline.ledger.views.population import cells_by_contract, population
 from recon_pipeline.reporting.judge_health import judge_health
 from recon_pipeline.reporting.source_health import source_health
+from recon_pipeline.stats.summary import Summary, summarise
 
 
 def state_counts(reader: Reader) -> dict[str, dict[str, int]]:
@@ -29,10 +28,11 @@ def state_counts(reader: Reader) -> dict[str, dict[str, int]]:
 def status(reader: Reader) -> JsonObject:
     pins = reader.pairs("SELECT contract, contract_hash FROM current_pins")
     judges = judge_health(reader)
-    define_population(reader, "VIEW")
-    cells = cells_by_contract(reader)
-    findings = reader.pairs(f"SELECT contract, count(DISTINCT finding) FROM {CURRENT} WHERE status = 'open' GROUP BY 1")
-    gate_runs = aftermath(reader)
+    cells = cells_by_contract(reader, population(reader, materialize=False))
+    findings = reader.pairs(
+        "SELECT contract, count(DISTINCT finding) FROM current_investigations WHERE status = 'open' GROUP BY 1"
+    )
+    gated = gate_runs(reader)
     return {
         "as_of": reader.now,
         "last_recorded_at": reader.value("SELECT max(recorded_at) FROM batches"),
@@ -47,9 +47,11 @@ def status(reader: Reader) -> JsonObject:
             for contract, states in state_counts(reader).items()
         },
         "sources": {source.source: asdict(source) for source in source_health(reader)},
-        "reviews_open": reader.pairs("SELECT contract, count(*) FROM open_picks($now) GROUP BY 1", now=reader.now),
+        "reviews_open": reader.pairs(
+            "SELECT contract, count(*) FROM unanswered_picks WHERE expires_at > $now GROUP BY 1"
+        ),
         "outbox": outbox_counts(reader),
-        "gate": {"runs": len(gate_runs), "overturned": [run.commit for run in gate_runs if run.is_overturned]},
+        "gate": {"runs": len(gated), "overturned": [run.commit for run in gated if run.is_overturned]},
     }
 
 

@@ -1,1 +1,1 @@
-"""Choosing runs for people to review, and taking in what they say."""
+"""Choosing runs for people to review, and ingesting what they say."""

@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Iterator
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.langsmith.connection import Connection, Refused
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Problem, Report, is_blank
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.failures import Refused
 from recon_pipeline.langsmith.feedback import StoredFeedback
+from recon_pipeline.langsmith.feedback_changes import read_feedback
 from recon_pipeline.langsmith.feedback_keys import correction_key, queue_name, review_key
+from recon_pipeline.langsmith.outbox import EXPIRED, WRITTEN, Delivery, enqueue, record_deliveries
 from recon_pipeline.langsmith.queues import QueueRun, RubricItem, add_to_queue, ensure_queue
 from recon_pipeline.langsmith.runs import locate_runs
 from recon_pipeline.ledger import Ledger, Row
-from recon_pipeline.ledger.feedback_reads import read_feedback
-from recon_pipeline.ledger.outbox import EXPIRED, WRITTEN, Delivery, enqueue, record_deliveries
-from recon_pipeline.records import Problem, Report, is_blank
 from recon_pipeline.review.recording import Review, record_reviews
 
 INSTRUCTIONS = "Was the application's answer right? If it was wrong and you know the right one, write it out in full."
@@ -26,13 +27,13 @@ def send_to_queues(ledger: Ledger, projects: Collection[str]) -> Report:
                 batch,
                 """SELECT 'queue' AS channel, contract AS place,
                     md5(json_array(run_id, contract)::VARCHAR)::UUID AS item_id, item_id AS version, run_id, contract
-                FROM open_picks($now) JOIN langsmith_runs USING (run_id) WHERE project IN $projects""",
-                now=batch.now,
+                FROM unanswered_picks JOIN pulled_runs USING (run_id)
+                WHERE expires_at > $now AND project IN $projects""",
                 projects=list(projects),
             )
             # Shuffled, so that a few runs that break the server cannot hold up the rest each time.
             items = batch.rows(
-                """FROM current_deliveries JOIN langsmith_runs USING (run_id)
+                """FROM current_deliveries JOIN pulled_runs USING (run_id)
                 WHERE channel = 'queue' AND status = 'waiting' ORDER BY random()"""
             )
         for contract in sorted({item["contract"] for item in items}):
@@ -76,7 +77,7 @@ def ingest_answers(ledger: Ledger, projects: Collection[str]) -> Report:
                 ]
                 with ledger.write("reviews") as batch:
                     count, warnings = record_reviews(
-                        batch, "LangSmith", reviews, {(run, contract) for run in read.by_run}
+                        batch, "langsmith", "LangSmith", reviews, {(run, contract) for run in read.by_run}
                     )
                     read.record(batch)
         except ReconError as error:

@@ -6,8 +6,8 @@ So every run has a chance, and an estimate can weigh a review by it.
 
 from collections import Counter
 
-from recon_pipeline.ledger import Batch, Ledger
-from recon_pipeline.records import Report
+from recon_pipeline.core.records import Report
+from recon_pipeline.ledger import Batch, Ledger, sql_file
 
 FAILED, NEEDS_CORRECTION, RANDOM = "failed", "needs_correction", "random"
 
@@ -34,7 +34,7 @@ def _draw(batch: Batch, contract: str, places: int, daily_budget: int) -> int:
     through = batch.value(
         "SELECT coalesce(max(batch), 0) FROM judgements WHERE contract = $contract", contract=contract
     )
-    batch.derive("review_candidates", contract=contract, new_cohort=through)
+    batch.execute(sql_file(__package__, "candidates"), contract=contract, new_cohort=through)
     sizes: dict[tuple[str, int | None], int] = batch.pairs(
         "SELECT (why, cohort), count(*) FROM review_candidates GROUP BY 1"
     )

@@ -4,11 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from recon_pipeline.core.records import Json, JsonObject, Problem, as_reference, digest, is_blank
+from recon_pipeline.engine.judged_runs import load_evidence
+from recon_pipeline.formats.traces.spans import parse_run_json
 from recon_pipeline.ledger import Batch, Contents
-from recon_pipeline.ledger.snapshots import load_snapshots
-from recon_pipeline.ledger.traces import load_evidence
-from recon_pipeline.records import Json, JsonObject, Problem, as_reference, digest, is_blank
-from recon_pipeline.run_shapes import parse_run_json
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,11 @@ class Review:
 
 
 def record_reviews(
-    batch: Batch, origin: str, reviews: Sequence[Review], covered: Collection[tuple[str, str]]
+    batch: Batch, provider: str, origin: str, reviews: Sequence[Review], covered: Collection[tuple[str, str]]
 ) -> tuple[int, list[Problem]]:
     """`reviews` are all that `origin` now says of the `covered` runs and contracts; the rest is withdrawn."""
     run_ids = sorted({run_id for run_id, _ in covered})
-    standing = {
+    current = {
         (row["run_id"], row["contract"], str(row["reviewer"])): row
         for row in batch.rows("FROM current_reviews WHERE run_id IN (SELECT unnest($runs::VARCHAR[]))", runs=run_ids)
     }
@@ -58,7 +57,7 @@ def record_reviews(
                 "observed_at": review.observed_at,
                 "content_hash": contents.add(content),
             }
-    for key, row in standing.items():
+    for key, row in current.items():
         if key not in rows and key[:2] in covered and row["origin"] == origin:
             rows[key] = {
                 "is_right": None,
@@ -67,9 +66,9 @@ def record_reviews(
                 "content_hash": row["content_hash"],
             }
     changed = [
-        dict(zip(("run_id", "contract", "reviewer"), key, strict=True)) | row | {"origin": origin}
+        dict(zip(("run_id", "contract", "reviewer"), key, strict=True)) | row | {"provider": provider, "origin": origin}
         for key, row in rows.items()
-        if any(row[name] != standing.get(key, {}).get(name) for name in ("is_right", "content_hash"))
+        if any(row[name] != current.get(key, {}).get(name) for name in ("is_right", "content_hash"))
     ]
     if not batch.append("reviews", changed):
         return 0, warnings
@@ -82,20 +81,12 @@ def record_reviews(
 
 
 def _runs_with_object_answers(batch: Batch, reviews: Sequence[Review]) -> set[tuple[str, str]]:
-    found, snapshots = set(), load_snapshots(batch)
-    for contract in {review.contract for review in reviews}:
-        runs = batch.rows(
-            "FROM current_judgements WHERE contract = $contract AND run_id IN $runs",
-            contract=contract,
-            runs=[review.run_id for review in reviews],
-        )
-        evidence = load_evidence(batch, runs, snapshots)
-        found |= {
-            (run_id, contract)
-            for run_id, run in evidence.items()
-            if isinstance(run.answer, dict) and "answer" not in run.answer
-        }
-    return found
+    return {
+        (run_id, contract)
+        for contract in {review.contract for review in reviews}
+        for run_id, run in load_evidence(batch, contract, (review.run_id for review in reviews)).items()
+        if isinstance(run.answer, dict) and "answer" not in run.answer
+    }
 
 
 def _reference(correction: Json, answer_is_object: bool) -> JsonObject | None:

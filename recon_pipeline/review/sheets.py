@@ -1,25 +1,20 @@
 """Review without LangSmith: the queue as a spreadsheet, and filled-in sheets from inbox/review."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.files import inbox_files, written_whole
+from recon_pipeline.config.settings import REVIEW_FOLDER
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import inbox_files, written_whole
+from recon_pipeline.core.records import Json, Problem, Report, hash_bytes
+from recon_pipeline.engine.judged_runs import load_evidence
+from recon_pipeline.formats.tables import check_bytes, read_table
 from recon_pipeline.ledger import Ledger, Reader
-from recon_pipeline.ledger.snapshots import load_snapshots
-from recon_pipeline.ledger.traces import load_evidence
-from recon_pipeline.outcome_files import check_bytes, read_table
-from recon_pipeline.records import Json, Problem, Report, hash_bytes
 from recon_pipeline.review.recording import Review, record_reviews
-from recon_pipeline.settings import REVIEW_FOLDER
 
-RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER = (
-    "Run",
-    "Contract",
-    "Right or wrong",
-    "Corrected answer",
-    "Reviewer",
-)
+RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER = "Run", "Contract", "Right or wrong", "Corrected answer", "Reviewer"
+SHEET_NAME = "review-{}.xlsx"
 WIDTHS = {
     "Question": 50,
     "Answer": 50,
@@ -40,16 +35,14 @@ VERDICTS = {
 
 def open_reviews(reader: Reader, contract: str | None = None) -> list[dict[str, str]]:
     picks = reader.rows(
-        """SELECT run_id, contract, contract_hash, trace_id, why
-        FROM open_picks($now) JOIN current_judgements USING (run_id, contract)
-        WHERE contract = coalesce($contract, contract) ORDER BY contract, md5(run_id)""",
-        now=reader.now,
+        """SELECT run_id, contract, why FROM unanswered_picks
+        WHERE expires_at > $now AND contract = coalesce($contract, contract) ORDER BY contract, md5(run_id)""",
         contract=contract,
     )
-    snapshots, rows = load_snapshots(reader), []
+    rows = []
     for name in dict.fromkeys(pick["contract"] for pick in picks):
         own = [pick for pick in picks if pick["contract"] == name]
-        evidence = load_evidence(reader, own, snapshots)
+        evidence = load_evidence(reader, name, (pick["run_id"] for pick in own))
         rows += [
             {
                 "Question": _cell(run.question),
@@ -58,7 +51,7 @@ def open_reviews(reader: Reader, contract: str | None = None) -> list[dict[str, 
             }
             | {"Why chosen": pick["why"].replace("_", " "), CONTRACT: name, RUN: pick["run_id"]}
             for pick in own
-            if (run := evidence.get(pick["run_id"]))
+            if (run := evidence.get(pick["run_id"])) and not run.answer_changed
         ]
     return rows
 
@@ -86,6 +79,21 @@ def write_sheet(rows: list[dict[str, str]], path: Path) -> None:
         verdicts = list(WIDTHS).index(VERDICT)
         sheet.data_validation(1, verdicts, len(rows), verdicts, {"validate": "list", "source": ["right", "wrong"]})
         sheet.freeze_panes(1, 0)
+
+
+def blank_sheet(path: Path, erased: Collection[str]) -> None:
+    """Empty the rows of erased runs. In place, since the other rows may hold someone's answers."""
+    from openpyxl import load_workbook
+
+    book = load_workbook(path)
+    rows = [row for sheet in book for row in sheet.iter_rows() if any(cell.value in erased for cell in row)]
+    for row in rows:
+        for cell in row:
+            if cell.value is not None:
+                cell.value = None
+    if rows:
+        with written_whole(path) as draft:
+            book.save(draft)
 
 
 def ingest_sheets(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
@@ -132,7 +140,7 @@ def _ingest(ledger: Ledger, name: str, data: bytes) -> Report:
                 reviews.append(Review(run_id, contract, reviewer or origin, is_right, correction, batch.now, place))
             elif verdict or correction:
                 report.warnings.append(Problem(place, "rejected: no such run under that contract"))
-        report.counts["reviews"], warnings = record_reviews(batch, origin, reviews, covered)
+        report.counts["reviews"], warnings = record_reviews(batch, "file", origin, reviews, covered)
         batch.append("review_files", [{"name": name, "content_hash": hash_bytes(data)}])
     report.warnings += warnings
     return report

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recon_pipeline.config.sources import Source
+from recon_pipeline.core.records import canonical, parse_json
 from recon_pipeline.evaluators import fields, text_similarity
-from recon_pipeline.outcome_files import read_outcomes
-from recon_pipeline.records import canonical, parse_json
-from recon_pipeline.sources import Source
+from recon_pipeline.formats.tables import read_outcomes
 from recon_pipeline_tests.shared_data import SHARED, needs_shared
 
 

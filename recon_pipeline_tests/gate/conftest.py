@@ -3,10 +3,10 @@ import json
 import pytest
 
 from recon_pipeline.gate.choosing import Choice
-from recon_pipeline.gate.findings import find
 from recon_pipeline.gate.outputs import write_outputs
 from recon_pipeline.gate.running import Plan, run_gate
-from recon_pipeline.ledger.gate_runs import aftermath
+from recon_pipeline.gate.summary import summarise_gate
+from recon_pipeline.ledger.views.gate_runs import gate_runs
 
 from ..workbench import VALUES, expecting
 
@@ -46,24 +46,22 @@ class Gate:
         self.receipt, self.report = run_gate(
             self.bench.project, Plan("app", f"app:{target}", baseline, choice or Choice(self.file), **plan)
         )
-        self.findings = find(self.receipt, self.report.notes)
-        self.receipt_file, self.junit, self.summary = write_outputs(
-            self.bench.root / "out", self.receipt, self.findings
-        )
+        self.said = summarise_gate(self.receipt, self.report.notes)
+        self.receipt_file, self.junit, self.summary = write_outputs(self.bench.root / "out", self.receipt, self.said)
         return self.receipt.decision.outcome
 
     def results(self):
         return [case.candidate.result for case in self.receipt.cases]
 
     def section(self, title):
-        return [line for section in self.findings.sections if section.title.startswith(title) for line in section.lines]
+        return [line for section in self.said.sections if section.title.startswith(title) for line in section.lines]
 
     def drop_receipt(self):
         self.bench.write(f"inbox/runs/{self.receipt_file.name}", self.receipt_file.read_bytes())
 
     def aftermath(self):
         with self.bench.ledger.read() as reader:
-            [run] = aftermath(reader, "ABC")
+            [run] = gate_runs(reader)
         return run
 
     def counts(self):

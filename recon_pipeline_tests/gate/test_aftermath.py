@@ -3,13 +3,12 @@ import re
 
 import pytest
 
+from recon_pipeline.defs.steps import production_runs
+from recon_pipeline.gate import intake
 from recon_pipeline.gate.choosing import Choice
-from recon_pipeline.ledger.gate_runs import OVERTURNED
 from recon_pipeline.reporting.html.writing import write_report
 from recon_pipeline.reporting.status import state_counts
 from recon_pipeline.review.sheets import CONTRACT, CORRECTION, REVIEWER, RUN, VERDICT
-from recon_pipeline.traces import receipts
-from recon_pipeline.traces.inbox import ingest_exports
 
 from ..workbench import LABELS, VALUES, ago, expecting, run_id, trace
 
@@ -85,7 +84,7 @@ def test_no_contract_takes_a_case_for_production_even_after_a_kill(gate, monkeyp
         raise OSError("killed")
 
     with monkeypatch.context() as patch:
-        patch.setattr(receipts, "_record_head", killed)
+        patch.setattr(intake, "_record_head", killed)
         bench.run(problems=True)
     assert bench.table("runs") == []
 
@@ -111,14 +110,16 @@ def test_what_the_gate_knew_is_no_news_but_a_revised_truth_is(gate):
     book(bench, "second", k0=0, k1=1, k2=2, k3=3, k4=4)
     bench.run(), bench.run()
     assert (gate.counts(), gate.aftermath().wrong_at_gate) == ({"CONFIRMED": 2}, 3)
-    assert (bench.query(f"FROM {OVERTURNED}"), len(bench.table("runs"))) == ([], 1)
+    assert (bench.query("FROM gate_results WHERE result = 'DISAGREED'"), len(bench.table("runs"))) == ([], 1)
     write_report(bench.ledger, page := bench.root / "report.html")
     assert "3 more were wrong already at the gate" in page.read_text()
 
     book(bench, "third", k2=20)
     bench.run(), bench.run()
     assert gate.counts() == {"CONFIRMED": 1, "DISAGREED": 1}
-    assert [row["run_id"] for row in bench.query(f"FROM {OVERTURNED}")] == [gate.receipt.cases[2].run_id]
+    assert [row["run_id"] for row in bench.query("FROM gate_results WHERE result = 'DISAGREED'")] == [
+        gate.receipt.cases[2].run_id
+    ]
 
 
 def test_pending_inputs_are_settled_by_values_and_not_by_labels(gate):
@@ -178,7 +179,7 @@ def test_a_damaged_receipt_is_refused_whole(gate, change, cause):
     gate.examples(pending=2)
     gate.run()
     gate.bench.write("inbox/runs/r.json", change(gate.receipt_file.read_text()))
-    [problem] = ingest_exports(gate.bench.ledger, gate.bench.project.inbox).problems
+    [problem] = production_runs(gate.bench.job()).problems
     assert cause in problem.cause
     assert gate.bench.query("FROM gate_cases") == []
 
@@ -189,7 +190,7 @@ def test_a_receipt_that_was_saved_again_is_the_same_receipt(gate):
     gate.drop_receipt()
     text = json.dumps(json.loads(gate.receipt_file.read_text()), indent=2, sort_keys=True)
     gate.bench.write("inbox/runs/copy.json", text.encode("utf-16"))
-    assert ingest_exports(gate.bench.ledger, gate.bench.project.inbox).counts == {"files": 2, "receipts": 1}
+    assert production_runs(gate.bench.job()).counts == {"files": 2, "receipts": 1}
     assert gate.counts() == {"PENDING": 2}
 
 

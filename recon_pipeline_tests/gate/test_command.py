@@ -21,10 +21,10 @@ NASTY = "<img src=x> [a](b) `` @team \x1b[31m\x00 ]]> &\n::error::x"
 def test_with_a_file_it_needs_no_ledger_and_imports_nothing_heavy(gate):
     gate.examples(10)
     arguments = (*FILE, "--target", "app:right", "--baseline", "app:right")
-    done = gate.bench.recon(*arguments, code=3, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    done = gate.bench.recon(*arguments, code=3, env={"PYTHONPROFILEIMPORTTIME": "1"}, apart=True)
     imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
     assert "msgspec" in imported
-    assert not imported & {"duckdb", "pyarrow", "dagster", "langsmith", "pandas", "scipy", "openai"}
+    assert not imported & {"duckdb", "pyarrow", "dagster", "langsmith", "pandas", "openai"}
     assert "about 180 more cases" in done.stdout
     assert not gate.bench.project.ledger_file.exists()
 

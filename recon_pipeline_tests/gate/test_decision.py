@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import xlogy
 
 from recon_pipeline.gate.decision import decide
-from recon_pipeline.gate.intervals import Z, paired_difference
+from recon_pipeline.stats.paired import Z, paired_difference
 
 BOTH, NEITHER, LOST, GAINED = ("right", "right"), ("wrong", "wrong"), ("wrong", "right"), ("right", "wrong")
 

@@ -4,12 +4,12 @@ import pytest
 
 from recon_pipeline.contracts.loading import load_contracts
 from recon_pipeline.contracts.paths import finder
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.formats.receipts import Example
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.gate.case_runs import root_of
 from recon_pipeline.gate.examples import read_examples_file
-from recon_pipeline.receipts import Example
-from recon_pipeline.scoring.mapping import Evidence
-from recon_pipeline.scoring.trace import Trace
 
 ROWS = [
     {"inputs": {"q": "Müller\u2028€"}, "outputs": "yes", "metadata": {"key": "a", "recon_origin": "value"}},

@@ -2,7 +2,7 @@ import warnings
 
 import pytest
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
 from recon_pipeline.gate.choosing import Choice
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.datasets import Example, create_examples, ensure_dataset

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.records import hash_bytes
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import hash_bytes
 
 UNRULY = """
 import os, sys, time
@@ -134,7 +134,7 @@ def test_a_receipt_as_baseline_brings_its_dataset_and_is_scored_anew(gate):
     gate.examples(4, rows=[{"inputs": {"n": 50}}, {"inputs": {"n": 51}, "outputs": {"total": 0}}])
     assert gate.run("right", earlier) == "pass"
     assert (gate.receipt.dataset, gate.results()) == (version, ["right"] * 10 + ["pending"])
-    assert gate.receipt.decision.difference.value == 0
+    assert gate.receipt.decision.difference.estimate == 0
     assert "not the version in the baseline's receipt" in gate.section("Notes")[0]
 
 

@@ -14,5 +14,4 @@ def connection(langsmith):
     ):
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", ResourceWarning)
-        warnings.simplefilter("ignore", ImportWarning)  # from the import hook of the charting library
         yield connection

@@ -5,10 +5,11 @@ import sys
 
 import pytest
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
 from recon_pipeline.langsmith import connection as module
-from recon_pipeline.langsmith.connection import Connection, Denied, NotFound, Refused, Taken, Unavailable
+from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.datasets import find_dataset
+from recon_pipeline.langsmith.failures import Denied, NotFound, Refused, Taken, Unavailable
 from recon_pipeline.langsmith.feedback import Feedback, put_feedback
 from recon_pipeline.langsmith.runs import existing_runs, find_project
 

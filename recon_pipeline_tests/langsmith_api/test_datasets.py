@@ -2,10 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from recon_pipeline.langsmith.connection import NotFound, Refused
 from recon_pipeline.langsmith.datasets import (
     Example,
-    Taken,
     create_examples,
     dataset_version,
     ensure_dataset,
@@ -13,6 +11,7 @@ from recon_pipeline.langsmith.datasets import (
     read_examples,
     update_examples,
 )
+from recon_pipeline.langsmith.failures import NotFound, Refused, Taken
 
 from ..langsmith_standin import DROP, Reply
 from .traffic import either, uid

@@ -4,7 +4,7 @@ from datetime import UTC
 
 import pytest
 
-from recon_pipeline.langsmith.connection import NotFound, Refused, Unavailable
+from recon_pipeline.langsmith.failures import NotFound, Refused, Unavailable
 from recon_pipeline.langsmith.feedback import Feedback, FeedbackListing, list_feedback, put_feedback
 
 from ..langsmith_standin import DROP

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from recon_pipeline.langsmith.connection import NotFound, Refused, Unavailable
+from recon_pipeline.langsmith.failures import NotFound, Refused, Unavailable
 from recon_pipeline.langsmith.queues import QueueRun, RubricItem, add_to_queue, ensure_queue, queued_runs
 
 from ..langsmith_standin import DROP, Reply

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from recon_pipeline.langsmith.connection import NotFound, Unavailable
+from recon_pipeline.core.times import utc_now
+from recon_pipeline.langsmith.failures import NotFound, Unavailable
 from recon_pipeline.langsmith.runs import Project, existing_runs, fetch_traces, fetch_window, find_project
-from recon_pipeline.records import utc_now
 
 from ..langsmith_standin import Reply
 from ..shared_data import SHARED, needs_shared

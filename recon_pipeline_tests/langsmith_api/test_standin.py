@@ -7,9 +7,9 @@ import pytest
 import requests
 from langsmith import Client, Langsmith, evaluate, traceable, tracing_context
 
+from recon_pipeline.core.times import utc_now
 from recon_pipeline.langsmith.datasets import Example, create_examples, ensure_dataset
 from recon_pipeline.langsmith.runs import fetch_window, find_project
-from recon_pipeline.records import utc_now
 
 from ..langsmith_standin import DROP, Reply
 from ..langsmith_standin.fixture import fail_on_violations

@@ -12,5 +12,4 @@ def strict_and_quick(langsmith, monkeypatch):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", ResourceWarning)
-        warnings.simplefilter("ignore", ImportWarning)  # from the import hook of the charting library
         yield

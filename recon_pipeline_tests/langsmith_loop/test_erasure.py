@@ -1,7 +1,7 @@
 from datetime import timedelta
 
-from recon_pipeline.erasing.purging import left_in_langsmith
-from recon_pipeline.erasing.recording import erase, erase_expired
+from recon_pipeline.upkeep.erasure.purging import left_in_langsmith
+from recon_pipeline.upkeep.erasure.recording import erase, erase_expired
 
 from ..workbench import VALUES, ago, expecting, run_id, trace
 from .projects import connect, feedback, serve

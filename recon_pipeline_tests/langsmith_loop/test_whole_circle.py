@@ -4,6 +4,7 @@ import random
 import subprocess
 import time
 
+import pytest
 from langsmith import Client, traceable, tracing_context
 
 from ..langsmith_standin.standin import StandIn
@@ -116,6 +117,7 @@ def everything_in(langsmith):
     )
 
 
+@pytest.mark.slow
 def test_faults_and_kills_end_exactly_as_an_undisturbed_run(bench, langsmith, tmp_path):
     calm, quiet_bench = StandIn(), Bench(tmp_path / "calm")
     fill(quiet_bench, calm, 2000)

@@ -1,8 +1,9 @@
 import pytest
 
 from recon_pipeline.contracts.loading import load_contracts
-from recon_pipeline.errors import ReconError
-from recon_pipeline.scoring.mapping import selects
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import canonical, hash_bytes, parse_json
+from recon_pipeline.engine.mapping import selects
 
 from ..workbench import LABELS, VALUES, expecting
 
@@ -137,3 +138,11 @@ def test_bad_settings_are_refused_with_place_and_cause(bench, text, message):
     bench.write("recon.yaml", text)
     with pytest.raises(ReconError, match=message):
         bench.project.load_settings()
+
+
+def test_a_snapshot_from_a_newer_release_is_refused_and_not_run(bench):
+    body = canonical(parse_json(load(bench, "runs: {}").body) | {"format": 2, "turns": "unknown here"})
+    with bench.ledger.write("pins") as batch:
+        batch.append("snapshots", [{"contract": "app", "contract_hash": hash_bytes(body), "body": body.decode()}])
+    with pytest.raises(ReconError, match=r"is in format 2, and this release reads up to format 1\. Upgrade"):
+        bench.run()

@@ -1,15 +1,21 @@
+import hashlib
+import re
 import subprocess
 import sys
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 import duckdb
 import pytest
 
-from recon_pipeline.errors import ReconError
+import recon_pipeline
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import canonical, digest, hash_json
+from recon_pipeline.core.times import utc_now
 from recon_pipeline.ledger import Ledger
+from recon_pipeline.ledger.chain import column_types, describe_part, line_sql
 from recon_pipeline.ledger.migrations import MIGRATIONS, fact_tables
-from recon_pipeline.records import canonical, digest, hash_json, utc_now
 
 
 @pytest.fixture
@@ -81,7 +87,7 @@ def test_as_of_is_a_prefix_of_the_history_even_if_the_clock_goes_back(ledger):
 
 def test_an_older_format_is_migrated_on_open_and_a_newer_one_refused(ledger):
     pin(ledger, "a")
-    later = replace(ledger, migrations=[*MIGRATIONS, "CREATE TABLE later_facts (batch BIGINT)"])
+    later = replace(ledger, migrations=[*MIGRATIONS, lambda db: db.execute("CREATE TABLE later_facts (batch BIGINT)")])
     assert pinned(later) == ["a"]
     with pytest.raises(duckdb.Error, match="append-only"), later.write("test") as batch:
         batch.execute("DELETE FROM later_facts")
@@ -92,7 +98,7 @@ def test_an_older_format_is_migrated_on_open_and_a_newer_one_refused(ledger):
 def test_a_migration_that_fails_leaves_the_ledger_as_it_was(ledger):
     pin(ledger, "a")
     with pytest.raises(duckdb.Error):
-        pinned(replace(ledger, migrations=[*MIGRATIONS, "DROP TABLE pins; SELECT nonsense"]))
+        pinned(replace(ledger, migrations=[*MIGRATIONS, lambda db: db.execute("DROP TABLE pins; SELECT nonsense")]))
     assert pinned(ledger) == ["a"]
 
 
@@ -116,3 +122,42 @@ def test_another_file_is_not_taken_for_a_ledger(tmp_path):
 def test_no_extension_is_ever_downloaded(ledger):
     with ledger.read() as reader:
         assert reader.value("SELECT current_setting('autoinstall_known_extensions')") is False
+
+
+def test_the_text_that_digests_are_made_from_never_changes(ledger):
+    """DuckDB writes it. If an upgrade changes one character, every chain breaks."""
+    row = """SELECT 'é "\\/' || chr(10) || chr(1) || chr(127) || chr(8232) || '😀' AS text, NULL::VARCHAR AS nothing,
+        true AS flag, -7::INTEGER AS small, 9007199254740993 AS large,
+        '2026-11-05 01:00:00.000001+01'::TIMESTAMPTZ AS time,
+        'FFFFFFFF-0000-8000-8000-00000000000A'::UUID AS id, [id] AS ids, []::UUID[] AS no_ids,
+        [0, 1, 0.1, 1 / 3, 1e-5, 1e-7, 5e-324, 1e15, 1e21]::DOUBLE[] AS shares, 1::DOUBLE AS one, 7 AS batch"""
+    text = (
+        '["é \\"\\\\/\\n\\u0001\x7f\u2028😀",null,true,-7,9007199254740993,1793836800000001,'
+        '"ffffffff-0000-8000-8000-00000000000a",["ffffffff-0000-8000-8000-00000000000a"],[],'
+        "[0.0,1.0,0.1,0.3333333333333333,0.00001,1e-7,5e-324,1000000000000000.0,1e21],1.0]\n"
+    )
+    with ledger.read() as reader:
+        reader.execute(f"CREATE TEMP TABLE sample AS {row}")
+        types = column_types(reader, "sample")
+        assert reader.value(f"SELECT {line_sql(list(types)[:-1], types)} FROM sample") == text
+        reader.execute("CREATE TEMP TABLE sorted AS SELECT unnest(['é', 'a', 'Z', 'a b', '😀']) AS text, 7 AS batch")
+        in_byte_order = '["Z"]\n["a b"]\n["a"]\n["é"]\n["😀"]\n'.encode()
+        assert describe_part(reader, "sorted", 7)["digest"] == hashlib.sha256(in_byte_order).hexdigest()
+        stored = "SELECT DISTINCT data_type FROM duckdb_columns() WHERE database_name = 'ledger'"
+        assert set(reader.column(stored)) <= set(types.values()), "pin the text of each type that a fact can have"
+
+
+def test_a_script_reads_only_the_ledger_its_own_tables_and_the_inputs_that_it_names(ledger):
+    package = Path(recon_pipeline.__file__).parent
+    scripts = [
+        path for path in package.rglob("*.sql") if "CREATE VIEW" not in path.read_text() and "format_" not in str(path)
+    ]
+    with ledger.read() as reader:
+        shared = set(reader.column("SELECT table_name FROM information_schema.tables"))
+    assert len(scripts) > 15
+    for path in scripts:
+        comments = "".join(re.findall(r"--.*", path.read_text()))
+        text = re.sub(r"--.*|'[^']*'|DISTINCT FROM", "", path.read_text())
+        own = set(re.findall(r"(\w+) AS(?: NOT)?(?: MATERIALIZED)? \(", text) + re.findall(r"TEMP \w+ (\w+)", text))
+        assert set(re.findall(r"(?:FROM|JOIN) (\w+)", text)) <= shared | own, path.name
+        assert set(re.findall(r"\$(\w+)", text)) <= set(re.findall(r"\w+", comments.partition("Inputs:")[2])), path.name

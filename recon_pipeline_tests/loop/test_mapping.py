@@ -1,9 +1,9 @@
 import pytest
 
+from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.formats.traces.spans import spans_of
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.onboarding.samples import Sample
-from recon_pipeline.run_shapes import spans_of
-from recon_pipeline.scoring.mapping import Evidence
-from recon_pipeline.scoring.trace import Trace
 
 from ..shared_data import SHARED, needs_shared
 from ..workbench import run_id, trace
@@ -149,7 +149,7 @@ def test_a_chats_example_is_the_conversation_up_to_its_answer_without_ids():
         ("langsmith_js_wrap_openai_stream.json", "howdy", "Howdy!", 0),
         ("langsmith_py_wrap_openai_.json", "howdy", "Howdy!", 0),
         ("trace_genres_revenue.jsonl", "Which 3 genres", "The three genres", 3),
-        ("trace_albums_tracks.jsonl", "albums", "", 3),
+        ("trace_albums_tracks.jsonl", "albums", "The query has returned the albums", 3),
     ],
 )
 def test_traces_as_the_sdks_recorded_them(file, question, answer, tools):

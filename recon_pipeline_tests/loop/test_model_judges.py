@@ -122,7 +122,7 @@ def test_the_daily_cap_defers_work_and_drops_none(bench, model, five, cap):
 
 
 @pytest.mark.parametrize("status", [401, 404, 400, 503])
-def test_a_failing_endpoint_defers_checks_until_it_is_mended(bench, model, five, status):
+def test_a_failing_endpoint_defers_checks_until_it_is_fixed(bench, model, five, status):
     model.answer = lambda _: (status, f"bad key {model.env['OPENAI_API_KEY']}")
     [problem] = bench.run(problems=True).problems
     assert str(status) in str(problem) and "secret" not in str(problem) and bench.states("a") == ["PENDING"]
@@ -136,6 +136,7 @@ def test_without_a_key_checks_are_deferred_and_nothing_is_called(bench, five):
     assert bench.states("a") == ["PENDING"]
 
 
+@pytest.mark.slow
 def test_a_kill_repeats_only_the_calls_in_flight(bench, model):
     bench.settings(judges={"concurrency": 2})
     bench.contract(RUBRIC)

@@ -57,7 +57,7 @@ def test_a_file_that_was_cut_short_is_put_right_by_the_whole_one(bench):
     assert bench.table("outcomes")[2]["first_read_at"] == first_read
 
 
-def test_mended_settings_supersede_misread_rows_and_keep_the_order_of_files(bench):
+def test_fixed_settings_supersede_misread_rows_and_keep_the_order_of_files(bench):
     misread = VALUES | {"decimal": "."}
     bench.set_up(expecting("books"), books=misread)
     bench.runs(trace("a", {"total": 1234}), trace("b", {"total": 2000}))

@@ -8,10 +8,10 @@ import pytest
 from langsmith import schemas
 from pyarrow import parquet
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.formats.traces import exports
 from recon_pipeline.onboarding.samples import Sample
-from recon_pipeline.scoring.mapping import Evidence
-from recon_pipeline.traces import exports
 
 from ..workbench import ago, run_id, trace
 

@@ -213,7 +213,7 @@ def test_a_repeated_label_with_no_time_keeps_its_time_and_so_its_run(bench):
         assert bench.states("first", "second") == ["CONFIRMED", "DISAGREED"]
 
 
-def test_sources_speak_in_order_of_authority_and_silence_last(bench):
+def test_sources_decide_in_order_of_priority_and_silence_last(bench):
     bench.set_up(expecting("reopens", "qa", "books"), reopens=EVENTS, qa=LABELS, books=VALUES)
     names = ["event", "label", "value", "silence", "conflict"]
     bench.runs(*(trace(name, {"total": 5}, age=20) for name in names))

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import openpyxl
 import pytest
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.outcome_files import read_outcomes
-from recon_pipeline.sources import Source
+from recon_pipeline.config.sources import Source
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.formats.tables import read_outcomes
 
 TOTAL = {"total": {"column": "Amount", "type": "decimal"}}
 BOOKS = {"key": "Invoice", "observed_at": "Booked", "value": TOTAL}

@@ -11,8 +11,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from recon_pipeline.outcome_files import limits
-from recon_pipeline.records import canonical
+from recon_pipeline.core.records import canonical
+from recon_pipeline.formats.tables import limits
 from recon_pipeline_tests.outcome_files.samples import AMOUNTS, kinds, read, refusal, utc, workbook
 from recon_pipeline_tests.shared_data import SHARED, needs_shared
 

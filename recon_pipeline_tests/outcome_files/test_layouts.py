@@ -2,7 +2,7 @@
 
 import pytest
 
-from recon_pipeline.outcome_files import guess_type, limits, read_table
+from recon_pipeline.formats.tables import guess_type, limits, read_table
 from recon_pipeline_tests.outcome_files.samples import AMOUNTS, kinds, read, refusal, utc
 
 HEADER = "Invoice,Booked,Amount\n"

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recon_pipeline.errors import ReconError
-from recon_pipeline.outcome_files import coverage
-from recon_pipeline.sources import Source
+from recon_pipeline.config.sources import Source
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.formats.tables import coverage
 from recon_pipeline_tests.outcome_files.samples import AMOUNTS, read, refusal, utc
 
 EVENTS = {"key": "id", "observed_at": "at", "event": "wrong", "covers": "days_in_name"}

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from recon_pipeline.instance import open_instance
+from recon_pipeline.defs.instance import open_instance
 
 from ..workbench import VALUES, Bench, ago, expecting, run_id, trace
 

@@ -13,7 +13,7 @@ from dagster_duckdb import DuckDBResource
 
 from recon_pipeline.definitions import build_definitions
 from recon_pipeline.defs import sensors
-from recon_pipeline.instance import open_instance
+from recon_pipeline.defs.instance import open_instance
 
 from ..workbench import LABELS, RECON, ago, expecting, trace
 
@@ -31,13 +31,14 @@ def test_the_graph_loads_without_settings_and_everything_is_on(tmp_path):
     specs = definitions.resolve_all_asset_specs()
     after_settling = {
         name: {"reconciliations"}
-        for name in ("review_queue", "investigations", "quality_report", "langsmith_feedback", "dataset_examples")
+        for name in ("review_queue", "investigations", "langsmith_feedback", "dataset_examples")
     }
     parents = {spec.key.path[0]: {dep.asset_key.path[0] for dep in spec.deps} for spec in specs if spec.deps}
     assert parents == after_settling | {
         "judge_scores": {"contract_snapshots", "production_runs"},
         "reconciliations": {"judge_scores", "delayed_outcomes", "review_labels"},
         "langsmith_datasets": {"dataset_examples"},
+        "quality_report": {"reconciliations", "investigations"},
     }
     assert all(spec.description and spec.group_name != "default" for spec in specs)
     assert {one.default_status.value for one in (*definitions.sensors, *definitions.schedules)} == {"RUNNING"}
@@ -49,7 +50,7 @@ def test_the_graph_loads_without_settings_and_everything_is_on(tmp_path):
 
 
 def test_the_checkout_and_the_package_configure_dagster_alike():
-    packaged = (CHECKOUT / "recon_pipeline/dagster.yaml").read_text()
+    packaged = (CHECKOUT / "recon_pipeline/defs/dagster.yaml").read_text()
     assert (CHECKOUT / "dagster.yaml").read_text() == packaged and yaml.safe_load(packaged)["telemetry"] == {
         "enabled": False
     }
@@ -84,7 +85,7 @@ def test_the_assets_join_another_project_and_a_refused_file_blocks_nothing(bench
 
 def test_a_sensor_waits_for_a_file_to_stop_growing_and_ignores_temporary_ones(bench, waiting, monkeypatch):
     resources, clock, cursors = build_definitions(str(bench.root)).resources, [time.time()], {}
-    monkeypatch.setattr("recon_pipeline.files.time.time", lambda: clock[0])
+    monkeypatch.setattr("recon_pipeline.core.files.time.time", lambda: clock[0])
 
     def fires(sensor, seconds_later):
         clock[0] = time.time_ns() / 1e9 + seconds_later
@@ -112,6 +113,7 @@ def test_a_sensor_waits_for_a_file_to_stop_growing_and_ignores_temporary_ones(be
     ]
 
 
+@pytest.mark.slow
 def test_the_real_daemon_settles_a_pending_run_when_a_file_lands(bench, waiting):
     bench.run()
     assert bench.states("a") == ["PENDING"]

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from recon_pipeline.errors import ReconError
+from recon_pipeline.core.errors import ReconError
 from recon_pipeline.onboarding.drafting import initialise
 from recon_pipeline.onboarding.dry_run import dry_run
 

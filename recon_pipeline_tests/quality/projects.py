@@ -1,6 +1,5 @@
 """Small projects whose judge says what a run's metadata tells it to."""
 
-from recon_pipeline.reporting.investigations import investigate
 from recon_pipeline.reporting.status import status
 
 from ..workbench import LABELS, ago, expecting, trace
@@ -20,10 +19,6 @@ def labelled(bench, name, count, *, right, score=1, age=10, release=None, **fiel
     if right is not None:
         bench.rows(f"qa/{name}.csv", "id,at,ok", *((one, ago(age - 0.5), right) for one in names))
     return names
-
-
-def settle(bench):
-    return bench.run() + investigate(bench.ledger)
 
 
 def figures(bench, as_of=None):

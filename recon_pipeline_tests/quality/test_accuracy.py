@@ -3,7 +3,7 @@ import pytest
 from recon_pipeline.reporting.html.gathering import gather
 
 from ..workbench import EVENTS, LABELS, ago, day, expecting, run_id, trace
-from .projects import figures, labelled, settle, with_judge
+from .projects import figures, labelled, with_judge
 
 
 def test_flagged_runs_that_get_most_labels_bend_neither_accuracy_nor_the_judges_rates(bench):
@@ -13,7 +13,7 @@ def test_flagged_runs_that_get_most_labels_bend_neither_accuracy_nor_the_judges_
     labelled(bench, "c", 140, right=None)
     labelled(bench, "d", 10, right=True, score=0)
     labelled(bench, "e", 30, right=False, score=0)
-    settle(bench)
+    bench.run()
     found = figures(bench)
     assert found["accuracy"]["estimate"] == pytest.approx((144 + 10) / 200)
     evidence = found["evidence"]
@@ -36,7 +36,7 @@ def test_open_windows_are_only_forecast_until_they_close(bench):
     with_judge(bench)
     labelled(bench, "old", 30, right=True)
     labelled(bench, "early", 10, right=False, age=2)
-    settle(bench)
+    bench.run()
     before = bench.now()
     assert (figures(bench)["accuracy"]["estimate"], figures(bench)["forecast"]["estimate"]) == (1, 1)
     bench.wait(days=6)
@@ -51,7 +51,7 @@ def test_uncovered_and_replaced_runs_are_left_out_and_silence_counts_on_a_failed
     labelled(bench, "uncovered", 7, right=None, age=20)
     bench.runs(trace("first try", key=names[-1], age=10.1))
     bench.rows(f"reopened/{day(12)}_{day(1)}.csv", "id,at", *((name, ago(9)) for name in names[:4]))
-    settle(bench)
+    bench.run()
     found = figures(bench)
     assert found["accuracy"]["estimate"] == 0.9
     assert [found["evidence"][name] for name in ("runs", "uncovered", "replaced")] == [40, 7, 1]
@@ -62,7 +62,7 @@ def test_a_run_that_did_not_complete_is_wrong_without_any_label(bench):
     labelled(bench, "fine", 30, right=True)
     labelled(bench, "flagged", 10, right=True, score=0)
     labelled(bench, "crashed", 10, right=None, error="boom")
-    settle(bench)
+    bench.run()
     assert (figures(bench)["accuracy"]["estimate"], figures(bench)["evidence"]["best_case"]) == (0.8, 0.8)
 
 
@@ -70,11 +70,11 @@ def test_reviews_are_weighted_by_their_chance_and_stand_for_the_runs_without_tru
     with_judge(bench)
     bench.settings(sources={"qa": LABELS}, review={"daily_budget": 40})
     quiet_day = {run_id(name) for name in labelled(bench, "quiet", 60, right=None)}
-    settle(bench)
+    bench.run()
     bench.wait(days=1)
     labelled(bench, "busy", 300, right=None)
     labelled(bench, "complaint", 40, right=False)
-    settle(bench)
+    bench.run()
     picks = [row["run_id"] for row in bench.table("reviews") if row["why"] == "random"]
     # All of the quiet day is wrong and all of the busy day right, where a few picks go unanswered.
     answered = [pick for pick in picks if pick in quiet_day] + [pick for pick in picks if pick not in quiet_day][3:]
@@ -83,5 +83,5 @@ def test_reviews_are_weighted_by_their_chance_and_stand_for_the_runs_without_tru
         "Run,Contract,Right or wrong,Corrected answer,Reviewer",
         *((pick, "app", "wrong" if pick in quiet_day else "right", "", "a") for pick in answered),
     )
-    settle(bench)
+    bench.run()
     assert figures(bench)["accuracy"]["estimate"] == pytest.approx(300 / 400)

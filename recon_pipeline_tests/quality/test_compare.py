@@ -2,12 +2,12 @@ import json
 
 import pytest
 
+from recon_pipeline.config.settings import JudgeSettings
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import hash_file
 from recon_pipeline.demo.building import EDIT_AGE
 from recon_pipeline.demo.traffic import BAD_RELEASE_AGE
-from recon_pipeline.errors import ReconError
-from recon_pipeline.files import hash_file
-from recon_pipeline.reporting.comparing.comparison import compare
-from recon_pipeline.settings import JudgeSettings
+from recon_pipeline.settling.attribution.attribution import attribute_change
 
 from ..workbench import EVENTS, ago, day, expecting
 from .projects import JUDGED, labelled, with_judge
@@ -18,12 +18,12 @@ def test_the_demos_edit_and_its_bad_release_each_get_their_own_cause(demo):
     until_edit, until_release = (ago(age.total_seconds() / 86_400 + 0.02) for age in (EDIT_AGE, BAD_RELEASE_AGE))
     untouched, between = hash_file(demo.project.ledger_file), f"{edit}..{until_release}"
 
-    edited = compare(demo.ledger, "invoices", f"..{until_edit}", between, most=2_000)
+    edited = attribute_change(demo.ledger, "invoices", f"..{until_edit}", between, most=2_000)
     assert [(one.path, one.before, one.after) for one in edited.differences] == [
         ("compare.tolerance.total", 0.05, 0.01)
     ]
     assert edited.accuracy.split.cause == "contract"
-    shipped = compare(demo.ledger, "invoices", between, f"{release}..", most=2_000)
+    shipped = attribute_change(demo.ledger, "invoices", between, f"{release}..", most=2_000)
     assert (shipped.accuracy.split.cause, shipped.pass_rate.split.cause) == ("outputs", "neither")
     both = json.loads(demo.recon("compare", "invoices", "1.4", "1.5", "--json").stdout)["accuracy"]["split"]
     assert both["outputs"]["high"] < both["contract"]["low"] < both["contract"]["high"] < 0
@@ -42,7 +42,7 @@ def test_the_demos_edit_and_its_bad_release_each_get_their_own_cause(demo):
 )
 def test_sides_that_make_no_sense_are_refused(demo, sides, cause):
     with pytest.raises(ReconError, match=cause):
-        compare(demo.ledger, "invoices", *sides, most=20)
+        attribute_change(demo.ledger, "invoices", *sides, most=20)
 
 
 def two_releases(bench, edit, runs):
@@ -67,10 +67,10 @@ def test_a_stricter_evaluator_is_shown_and_a_sample_keeps_the_weights(bench):
     with_judge(bench)
     stricter = "def evaluate(metadata):\n    return metadata['score'] > 0.9\n"
     two_releases(bench, lambda: bench.write("evaluators/judge.py", stricter), runs)
-    found = compare(bench.ledger, "app", "old", "new", most=2_000)
+    found = attribute_change(bench.ledger, "app", "old", "new", most=2_000)
     assert (found.pass_rate.split.contract.estimate, found.pass_rate.split.cause) == (pytest.approx(-0.5), "contract")
     assert "+    return metadata['score'] > 0.9" in bench.recon("compare", "app", "old", "new").stdout
-    sampled = compare(bench.ledger, "app", "old", "new", most=20)
+    sampled = attribute_change(bench.ledger, "app", "old", "new", most=20)
     assert sampled.accuracy.split.before.old.estimate == pytest.approx(0.8)
     assert "a random sample of its 200 runs" in sampled.notes[0]
 
@@ -83,7 +83,7 @@ def test_a_longer_window_for_events_is_the_contracts_doing(bench):
 
     with_judge(bench, expecting("reopened", within="1d"), reopened=EVENTS)
     two_releases(bench, lambda: bench.contract(JUDGED | expecting("reopened", within="7d")), runs)
-    split = compare(bench.ledger, "app", "old", "new", most=2_000).accuracy.split
+    split = attribute_change(bench.ledger, "app", "old", "new", most=2_000).accuracy.split
     assert (split.contract.estimate, split.outputs.estimate) == pytest.approx((-0.25, 0))
 
 
@@ -104,8 +104,8 @@ def test_a_model_is_asked_only_when_allowed_and_only_up_to_the_cap(bench, model)
     assert "8 scores need a call" in bench.recon("compare", "app", "old", "new", code=3).stdout
     assert model.requests == []
     spent = bench.query("SELECT count(*) AS n FROM model_calls WHERE called_at >= current_date")[0]["n"]
-    capped = compare(bench.ledger, "app", "old", "new", most=20, paying=JudgeSettings(daily_calls=spent + 5))
+    capped = attribute_change(bench.ledger, "app", "old", "new", most=20, paying=JudgeSettings(daily_calls=spent + 5))
     assert (capped.pass_rate.split, capped.model_calls) == (None, 5)
     assert "3 calls to judge models were paid for" in bench.recon("compare", "app", "old", "new", "--ask-model").stdout
-    assert compare(bench.ledger, "app", "old", "new", most=20).pass_rate.split.change == 0
+    assert attribute_change(bench.ledger, "app", "old", "new", most=20).pass_rate.split.change == 0
     assert (len(model.requests), bench.query("FROM states")) == (8, states)

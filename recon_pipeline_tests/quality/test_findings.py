@@ -5,15 +5,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import dagster as dg
 import pytest
 
+from recon_pipeline.core.errors import ReconError
 from recon_pipeline.defs.alerts import recon_failures
-from recon_pipeline.errors import ReconError
-from recon_pipeline.reporting.findings import close_finding, list_findings
+from recon_pipeline.findings.closing import close_finding
+from recon_pipeline.findings.webhook import MAX_MESSAGES, announce_findings
+from recon_pipeline.ledger.views.findings import list_findings
 from recon_pipeline.reporting.html.writing import write_report
-from recon_pipeline.reporting.webhook import MOST_MESSAGES, announce_findings
 
 from ..gate.conftest import Gate
 from ..workbench import ago, expecting, run_id, trace
-from .projects import figures, labelled, settle, with_judge
+from .projects import figures, labelled, with_judge
 
 
 def findings(bench):
@@ -53,15 +54,15 @@ def test_a_contradiction_opens_an_investigation_that_resolves_when_it_goes_away(
         labelled(bench, name, 1, right=right, score=score)
     bench.runs(trace("torn"))
     bench.rows("qa/torn.csv", "id,at,ok", ("torn", ago(1), "yes"), ("torn", ago(1), "no"))
-    settle(bench)
+    bench.run()
     opened = {(run_id("missed-0"), "false_pass"), (run_id("alarm-0"), "false_alarm"), (run_id("torn"), "conflict")}
     assert kinds(bench) == opened
     batches, then = bench.batches(), bench.now()
-    settle(bench)
+    bench.run()
     assert bench.batches() == batches
 
     bench.rows("qa/z.csv", "id,at,ok", ("missed-0", ago(0.5), "yes"), ("torn", ago(0.5), "no"))
-    settle(bench)
+    bench.run()
     assert kinds(bench) == {(run_id("alarm-0"), "false_alarm"), (run_id("torn"), "false_pass")}
     assert kinds(bench, then) == opened
 
@@ -76,7 +77,7 @@ def test_alike_runs_are_one_finding_and_their_data_stays_out_of_the_message(benc
         )
     )
     bench.rows("gold/1.csv", "id,a,b", *((f"r{n}", "x", "x") for n in range(10)))
-    settle(bench)
+    bench.run()
     assert [(one.open, one.release, one.fields) for one in findings(bench)] == [
         (5, "<!channel>", ["private_a"]),
         (3, "<!channel>", ["private_b"]),
@@ -92,7 +93,7 @@ def test_alike_runs_are_one_finding_and_their_data_stays_out_of_the_message(benc
 def test_a_closed_finding_keeps_its_note_and_comes_back_only_with_a_new_run(bench, webhook):
     with_judge(bench)
     labelled(bench, "first", 3, right=False)
-    settle(bench)
+    bench.run()
     announce_findings(bench.ledger)
     [finding] = findings(bench)
     for beginning, note, cause in (("zz", "n", "no finding"), ("", "n", "no finding"), (finding.id, " ", "empty")):
@@ -101,14 +102,14 @@ def test_a_closed_finding_keeps_its_note_and_comes_back_only_with_a_new_run(benc
     bench.recon("close", finding.id[:5].upper(), "--note", "fixed in [bold]1.6")
     with pytest.raises(ReconError, match="not open"):
         close_finding(bench.ledger, finding.id, "again")
-    settle(bench)
+    bench.run()
     announce_findings(bench.ledger)
     assert (kinds(bench), len(webhook.texts)) == (set(), 1)
     assert "fixed in [bold]1.6" in bench.recon("findings", "--all").stdout
     assert "fixed" not in str(bench.query("FROM finding_notes"))
 
     labelled(bench, "second", 1, right=False)
-    settle(bench)
+    bench.run()
     announce_findings(bench.ledger)
     assert [(one.id, one.open, one.closed) for one in findings(bench)] == [(finding.id, 1, 3)]
     assert "is back" in webhook.texts[1]
@@ -116,9 +117,10 @@ def test_a_closed_finding_keeps_its_note_and_comes_back_only_with_a_new_run(benc
 
 def test_messages_wait_out_a_failing_webhook_and_come_a_few_at_a_time(bench, webhook, monkeypatch):
     with_judge(bench)
-    bench.runs(*(trace(f"r{n}", metadata={"release": n}) for n in range(MOST_MESSAGES + 2)))
-    bench.rows("qa/1.csv", "id,at,ok", *((f"r{n}", ago(1), "no") for n in range(MOST_MESSAGES + 2)))
-    settle(bench)
+    bench.runs(*(trace(f"r{n}", metadata={"release": n}) for n in range(MAX_MESSAGES + 2)))
+    bench.rows("qa/1.csv", "id,at,ok", *((f"r{n}", ago(1), "no") for n in range(MAX_MESSAGES + 2)))
+    webhook.status = 500
+    bench.run(problems=True)
     for webhook.status in (500, 302):
         [problem] = announce_findings(bench.ledger).problems
         assert f"answered {webhook.status}" in problem.cause
@@ -128,7 +130,7 @@ def test_messages_wait_out_a_failing_webhook_and_come_a_few_at_a_time(bench, web
             [problem] = announce_findings(bench.ledger).problems
         assert "hook-secret" not in str(problem)
     webhook.status = 200
-    assert [announce_findings(bench.ledger).counts["alerts"] for _ in range(3)] == [MOST_MESSAGES, 2, 0]
+    assert [announce_findings(bench.ledger).counts["alerts"] for _ in range(3)] == [MAX_MESSAGES, 2, 0]
 
 
 @pytest.mark.parametrize(("name", "messages"), [("recon_loop", 1), ("someone_elses_job", 0)])
@@ -160,7 +162,7 @@ def test_only_a_case_that_a_passed_gate_run_let_through_opens_an_investigation(b
     assert gate.run(commit="passed") == "pass"
     gate.drop_receipt()
     bench.rows("books/1.csv", "id,at,amount", *((f"k{n}", ago(0), 0) for n in (40, 41, 99)))
-    settle(bench)
+    bench.run()
     [finding] = findings(bench)
     assert (finding.kind, finding.gate_commit, finding.open) == ("false_pass", "passed", 2)
     assert figures(bench)["evidence"]["runs"] == figures(bench)["evidence"]["open"] == 0

@@ -9,14 +9,14 @@ import dagster as dg
 import pytest
 from playwright.sync_api import sync_playwright
 
-from recon_pipeline.instance import open_instance
-from recon_pipeline.reporting.accuracy.estimator import Cell
-from recon_pipeline.reporting.accuracy.summary import summarise
-from recon_pipeline.reporting.html.charts import accuracy_over_time
+from recon_pipeline.defs.instance import open_instance
+from recon_pipeline.reporting.html.charts import ACCURACY, accuracy_over_time
 from recon_pipeline.reporting.html.writing import kept_report, refresh_report, rewrite_reports, write_report
+from recon_pipeline.stats.accuracy import Cell
+from recon_pipeline.stats.summary import summarise
 
-from ..workbench import ago, expecting
-from .projects import labelled, settle, with_judge
+from ..workbench import ago, expecting, run_id
+from .projects import labelled, with_judge
 
 MARKUP = "<script>document.title='x'</script><img src=x>{{ 7*7 }}\x07"
 
@@ -46,6 +46,7 @@ def is_green(css_colour):
     return saturation > 0.2 and 0.2 < hue < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1200, 360])
 def test_the_first_screen_shows_the_release_that_the_checks_missed(demo, browser, width):
     page = opened(browser, kept_report(demo.ledger), width)
@@ -70,16 +71,18 @@ def test_the_chart_marks_each_change_at_its_own_day():
     summary = summarise([Cell("pass", True, 50, day=day) for day in days])
     url = accuracy_over_time(summary, [(days[2], "edit"), (days[2], "<b>\x07"), (date(2026, 2, 1), "later")])
     chart = fromstring(b64decode(url.partition(",")[2]))
-    [line] = [path for path in chart.findall(".//{*}path") if "V" in path.get("d") and path.get("style")]
-    assert line.get("d").startswith(f"M{chart.findall('.//{*}circle')[2].get('cx')} ")
+    [line] = [path for path in chart.findall(".//{*}path") if "stroke-dasharray: 0.8" in path.get("style", "")]
+    dots = [dot for dot in chart.findall(".//{*}use") if ACCURACY in dot.get("style")]
+    assert line.get("d").split()[1] == dots[2].get("x")
     assert "edit, <b> " in chart.itertext()
 
 
+@pytest.mark.slow
 def test_text_from_runs_stays_text(bench, browser):
     with_judge(bench)
     for name, right in (("a", True), ("b", False)):
         labelled(bench, name, 25, right=right, release=name + MARKUP, outputs={"answer": MARKUP + "w" * 5_000})
-    settle(bench)
+    bench.run()
     bench.recon("report", "-o", "out/page.html")
     page = opened(browser, bench.root / "out/page.html", 360)
     assert page.locator("script, img[src=x]").count() == 0
@@ -105,7 +108,7 @@ def test_a_judge_that_knows_nothing_is_called_noise_and_a_rule_is_not(bench):
     for right in (True, False):
         for score in (0, 1):
             labelled(bench, f"{right}{score}", 40, right=right, score=score)
-    settle(bench)
+    bench.run()
     [concern] = refresh_report(bench.ledger)[0].concerns["noise"]
     assert "`judge` is noise" in concern
 
@@ -113,11 +116,11 @@ def test_a_judge_that_knows_nothing_is_called_noise_and_a_rule_is_not(bench):
 def test_the_kept_report_is_rewritten_only_when_it_would_change(bench):
     with_judge(bench)
     labelled(bench, "a", 25, right=True, age=2)
-    settle(bench)
+    bench.run()
     path = kept_report(bench.ledger)
     assert refresh_report(bench.ledger)[0].accuracy is None
     path.write_text("as it was")
-    settle(bench)
+    bench.run()
     refresh_report(bench.ledger)
     assert path.read_text() == "as it was"
     rewrite_reports(bench.ledger, bench.root)
@@ -129,9 +132,9 @@ def test_the_kept_report_is_rewritten_only_when_it_would_change(bench):
 def test_a_masking_contract_and_the_past_show_no_text(bench):
     with_judge(bench, expecting("qa", mask=["email"]))
     labelled(bench, "a", 1, right=False, outputs={"answer": "someone@example.com"})
-    settle(bench)
+    bench.run()
     write_report(bench.ledger, path := bench.root / "report.html")
-    assert "DISAGREED" in path.read_text()
+    assert f"recon explain {run_id('a-0')}" in path.read_text()
     assert "someone@" not in path.read_text()
     bench.recon("report", "--as-of", ago(1))
     assert "No contract is pinned yet" in path.read_text()

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, mannwhitneyu
 
-from recon_pipeline.reporting.accuracy.estimator import Cell, Sample, strata_with_review_sample
-from recon_pipeline.reporting.accuracy.judges import Scored, performance
-from recon_pipeline.reporting.accuracy.rates import percent
-from recon_pipeline.reporting.accuracy.rises import rise_in_disagreement, rise_in_missing_evidence
-from recon_pipeline.reporting.accuracy.summary import summarise
-from recon_pipeline.reporting.comparing.splitting import Pair, split
+from recon_pipeline.stats.accuracy import Cell, Sample, strata_with_review_sample
+from recon_pipeline.stats.check_quality import Scored, performance
+from recon_pipeline.stats.estimates import percent
+from recon_pipeline.stats.rises import rise_in_disagreement, rise_in_missing_evidence
+from recon_pipeline.stats.splitting import Pair, split
+from recon_pipeline.stats.summary import summarise
 
 
 def accuracy(*cells):
@@ -74,13 +74,13 @@ def test_too_little_evidence_gives_no_number_and_says_what_would_earn_one(cells,
     assert reason in overall.reason
 
 
-def test_runs_that_no_label_speaks_for_count_as_wrong_and_widen_the_interval():
+def test_runs_with_no_labelled_runs_of_their_verdict_count_as_wrong_and_widen_the_interval():
     found = accuracy(Cell("pass", True, 900), Cell("unscored", None, 100))
     assert (found.estimate, found.high) == (0.9, 1)
 
 
 def test_a_few_random_reviews_overrule_labels_that_are_only_complaints():
-    found = accuracy(Cell("pass", False, 100), Cell("pass", True, 10, stands_for=89), Cell("pass", None, 890))
+    found = accuracy(Cell("pass", False, 100), Cell("pass", True, 10, represents=89), Cell("pass", None, 890))
     assert found.estimate == pytest.approx(0.9)
 
 

@@ -75,7 +75,7 @@ class World:
         is_followed = bool(later) and later[0].start <= self.closes(run)
         return source != "values" and is_followed and self.says(source, run) is None
 
-    def silence_speaks(self, run, now):
+    def silence_counts(self, run, now):
         files = [file for file in self.files if file.source == "events"]
         is_covered = all(
             any(hour // 24 in file.days and min(hour + 1, self.closes(run) + 0.1) <= file.read_at for file in files)
@@ -94,7 +94,7 @@ class World:
             return "CONFIRMED" if stated[0] else "DISAGREED"
         if run.behaviour in ("fail", "error"):
             return "FAIL"
-        if "conflict" not in said and self.silence_speaks(run, now):
+        if "conflict" not in said and self.silence_counts(run, now):
             return "CONFIRMED"
         if any(not self.is_replaced(source, run) for source in sources):
             return "PENDING" if now <= self.closes(run) else "MISSING_EVIDENCE"

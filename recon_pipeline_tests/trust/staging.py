@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from hypothesis import strategies as st
 
-from recon_pipeline.judging.pinning import pin_contracts
+from recon_pipeline.contracts.pinning import pin_contracts
 from recon_pipeline.ledger import Ledger
 
 from ..workbench import EVENTS, LABELS, VALUES, Bench, expecting, run_id, trace

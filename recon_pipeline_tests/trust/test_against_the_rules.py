@@ -8,8 +8,11 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
+from recon_pipeline.ledger import Table, sql_file
 from recon_pipeline.ledger.copies import rewrite
-from recon_pipeline.verifying.integrity import verify
+from recon_pipeline.settling.matching import match
+from recon_pipeline.settling.rounds import PROVEN
+from recon_pipeline.upkeep.verify import verify
 
 from .rules import Terms
 from .staging import ROWS, RUNS, TERMS, Killed, Stage
@@ -100,7 +103,12 @@ class Histories(RuleBasedStateMachine):
             assert len(stage.query("FROM judgements")) == len(stage.world.runs)
             assert verify(stage.ledger).faults == []
             with stage.ledger.read() as reader:
-                reader.derive("match", "settle")
+                everything = {
+                    "runs": Table("current_judgements"),
+                    "proven": PROVEN.empty_table(),
+                    **match(reader, None),
+                }
+                reader.execute(sql_file("recon_pipeline.settling", "settle"), **everything)
                 afresh = reader.rows("FROM derived_states ORDER BY run_id")
                 assert reader.rows(f"SELECT {', '.join(afresh[0])} FROM current_states ORDER BY run_id") == afresh
         shutil.rmtree(stage.root)

@@ -3,7 +3,7 @@ import sys
 
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.copies import copy_ledger, log_of, rewrite
-from recon_pipeline.verifying.integrity import verify
+from recon_pipeline.upkeep.verify import verify
 
 from ..workbench import VALUES, ago, expecting, trace
 

@@ -5,12 +5,11 @@ import duckdb
 import pytest
 from openpyxl import load_workbook
 
-from recon_pipeline.erasing.purging import purge
-from recon_pipeline.erasing.recording import erase, erase_expired
-from recon_pipeline.errors import ReconError
-from recon_pipeline.publishing.promotion import promote
-from recon_pipeline.traces.inbox import ingest_exports
-from recon_pipeline.verifying.integrity import verify
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.defs.steps import erase_content, production_runs
+from recon_pipeline.upkeep.erasure.purging import purge
+from recon_pipeline.upkeep.erasure.recording import erase, erase_expired
+from recon_pipeline.upkeep.verify import verify
 
 from ..workbench import LABELS, VALUES, ago, day, expecting, run_id, trace
 
@@ -57,7 +56,7 @@ def test_the_command_reaches_everything_that_we_wrote(shop):
     kept_row[2].value = "right"
     book.save(sheet)
     shop.rows("names/1.csv", "id,at,name", ("p", ago(1), f"{SECRET} truth"), ("a", ago(1), "a"), ("b", ago(1), "x"))
-    shop.rows("review/r.csv", REVIEW, (run_id("p"), "app", "wrong", f'"{{""name"": ""{SECRET} mended""}}"', "x"))
+    shop.rows("review/r.csv", REVIEW, (run_id("p"), "app", "wrong", f'"{{""name"": ""{SECRET} fixed""}}"', "x"))
     shop.write("app.py", "def answer(inputs):\n    return {'name': 'a'}\n")
     shop.recon("run")
     shop.recon("report")
@@ -99,7 +98,7 @@ def test_deleted_bytes_leave_the_file_even_if_the_erasure_was_interrupted(shop):
     shop.recon("run")
     assert shop.project.ledger_file.stat().st_ino != inode
     assert in_files(shop) == []
-    assert purge(shop.ledger, shop.project, lambda: pytest.fail("it is purged already")).problems == []
+    assert purge(shop.ledger, lambda *_: pytest.fail("it is purged already")).problems == []
 
 
 def test_nothing_that_comes_later_brings_it_back(shop):
@@ -210,8 +209,8 @@ def test_results_outlive_a_new_reading_or_a_rejudging_but_not_a_revised_value(be
     bench.run()
     for name in ("right", "wrong"):
         erase(bench.ledger, [run_id(name)])
-    mended = VALUES | {"timezone": "Asia/Tokyo", "value": VALUES["value"] | {"vendor": "vendor"}}
-    bench.set_up(expecting("books", within="9d"), books=mended)
+    fixed = VALUES | {"timezone": "Asia/Tokyo", "value": VALUES["value"] | {"vendor": "vendor"}}
+    bench.set_up(expecting("books", within="9d"), books=fixed)
     bench.run(rejudge=["app"])
     assert (bench.states("right", "wrong", "retry"), in_ledger(bench)) == (["CONFIRMED", "DISAGREED", "CONFIRMED"], [])
     bench.rows("books/2.csv", "id,at,amount,vendor", ("right", ago(0), 3, "v"))
@@ -226,7 +225,7 @@ def test_rows_that_hold_the_key_without_having_it_go_and_stay_out(bench):
     bench.rows("lines/1.csv", "name,id,note", ("x", "p", "x"), (SECRET, "", "x"), ("y", "a", "y"), ("spared", "", "y"))
     bench.run()
     bench.runs(trace("p"))
-    ingest_exports(bench.ledger, bench.project.inbox)
+    production_runs(bench.job())
     assert erase(bench.ledger, [run_id("p")]).content == {"outcome": 2, "span": 1}
     ragged = (SECRET, " Ltd", "p", "x")
     bench.rows("lines/2.csv", "name,id,note", ("y", "a", "y"), ragged, ("x", "p", "z"), (f"{SECRET} 2", "", "z"))
@@ -244,7 +243,7 @@ def test_a_gate_run_loses_the_erased_case_and_a_saved_receipt_does_not_bring_it_
     saved = shop.write("inbox/runs/receipt.json", receipt.read_bytes())
     shop.run()
     assert len(erase(shop.ledger, [run_id("p")]).gate_cases) == 1  # and one more has the same inputs
-    purge(shop.ledger, shop.project, lambda: promote(shop.ledger, shop.project.datasets_folder))
+    erase_content(shop.job())
     for baseline in (receipt, saved):
         done = shop.recon("gate", "app", "--target", "app:answer", "--baseline", baseline, code=3)
         assert "erased, and left out: 2" in done.stdout

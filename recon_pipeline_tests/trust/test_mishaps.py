@@ -3,14 +3,16 @@ import resource
 import subprocess
 
 import dagster as dg
+import pytest
 
-from recon_pipeline.instance import open_instance
-from recon_pipeline.verifying.integrity import verify
+from recon_pipeline.defs.instance import open_instance
+from recon_pipeline.upkeep.verify import verify
 
 from ..servers import wait_until
 from ..workbench import RECON, VALUES, ago, expecting, trace
 
 RUNS = 600
+pytestmark = pytest.mark.slow
 
 
 def fill(bench, **more):
@@ -66,7 +68,7 @@ def evaluate(answer):
         victim.kill()
     gate.touch()
     jobs = [subprocess.Popen([RECON, "run"], **quiet) for _ in range(2)]
-    bench.run()
+    bench.run(alone=False)
     assert [job.wait() for job in jobs] == [0, 0]
     assert_whole(bench)
     with open_instance(bench.project) as instance:

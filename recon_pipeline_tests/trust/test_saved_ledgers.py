@@ -1,6 +1,6 @@
-"""A ledger of each format, as its release wrote it. A saved one is never made again.
+"""A ledger of each released format, as its release wrote it. A saved one is never made again.
 
-`python -m recon_pipeline_tests.trust.test_saved_ledgers` saves one of a new format. Its traffic is synthetic.
+`python -m recon_pipeline_tests.trust.test_saved_ledgers` saves one of the current format. Its traffic is synthetic.
 """
 
 import gzip
@@ -11,19 +11,21 @@ from pathlib import Path
 
 import pytest
 
-from recon_pipeline.erasing.recording import erase
+from recon_pipeline.core.records import canonical
 from recon_pipeline.ledger.copies import rewrite
 from recon_pipeline.ledger.migrations import MIGRATIONS
-from recon_pipeline.records import canonical
-from recon_pipeline.reporting.investigations import investigate
-from recon_pipeline.reporting.tables import TABLES
-from recon_pipeline.verifying.integrity import verify
-from recon_pipeline.verifying.replay import replay
+from recon_pipeline.reporting.tables.reading import TABLES
+from recon_pipeline.upkeep.erasure.recording import erase
+from recon_pipeline.upkeep.replay import replay
+from recon_pipeline.upkeep.verify import verify
 
+from ..loop.test_stored_answers import with_later_mapping
 from ..workbench import EVENTS, LABELS, VALUES, Bench, expecting, run_id, trace
+from .test_verify import tamper
 
 SAVED = Path(__file__).with_name("saved")
 STARTED, OBSERVED, SAVED_AT = "2026-11-02T09:00:00Z", "2026-11-03T09:00:00Z", datetime(2026, 11, 5, tzinfo=UTC)
+RELEASED = [1]
 SOURCES = {"books": VALUES, "qa": LABELS, "reopened": EVENTS}
 
 
@@ -34,8 +36,14 @@ def bench_at(root, time):
     return bench
 
 
+def saved_bench(root, number):
+    bench = bench_at(root, datetime(2026, 11, 12, tzinfo=UTC))
+    bench.write(".recon/ledger.duckdb", gzip.decompress((SAVED / f"format_{number}.duckdb.gz").read_bytes()))
+    return bench
+
+
 def tables(bench):
-    return json.loads(canonical({name: bench.table(name) for name in TABLES}))
+    return json.loads(canonical({name: bench.table(name) for name in [*TABLES, "outcomes"]}))
 
 
 def save_current_format():
@@ -66,7 +74,6 @@ def save_current_format():
             (run_id("reviewed"), "app", "wrong", "", ""),
         )
         bench.run()
-        investigate(bench.ledger)
         erase(bench.ledger, ["erased"])
         rewrite(bench.ledger)
         name = SAVED / f"format_{len(MIGRATIONS)}"
@@ -76,10 +83,9 @@ def save_current_format():
         name.with_suffix(".json").write_text(json.dumps(expected) + "\n")
 
 
-@pytest.mark.parametrize("number", range(1, len(MIGRATIONS) + 1))
+@pytest.mark.parametrize("number", RELEASED)
 def test_a_saved_ledger_opens_whole_and_settles_under_its_pinned_contract(tmp_path, number):
-    bench = bench_at(tmp_path, datetime(2026, 11, 12, tzinfo=UTC))
-    bench.write(".recon/ledger.duckdb", gzip.decompress((SAVED / f"format_{number}.duckdb.gz").read_bytes()))
+    bench = saved_bench(tmp_path, number)
     expected, found = json.loads((SAVED / f"format_{number}.json").read_text()), tables(bench)
     for name, rows in expected["tables"].items():
         assert [{column: row[column] for column in rows[0]} for row in found[name]] == rows
@@ -92,6 +98,25 @@ def test_a_saved_ledger_opens_whole_and_settles_under_its_pinned_contract(tmp_pa
     assert bench.states("late", "quiet", "erased", "wrong", "bad") == [*["CONFIRMED"] * 3, "DISAGREED", "FAIL"]
     verified = verify(bench.ledger, expected["head"])
     assert verified.faults == [] and verified.kept_head_batch
+
+
+def test_rows_of_format_1_cannot_be_given_a_value_in_a_later_column(tmp_path):
+    bench = saved_bench(tmp_path, 1)
+    assert verify(bench.ledger).faults == []
+    tamper(bench, "UPDATE judgements SET self_contained = true")
+    assert "its rows in `judgements` were changed" in str(verify(bench.ledger).faults)
+
+
+def test_a_run_of_format_1_is_never_silently_given_another_answer(tmp_path, monkeypatch):
+    bench = saved_bench(tmp_path, 1)
+    with_later_mapping(monkeypatch, tmp_path)
+    bench.rows("books/2.csv", "id,at,amount", ("late", "2026-11-11", 99))
+    bench.run()
+    assert bench.states("late") == ["MISSING_EVIDENCE"] and "another answer" in bench.row("late")["reason"]
+    assert "Its answer is not shown" in bench.recon("explain", "late").stdout
+    bench.contract(expecting("books", map={"answer": "outputs"}))
+    bench.run(rejudge=["app"])
+    assert bench.states("late") == ["CONFIRMED"]
 
 
 if __name__ == "__main__":

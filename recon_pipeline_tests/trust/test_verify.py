@@ -5,8 +5,8 @@ import pytest
 
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.migrations import fact_tables
-from recon_pipeline.verifying.integrity import _CONTENT, verify
-from recon_pipeline.verifying.replay import replay
+from recon_pipeline.upkeep.replay import replay
+from recon_pipeline.upkeep.verify import _CONTENT, verify
 
 from ..workbench import VALUES, Bench, ago, expecting, run_id, trace
 
@@ -99,9 +99,9 @@ def test_a_failed_verification_exits_1_and_prints_no_head(copy):
 
 
 def test_stretches_and_time_zones_change_nothing(original, monkeypatch):
-    monkeypatch.setattr("recon_pipeline.verifying.integrity.ROWS_AT_A_TIME", 4)
+    monkeypatch.setattr("recon_pipeline.upkeep.verify.ROWS_AT_A_TIME", 4)
     assert verify(original.ledger).faults == []
-    original.recon("verify", env={"TZ": "Asia/Kathmandu"})
+    original.recon("verify", env={"TZ": "Asia/Kathmandu"}, apart=True)
 
 
 def test_replay_runs_the_pinned_source_and_names_what_differs(copy):

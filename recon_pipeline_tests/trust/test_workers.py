@@ -3,17 +3,20 @@ import os
 import subprocess
 import threading
 import zlib
+from dataclasses import replace
 
 import pytest
 
-from recon_pipeline.instance import open_instance
-from recon_pipeline.judging.judge import judge_runs
-from recon_pipeline.judging.pinning import pin_contracts
-from recon_pipeline.outcomes.inbox import ingest_outcomes
-from recon_pipeline.reconciling.settling import reconcile
-from recon_pipeline.scoring.cluster import Cluster
-from recon_pipeline.settings import JudgeSettings
-from recon_pipeline.traces.inbox import ingest_exports
+from recon_pipeline.config.settings import JudgeSettings
+from recon_pipeline.defs.celery.cluster import Cluster
+from recon_pipeline.defs.instance import open_instance
+from recon_pipeline.defs.steps import (
+    contract_snapshots,
+    delayed_outcomes,
+    judge_scores,
+    production_runs,
+    reconciliations,
+)
 
 from ..model_standin import agreeable
 from ..servers import cluster_servers, free_port, wait_until, why_no_cluster, workers
@@ -47,9 +50,10 @@ def results(bench):
 
 
 def judge_with(bench, execute, **limits):
-    pin_contracts(bench.ledger, bench.root, bench.project.load_settings())
-    ingest_exports(bench.ledger, bench.project.inbox)
-    return judge_runs(bench.ledger, JudgeSettings(**limits), cluster=Cluster(bench.root / "shared", 4, execute))
+    job = bench.job(workers=Cluster(bench.root / "shared", 4, execute))
+    contract_snapshots(job)
+    production_runs(job)
+    return judge_scores(replace(job, settings=job.settings.model_copy(update={"judges": JudgeSettings(**limits)})))
 
 
 def here(shards):
@@ -57,6 +61,7 @@ def here(shards):
         shard.work()
 
 
+@pytest.mark.slow
 @needs_cluster
 def test_two_workers_one_of_them_killed_give_the_results_of_one_process(tmp_path, model, monkeypatch):
     model.answer = by_content
@@ -150,8 +155,8 @@ def test_with_no_worker_the_work_waits_and_what_needs_none_is_settled(bench, mod
     bench.run()
     bench.rows("books/2.csv", "id,at,amount", ("r1", ago(1), 1))
     bench.wait(days=5)
-    ingest_outcomes(bench.ledger, bench.project.inbox, bench.project.load_settings().sources)
-    assert reconcile(bench.ledger, JudgeSettings(), Cluster(bench.root / "shared", 4, lambda shards: None)).problems
+    delayed_outcomes(bench.job())
+    assert reconciliations(bench.job(workers=Cluster(bench.root / "shared", 4, lambda shards: None))).problems
     assert bench.states("r1", "r3") == ["PENDING", "MISSING_EVIDENCE"]
     bench.run()
     assert bench.states("r1") == ["CONFIRMED"]

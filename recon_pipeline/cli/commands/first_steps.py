@@ -10,7 +10,7 @@ from recon_pipeline.cli.commands.loop import HostOption, PortOption, serve
 from recon_pipeline.cli.dry_run_view import show_dry_run
 from recon_pipeline.cli.printing import exit_on_problems, say, say_report
 from recon_pipeline.cli.status_view import show_states
-from recon_pipeline.settings import Project
+from recon_pipeline.config.settings import Project
 
 
 @app.command(rich_help_panel=SET_UP)
@@ -28,7 +28,7 @@ def demo(
     from recon_pipeline.ledger import Ledger
     from recon_pipeline.reporting.status import state_counts
 
-    # RECON_HOME and RECON_INBOX are not heeded: synthetic runs must never reach a real ledger.
+    # RECON_HOME and RECON_INBOX are ignored: synthetic runs must never reach a real ledger.
     folder = Path(project or context.find_root().params["project"] or DEFAULT_FOLDER)
     located = Project.self_contained(folder)
     report = build_demo(located)

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from recon_pipeline.cli.app import OPERATE, AsOfOption, ProjectOption, app
-from recon_pipeline.cli.gate_view import show_findings
+from recon_pipeline.cli.gate_view import show_summary
 from recon_pipeline.cli.printing import exit_on_problems, say, say_report
-from recon_pipeline.errors import ReconError
-from recon_pipeline.records import Problem, Report
-from recon_pipeline.settings import Project
-from recon_pipeline.times import parse_as_of
+from recon_pipeline.config.settings import Project
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Problem, Report
+from recon_pipeline.core.times import parse_as_of
 
 if TYPE_CHECKING:
-    from recon_pipeline.receipts import Receipt
+    from recon_pipeline.formats.receipts import Receipt
 
 EXIT_CODES = {"regression": 1, "undecided": 3}
 
@@ -51,13 +51,13 @@ def gate(
 ) -> None:
     """Run a target over the contract's dataset. Exit 0: pass, 1: regression, 3: not enough evidence."""
     from recon_pipeline.gate.choosing import Choice
-    from recon_pipeline.gate.findings import find
     from recon_pipeline.gate.outputs import clear_outputs, write_outputs
     from recon_pipeline.gate.running import Plan, run_gate
+    from recon_pipeline.gate.summary import summarise_gate
 
     located = Project.locate(project)
     located.load_settings()
-    folder = output or located.home / "gate"
+    folder = output or located.gate_folder
     clear_outputs(folder)
     _check_numbers(margin, floor, timeout)
     if experiment:
@@ -77,16 +77,16 @@ def gate(
         artifacts=artifact or [],
     )
     receipt, report = run_gate(located, plan)
-    findings = find(receipt, report.notes)
-    paths = write_outputs(folder, receipt, findings)
-    show_findings(findings, receipt.decision.outcome)
-    told = Report(problems=report.problems, notes=[f"Wrote {path}" for path in paths])
-    told += _record_experiment(receipt) if experiment else Report()
+    summary = summarise_gate(receipt, report.notes)
+    paths = write_outputs(folder, receipt, summary)
+    show_summary(summary, receipt.decision.outcome)
+    messages = Report(problems=report.problems, notes=[f"Wrote {path}" for path in paths])
+    messages += _record_experiment(receipt) if experiment else Report()
     say("")
-    say_report(told)
+    say_report(messages)
     if code := EXIT_CODES.get(receipt.decision.outcome):
         raise typer.Exit(code)
-    exit_on_problems(told)
+    exit_on_problems(messages)
 
 
 def _check_numbers(margin: float, floor: float | None, timeout: float) -> None:

@@ -8,15 +8,15 @@ import typer
 from recon_pipeline.cli.app import OPERATE, ProjectOption, app
 from recon_pipeline.cli.printing import exit_on_problems, say, say_report
 from recon_pipeline.cli.status_view import show_states
-from recon_pipeline.errors import ReconError
-from recon_pipeline.settings import Project
+from recon_pipeline.config.settings import Project
+from recon_pipeline.core.errors import ReconError
 
 HostOption = Annotated[str, typer.Option(help="The UI has no login: think before serving it beyond this machine.")]
 PortOption = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
 
 
 def run_and_tell(project: Project, config: dict[str, Any] | None = None) -> None:
-    from recon_pipeline.launching import run_loop
+    from recon_pipeline.defs.launching import run_loop
     from recon_pipeline.ledger import Ledger
     from recon_pipeline.reporting.status import state_counts
 
@@ -40,7 +40,7 @@ def run(
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Backfill LangSmith runs up to this time.")] = None,
 ) -> None:
     """Run the whole loop once."""
-    from recon_pipeline.times import parse_time
+    from recon_pipeline.core.times import parse_time
 
     window = {name: parse_time(text).isoformat() for name, text in (("since", since), ("until", until)) if text}
     run_and_tell(Project.locate(project), {"production_runs": window})
@@ -69,7 +69,7 @@ def ui(project: ProjectOption = None, host: HostOption = "127.0.0.1", port: Port
 @app.command(rich_help_panel=OPERATE)
 def worker() -> None:
     """Judge for a project whose recon.yaml has `workers`. It needs neither the project nor its ledger."""
-    from recon_pipeline.launching import serve_shards
+    from recon_pipeline.defs.celery.servers import serve_shards
 
     serve_shards()
 
@@ -77,7 +77,7 @@ def worker() -> None:
 def serve(project: Project, host: str, port: int) -> None:
     import socket
 
-    from recon_pipeline.launching import serve_ui
+    from recon_pipeline.defs.launching import serve_ui
 
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
@@ -96,15 +96,15 @@ def review(
     project: ProjectOption = None,
 ) -> None:
     """Write the runs that wait for review as a sheet, to fill in and drop into inbox/review."""
+    from recon_pipeline.config.settings import REVIEW_FOLDER
+    from recon_pipeline.contracts.pinned import require_contract
     from recon_pipeline.ledger import Ledger
-    from recon_pipeline.ledger.snapshots import require_contract
-    from recon_pipeline.review.sheets import open_reviews, write_sheet
-    from recon_pipeline.settings import REVIEW_FOLDER
+    from recon_pipeline.review.sheets import SHEET_NAME, open_reviews, write_sheet
 
     located = Project.locate(project)
     with Ledger.of(located).read() as reader:
         rows = open_reviews(reader, contract and require_contract(reader, contract))
-        path = output or located.root / f"review-{reader.now:%Y-%m-%d}.xlsx"
+        path = output or located.root / SHEET_NAME.format(f"{reader.now:%Y-%m-%d}")
     if not rows:
         say("No run waits for review.")
         return

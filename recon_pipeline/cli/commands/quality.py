@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from recon_pipeline.cli.app import LOOK, AsOfOption, JsonOption, ProjectOption, app
+from recon_pipeline.cli.app import LOOK, AsOfOption, JsonOption, ProjectOption, app, ledger_of
 from recon_pipeline.cli.printing import exit_on_problems, say, say_report, show_json
-from recon_pipeline.errors import ReconError
-from recon_pipeline.records import Report
-from recon_pipeline.settings import Project
-from recon_pipeline.times import parse_as_of
+from recon_pipeline.config.settings import Project
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Report
+from recon_pipeline.core.times import parse_as_of
 
 SIDE = "A release, a day, or a period such as 2026-11-01..2026-11-07, of which either end may be left out."
 
@@ -24,14 +24,13 @@ def report(
     as_of: AsOfOption = None,
 ) -> None:
     """Write accuracy, releases, judges, findings and sample runs as one HTML file that works offline."""
-    from recon_pipeline.ledger import Ledger
     from recon_pipeline.reporting.html.writing import FILE_NAME, write_report
 
     located = Project.locate(project)
     path = output or located.root / FILE_NAME
     if path.is_dir():
         raise ReconError(f"{path} is a folder; name a file, such as {path / FILE_NAME}")
-    for headline in write_report(Ledger.of(located), path, parse_as_of(as_of)):
+    for headline in write_report(ledger_of(project), path, parse_as_of(as_of)):
         say(f"{headline.contract}: {headline.answer}")
     typer.echo(path)
 
@@ -49,14 +48,13 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Split a change between two releases or periods into what the contract and what the outputs caused."""
-    from recon_pipeline.cli.quality_view import show_comparison
-    from recon_pipeline.ledger import Ledger
-    from recon_pipeline.reporting.comparing.comparison import compare
+    from recon_pipeline.cli.quality_view import show_attribution
+    from recon_pipeline.settling.attribution.attribution import attribute_change
 
     located = Project.locate(project)
     paying = located.load_settings().judges if ask_model else None
-    found = compare(Ledger.of(located), contract, before, after, most=sample, paying=paying)
-    (show_json if as_json else show_comparison)(found)
+    found = attribute_change(ledger_of(project), contract, before, after, most=sample, paying=paying)
+    (show_json if as_json else show_attribution)(found)
     messages = Report(notes=found.notes, problems=found.problems)
     say_report(messages)
     exit_on_problems(messages)
@@ -71,12 +69,11 @@ def findings(
     as_of: AsOfOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List where truth contradicted the verdict, with alike runs as one finding."""
+    """List where truth contradicted the verdict, with similar runs as one finding."""
     from recon_pipeline.cli.quality_view import show_findings
-    from recon_pipeline.ledger import Ledger
-    from recon_pipeline.reporting.findings import list_findings
+    from recon_pipeline.ledger.views.findings import list_findings
 
-    with Ledger.of(Project.locate(project)).read(parse_as_of(as_of)) as reader:
+    with ledger_of(project).read(parse_as_of(as_of)) as reader:
         found = [finding for finding in list_findings(reader) if finding.open or everything]
     (show_json if as_json else show_findings)(found)
 
@@ -88,8 +85,7 @@ def close(
     project: ProjectOption = None,
 ) -> None:
     """Close a finding with a note. No run changes its state, and the history stays."""
-    from recon_pipeline.ledger import Ledger
-    from recon_pipeline.reporting.findings import close_finding
+    from recon_pipeline.findings.closing import close_finding
 
-    closed, runs = close_finding(Ledger.of(Project.locate(project)), finding, note)
+    closed, runs = close_finding(ledger_of(project), finding, note)
     say(f"Closed finding {closed} ({runs:,} runs). Another run like them opens it again.")

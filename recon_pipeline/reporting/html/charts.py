@@ -1,168 +1,146 @@
 """The report's charts, as SVG in data URLs. As images they can run no script, here or in Dagster."""
 
+import warnings
 from base64 import b64encode
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
-from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring
+from io import BytesIO
+from math import nan
 
-import pygal
-from pygal.style import Style
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from recon_pipeline.records import State
-from recon_pipeline.reporting.accuracy.rates import Rate
-from recon_pipeline.reporting.accuracy.summary import GRAINS, MOST_PERIODS, Figures, Summary, grain_for
+from recon_pipeline.core.records import State
 from recon_pipeline.reporting.html.gathering import Arrival
+from recon_pipeline.stats.estimates import Estimate
+from recon_pipeline.stats.summary import GRAINS, MAX_PERIODS, Figures, Summary, grain_for
 
-ACCURACY, CHECKS, INK = "#1f5fbf", "#7b8390", "#1c2330"
+ACCURACY, CHECKS, INK, GRID = "#1f5fbf", "#7b8390", "#1c2330", "#e2e5ea"
 BARS = ("#8fb4ea", "#aab0ba")
 """Pale, so that an interval shows on them."""
-MOST_RELEASES = 5
-MOST_LABELS = 6
+MAX_RELEASES = 5
+MAX_LABELS = 6
 # A colour and a hatching for each state, from the bottom of a bar to its top.
 STATE_LOOKS = {
     State.CONFIRMED: ("#2e8555", ""),
-    State.DISAGREED: ("#c9302c", "M0 6L6 0"),
-    State.FAIL: ("#7d4cb0", "M0 0L6 6"),
-    State.MISSING_EVIDENCE: ("#d9731a", "M0 6L6 0M0 0L6 6"),
-    State.PENDING: ("#e3b93c", "M2.4 3H3.6"),
-    State.PASS: ("#9aa1ab", "M0 3H6"),
+    State.DISAGREED: ("#c9302c", "///"),
+    State.FAIL: ("#7d4cb0", r"\\\\"),
+    State.MISSING_EVIDENCE: ("#d9731a", "xxx"),
+    State.PENDING: ("#e3b93c", "..."),
+    State.PASS: ("#9aa1ab", "---"),
 }
-_PERCENT_AXIS: dict[str, Any] = {"range": (0, 100), "y_labels": range(0, 101, 25), "value_formatter": "{:.0f}%".format}
-_DASHED = {"dasharray": "6, 5"}
-_FONT = "system-ui, Helvetica, Arial, sans-serif"
-_CSS = f"""inline:.axis .guide.line {{stroke: #e2e5ea !important; stroke-dasharray: none !important}}
-.axis.x .guides .line {{stroke: none !important}} .axis .line {{stroke: #c4c9d1 !important}}
-.ci .reactive {{stroke: {INK} !important; stroke-width: 1.4 !important; fill: none !important}}
-.series .line {{stroke-width: 2.5 !important; stroke-opacity: 1 !important}}
-.rect {{stroke: none !important}} text {{fill: {INK} !important}}"""
+_styled = rc_context(
+    {
+        "svg.fonttype": "none",  # text stays text, in the reader's own fonts
+        "svg.hashsalt": "recon",
+        "text.parse_math": False,
+        "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+        "text.color": INK,
+        "hatch.color": "white",
+        "axes.edgecolor": GRID,
+        "axes.axisbelow": True,
+    }
+)
 
 
+@_styled
 def accuracy_over_time(summary: Summary, changes: Sequence[tuple[date, str]]) -> str | None:
-    starts = _periods([start for start, period in summary.periods.items() if period.accuracy], summary.grain)
-    if len(starts) < 2:
+    measured = {start: period for start, period in summary.periods.items() if period.accuracy}
+    if len(starts := _periods(list(measured), summary.grain)) < 2:
         return None
-    periods = [summary.periods.get(start) for start in starts]
-    chart = pygal.Line(**_options((ACCURACY, CHECKS)), **_PERCENT_AXIS, **_dates(starts, summary.grain), dots_size=3.5)
-    chart.add("Accuracy", [_with_interval(p.accuracy if p else None) for p in periods])
-    passing = [100 * p.pass_rate if p and p.accuracy and p.pass_rate is not None else None for p in periods]
-    chart.add("Checks passed (dashed)", passing, show_dots=False, stroke_style=_DASHED)
-    dotted = [start for start, period in zip(starts, periods, strict=True) if period and period.accuracy]
-    marks = [", ".join(what for day, what in changes if GRAINS[summary.grain](day) == start) for start in dotted]
-    chart.add_xml_filter(lambda root: _mark_dots(root, marks))
-    return _as_url(chart)
+    axes, periods = _axes(), [measured.get(start) for start in starts]
+    estimates = [period and period.accuracy for period in periods]
+    axes.plot([one.estimate if one else nan for one in estimates], "o-", color=ACCURACY, markersize=4, label="Accuracy")
+    axes.plot([(one.pass_rate or 0) if one else nan for one in periods], "--", color=CHECKS, label="Checks passed")
+    _intervals(axes, {position: one for position, one in enumerate(estimates) if one})
+    for position, start in enumerate(starts):
+        if mark := ", ".join(what for day, what in changes if GRAINS[summary.grain](day) == start):
+            axes.axvline(position, color=INK, linestyle=":", linewidth=0.8)
+            axes.text(position, 0.03, _label(mark, 22), rotation=90, ha="right", va="bottom")
+    _date_ticks(axes, starts, summary.grain)
+    return _as_url(axes)
 
 
-def _mark_dots(root: Element, marks: Sequence[str]) -> Element:
-    """A named line through each dot that has a mark. pygal has none of its own."""
-    plot = root.findall(".//g[@class='plot']")[0]
-    height = float(plot.findall("rect")[0].attrib["height"])
-    for mark, dot in zip(marks, root.findall(".//g[@class='dots']/circle"), strict=True):
-        if mark:
-            x = float(dot.attrib["cx"])
-            SubElement(plot, "path", d=f"M{x} 0V{height}", style=f"stroke: {INK}; stroke-dasharray: 2 3")
-            upright = f"translate({x - 5} {height - 10}) rotate(-90)"
-            SubElement(plot, "text", transform=upright, style=f"font: 13px {_FONT}").text = _label(mark, 22)
-    return root
-
-
+@_styled
 def releases(by_release: Mapping[str | None, Figures]) -> str | None:
-    shown = [(name, figures) for name, figures in by_release.items() if name and figures.accuracy][-MOST_RELEASES:]
-    if len(shown) < 2:
+    shown = [(name, one.accuracy, one.pass_rate or 0) for name, one in by_release.items() if name and one.accuracy]
+    if len(shown := shown[-MAX_RELEASES:]) < 2:
         return None
-    chart = pygal.Bar(**_options(BARS, hatchings=("", "M0 6L6 0")), **_PERCENT_AXIS)
-    chart.x_labels = [_label(name, 50 // len(shown)) for name, _ in shown]
-    chart.add("Accuracy", [_with_interval(figures.accuracy) for _, figures in shown])
-    chart.add("Checks passed", [100 * (figures.pass_rate or 0) for _, figures in shown])
-    return _as_url(chart)
+    axes, (names, estimates, passed) = _axes(), zip(*shown, strict=True)
+    left, right = ([position + side for position in range(len(shown))] for side in (-0.2, 0.2))
+    axes.bar(left, [one.estimate for one in estimates], 0.38, color=BARS[0], label="Accuracy")
+    axes.bar(right, passed, 0.38, color=BARS[1], hatch="///", label="Checks passed")
+    _intervals(axes, dict(zip(left, estimates, strict=True)))
+    axes.set_xticks(range(len(shown)), [_label(name, 50 // len(shown)) for name in names])
+    return _as_url(axes)
 
 
+@_styled
 def states_over_time(days: Mapping[date, Counter[str]]) -> str | None:
     if not days:
         return None
     grain = grain_for(days)
-    periods: dict[date, Counter[str]] = {}
+    periods: dict[date, Counter[str]] = defaultdict(Counter)
     for day, counts in days.items():
-        periods.setdefault(GRAINS[grain](day), Counter()).update(counts)
-    starts = _periods(list(periods), grain)
-    states = [state for state in STATE_LOOKS if any(counts[state] for counts in periods.values())]
-    colours, hatchings = zip(*(STATE_LOOKS[state] for state in states), strict=True)
-    chart = pygal.StackedBar(
-        **_options(colours, hatchings), **_dates(starts, grain), y_title=f"Runs a {grain}", max_scale=6, order_min=0
-    )
-    chart.value_formatter = "{:,.0f}".format
-    chart.margin_bottom = 10 * len(states) - 10  # pygal leaves too little room for a legend of several rows
-    for state in states:
-        chart.add(str(state), [periods.get(start, Counter())[state] or None for start in starts])
-    return _as_url(chart)
+        periods[GRAINS[grain](day)].update(counts)
+    axes, starts = _axes(percent=False), _periods(list(periods), grain)
+    below = [0] * len(starts)
+    for state, (colour, hatch) in STATE_LOOKS.items():
+        if any(runs := [periods[start][state] for start in starts]):
+            axes.bar(range(len(starts)), runs, bottom=below, color=colour, hatch=hatch, label=state)
+            below = [base + more for base, more in zip(below, runs, strict=True)]
+    axes.set_ylabel(f"Runs a {grain}")
+    _date_ticks(axes, starts, grain)
+    return _as_url(axes)
 
 
+@_styled
 def time_to_truth(arrivals: Mapping[bool, Arrival]) -> str | None:
     if not arrivals:
         return None
     unit, hours = ("Days", 24) if max(max(one.hours.values()) for one in arrivals.values()) > 96 else ("Hours", 1)
-    colours = [STATE_LOOKS[State.CONFIRMED if is_right else State.DISAGREED][0] for is_right in arrivals]
-    chart = pygal.XY(
-        **_options(colours), **_PERCENT_AXIS, x_title=f"{unit} since the run", show_dots=False, max_scale=6
-    )
-    chart.x_value_formatter = "{:.3g}".format
+    axes = _axes()
     for is_right, arrival in arrivals.items():
-        points = [(0, 0), *((waited / hours, percentile) for percentile, waited in arrival.hours.items())]
-        chart.add("Right" if is_right else "Wrong (dashed)", points, stroke_style=None if is_right else _DASHED)
-    return _as_url(chart)
+        state, line, name = (State.CONFIRMED, "-", "Right") if is_right else (State.DISAGREED, "--", "Wrong")
+        waits, shares = [one / hours for one in arrival.hours.values()], [one / 100 for one in arrival.hours]
+        axes.plot([0, *waits], [0, *shares], line, color=STATE_LOOKS[state][0], label=name)
+    axes.set_xlabel(f"{unit} since the run")
+    return _as_url(axes)
 
 
-def _options(colours: Sequence[str], hatchings: Sequence[str] = ()) -> dict[str, Any]:
-    sizes = {f"{part}_font_size": 14 for part in ("label", "major_label", "legend", "title")}
-    style = Style(background="white", plot_background="white", colors=colours, opacity=1, font_family=_FONT, **sizes)
-    patterns = [
-        f'<pattern id="look-{index}" width="6" height="6" patternUnits="userSpaceOnUse"><rect width="6" height="6" '
-        f'fill="{colour}"/><path d="{path}" stroke="white" stroke-width="1.1" stroke-linecap="square"/></pattern>'
-        for index, (colour, path) in enumerate(zip(colours, hatchings, strict=False))
-    ]
-    fills = "".join(
-        f".color-{index} rect, rect.color-{index} {{fill: url(#look-{index}) !important}}"
-        for index in range(len(patterns))
-    )
-    return {
-        "width": 500,
-        "height": 290,
-        "explicit_size": True,
-        "margin": 10,
-        "margin_right": 24,
-        "style": style,
-        "css": ("file://style.css", "file://graph.css", _CSS + fills),
-        "defs": patterns,
-        "js": (),
-        "no_prefix": True,
-        "legend_at_bottom": True,
-        "legend_at_bottom_columns": 2,
-        "legend_box_size": 14,
-        "truncate_legend": -1,
-        "truncate_label": -1,
-    }
+def _axes(*, percent: bool = True) -> Axes:
+    axes = Figure((5.2, 3), dpi=72).add_axes((0.14, 0.27, 0.8, 0.69))
+    axes.grid(axis="y", color=GRID)
+    axes.tick_params(length=0)
+    axes.yaxis.set_major_formatter("{x:.0%}" if percent else "{x:,.0f}")
+    if percent:
+        axes.set(ylim=(0, 1.02), yticks=(0, 0.25, 0.5, 0.75, 1))
+    else:
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return axes
+
+
+def _intervals(axes: Axes, estimates: Mapping[float, Estimate]) -> None:
+    lows, highs = zip(*((one.low, one.high) for one in estimates.values()), strict=True)
+    axes.vlines(list(estimates), lows, highs, color=INK, linewidth=1.2)
 
 
 def _periods(starts: Sequence[date], grain: str) -> list[date]:
     """The latest ones, with no gap, so that the axis is true to time."""
     if not starts:
         return []
-    first = date.fromordinal(max(min(starts).toordinal(), max(starts).toordinal() - 31 * MOST_PERIODS))
+    first = date.fromordinal(max(min(starts).toordinal(), max(starts).toordinal() - 31 * MAX_PERIODS))
     days = (first + timedelta(days=offset) for offset in range((max(starts) - first).days + 1))
-    return list(dict.fromkeys(map(GRAINS[grain], days)))[-MOST_PERIODS:]
+    return list(dict.fromkeys(map(GRAINS[grain], days)))[-MAX_PERIODS:]
 
 
-def _dates(starts: Sequence[date], grain: str) -> dict[str, Any]:
+def _date_ticks(axes: Axes, starts: Sequence[date], grain: str) -> None:
     labels = [f"{start:%b %Y}" if grain == "month" else f"{start.day} {start:%b}" for start in starts]
-    every = -(-len(labels) // MOST_LABELS)
-    return {"x_labels": labels, "x_labels_major_every": every, "show_minor_x_labels": False}
-
-
-def _with_interval(rate: Rate | None) -> dict[str, Any] | None:
-    if rate is None:
-        return None
-    return {"value": 100 * rate.estimate, "ci": {"low": 100 * rate.low, "high": 100 * rate.high}}
+    every = -(-len(labels) // MAX_LABELS)
+    axes.set_xticks(range(len(labels))[::every], labels[::every])
 
 
 def _label(name: str, width: int) -> str:
@@ -171,10 +149,10 @@ def _label(name: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width // 2]}…{text[-(width // 2) :]}"
 
 
-def _as_url(chart: Any) -> str:
-    root = chart.render_tree()
-    for parent in list(root.iter()):
-        # What only pygal's tooltips need, and is half of the size.
-        for child in [child for child in parent if child.tag in ("script", "desc") or not isinstance(child.tag, str)]:
-            parent.remove(child)
-    return f"data:image/svg+xml;base64,{b64encode(tostring(root)).decode()}"
+def _as_url(axes: Axes) -> str:
+    svg, figure = BytesIO(), axes.get_figure(root=True)
+    assert figure
+    figure.legend(loc="lower center", ncols=3, frameon=False, borderaxespad=0, columnspacing=1)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of glyphs that only the reader's fonts have
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"

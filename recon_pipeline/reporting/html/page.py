@@ -4,11 +4,11 @@ from collections import Counter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from recon_pipeline.records import State, short_hash
-from recon_pipeline.reporting.accuracy.judges import WEAK_AUROC, Performance
-from recon_pipeline.reporting.accuracy.rates import percent
+from recon_pipeline.core.records import State, short_hash
 from recon_pipeline.reporting.html import charts
 from recon_pipeline.reporting.html.gathering import ContractQuality, Quality
+from recon_pipeline.stats.check_quality import WEAK_AUROC, Performance
+from recon_pipeline.stats.estimates import percent
 
 Charts = dict[str, str | None]
 

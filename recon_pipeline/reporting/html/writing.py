@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from recon_pipeline.files import remove_drafts, written_whole
+from recon_pipeline.core.files import remove_drafts, written_whole
 from recon_pipeline.ledger import Ledger, Reader
 
 FILE_NAME = "report.html"

@@ -1,0 +1,1 @@
+"""recon.yaml, and strict YAML."""

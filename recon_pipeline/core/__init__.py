@@ -1,0 +1,1 @@
+"""Records, errors, time, files and processes, which every other package may use."""

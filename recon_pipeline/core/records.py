@@ -1,0 +1,182 @@
+"""Frozen records, states and hashing: the words that every other module shares."""
+
+import hashlib
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+Json = Any
+JsonObject = dict[str, Any]
+
+
+class State(StrEnum):
+    """A run's state under a contract. Only CONFIRMED means verified."""
+
+    CONFIRMED = "CONFIRMED"
+    DISAGREED = "DISAGREED"
+    FAIL = "FAIL"
+    PENDING = "PENDING"
+    MISSING_EVIDENCE = "MISSING_EVIDENCE"
+    PASS = "PASS"
+
+
+class Reason(StrEnum):
+    """Why an evaluator gave no score. Code decides by these; the message beside one is for people."""
+
+    NO_INPUT = "no_input"
+    CANNOT_TELL = "cannot_tell"
+    BAD_SCORE = "bad_score"
+    CRASHED = "crashed"
+    TIMED_OUT = "timed_out"
+    NO_MODEL_REPLY = "no_model_reply"
+    WAITS_FOR_MODEL = "waits_for_model"
+    NOT_SAMPLED = "not_sampled"
+    UNFINISHED = "unfinished"
+    ERASED = "erased"
+    ANSWER_CHANGED = "answer_changed"
+
+
+class Span(NamedTuple):
+    """One copy of a root or child run."""
+
+    run_id: str
+    trace_id: str
+    is_root: bool
+    name: str | None
+    run_type: str | None
+    started_at: datetime | None
+    finished: bool
+    project_id: str | None
+    thread: str | None
+    payload: JsonObject
+
+
+@dataclass(slots=True)
+class OutcomeRow:
+    """One row of an outcome file, as understood. Not frozen, which is slow for millions."""
+
+    line: int
+    cells: dict[str, str]
+    """The text of the columns that the source names, under those names."""
+    kind: Literal["stated", "conflict", "ignored", "rejected"]
+    """`conflict` is a row that contradicts another with which it should form one value."""
+    reason: str | None = None
+    """Why the row is not `stated`. Names columns and never quotes cells, which must stay erasable."""
+    key: tuple[str, ...] | None = None
+    observed_at: datetime | None = None
+    """For a bare date, the last microsecond of that day."""
+    day_start: datetime | None = None
+    """Set for a bare date only."""
+    is_right: bool | None = None
+    """What a label or an event says."""
+    value: JsonObject | None = None
+    """The reference. Rows that form one value each carry all of it. Empty cells are left out."""
+    complete: bool = True
+    """False if a cell of the value is empty or unreadable: the rest can disagree, but cannot confirm."""
+    fingerprint: str | None = None
+    """Equal for rows that say the same thing, however their files spell it."""
+    part: int = 0
+    """Position among the rows that form one value, so that identical line items are not duplicates."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something that a step could not process, and carried on without."""
+
+    place: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}"
+
+
+@dataclass
+class Report:
+    """What a step did. It reaches Dagster's event log, so it never holds the content of a run or outcome."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Report") -> "Report":
+        return Report(
+            self.counts + other.counts,
+            self.problems + other.problems,
+            self.warnings + other.warnings,
+            self.notes + other.notes,
+        )
+
+
+# What word processors and spreadsheets put in place of a space or an apostrophe.
+_LOOK_ALIKES = str.maketrans("\u00a0\u202f\u2019", "  '")
+_encode = msgspec.json.Encoder(order="sorted").encode
+parse_json = msgspec.json.Decoder().decode
+
+
+def canonical(value: Json) -> bytes:
+    """The one JSON form that is stored and hashed: UTF-8, sorted keys, no spaces."""
+    return _encode(value)
+
+
+def hash_bytes(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
+def hash_json(value: Json) -> str:
+    return hash_bytes(_encode(value))
+
+
+def digest(value: Json) -> str:
+    """A value's hash cut to a UUID, for ids and for joining on content that is stored apart."""
+    bits = hashlib.sha256(_encode(value)).hexdigest()
+    return f"{bits[:8]}-{bits[8:12]}-8{bits[13:16]}-8{bits[17:20]}-{bits[20:32]}"
+
+
+def key_digests(key: Sequence[str] | None) -> tuple[str, str] | tuple[None, None]:
+    """A join key as it is matched: exactly, and without regard to letter case."""
+    if not key:
+        return None, None
+    parts = [part if part.isascii() else unicodedata.normalize("NFC", part).translate(_LOOK_ALIKES) for part in key]
+    folded = [part.casefold() for part in parts]
+    exact = digest(parts)
+    return exact, exact if folded == parts else digest(folded)
+
+
+def hash_fraction(value: Json) -> float:
+    """A repeatable stand-in for a random number in [0, 1)."""
+    return int.from_bytes(hashlib.sha256(_encode(value)).digest()[:6]) / 2**48
+
+
+def short_hash(tagged: str) -> str:
+    return tagged.removeprefix("sha256:")[:12]
+
+
+def key_text(value: Json) -> str | None:
+    """A value as part of a join key: trimmed text, or None if it can identify nothing."""
+    if isinstance(value, str):
+        return value.strip() or None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value) if isinstance(value, int | float) else None
+
+
+def is_blank(value: Json) -> bool:
+    """Whether a value is no evidence at all: null, blank text, `{}` or a list of only such."""
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, list):
+        return all(map(is_blank, value))
+    return value is None or value == {}
+
+
+def as_reference(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {"answer": value}

@@ -1,0 +1,70 @@
+"""Asset checks: whether sources deliver, judges measure, and quality is steady."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from recon_pipeline.core.records import Problem
+from recon_pipeline.defs.resources import LedgerResource
+from recon_pipeline.defs.results import concerns_check, without_traceback
+from recon_pipeline.reporting.html.writing import kept_headlines
+from recon_pipeline.reporting.judge_health import MAX_UNSCORED, judge_health
+from recon_pipeline.reporting.source_health import source_health
+
+_SOURCE_CHECKS = {
+    "rejected": ("no_rejected_rows", "Every row of each source's latest files could be read."),
+    "match_rate": ("match_rate_holds", "New rows find their runs about as often as earlier ones did."),
+    "quiet": ("sources_deliver", "No source that runs are waiting for has gone quiet."),
+}
+_JUDGE_CHECKS = {
+    "unscored": (
+        "judges_have_evidence",
+        f"No check leaves more than {MAX_UNSCORED:.0%} of recent runs unscored.",
+    ),
+    "constant": ("scores_vary", "No judge gives every run the same score."),
+    "noise": (
+        "judges_read_their_input",
+        "Each semantic judge scores other runs' answers lower than a run's own.",
+    ),
+}
+_QUALITY_CHECKS = {
+    "disagreement": ("disagreement_is_steady", "Truth calls runs wrong no more often than in the weeks before."),
+    "missing": ("evidence_keeps_coming", "Windows close without evidence no more often than in the weeks before."),
+    "noise": ("judges_beat_chance", "No active check is noise when measured against ground truth."),
+}
+
+
+def _specs(asset: str, checks: dict[str, tuple[str, str]], after: list[str] | None = None) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(name, asset=asset, description=text, additional_deps=after) for name, text in checks.values()
+    ]
+
+
+# After judging, which is what gives new runs their keys.
+@dg.multi_asset_check(specs=_specs("delayed_outcomes", _SOURCE_CHECKS, after=["judge_scores"]))
+@without_traceback
+def source_checks(recon_ledger: LedgerResource) -> Iterator[dg.AssetCheckResult]:
+    with recon_ledger.open().read() as reader:
+        sources = source_health(reader)
+    for kind, (name, _) in _SOURCE_CHECKS.items():
+        yield concerns_check(name, [Problem(s.source, s.concerns[kind]) for s in sources if kind in s.concerns])
+
+
+@dg.multi_asset_check(specs=_specs("judge_scores", _JUDGE_CHECKS))
+@without_traceback
+def judge_checks(recon_ledger: LedgerResource) -> Iterator[dg.AssetCheckResult]:
+    with recon_ledger.open().read() as reader:
+        judges = judge_health(reader)
+    for kind, (name, _) in _JUDGE_CHECKS.items():
+        yield concerns_check(
+            name, [Problem(f"{j.contract}, {j.check}", j.concerns[kind]) for j in judges if kind in j.concerns]
+        )
+
+
+@dg.multi_asset_check(specs=_specs("quality_report", _QUALITY_CHECKS))
+@without_traceback
+def quality_checks(recon_ledger: LedgerResource) -> Iterator[dg.AssetCheckResult]:
+    headlines = kept_headlines(recon_ledger.open())
+    for kind, (name, _) in _QUALITY_CHECKS.items():
+        concerns = [Problem(one.contract, concern) for one in headlines for concern in one.concerns.get(kind, ())]
+        yield concerns_check(name, concerns)

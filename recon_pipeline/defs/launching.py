@@ -1,0 +1,79 @@
+"""Running jobs and the UI, in the project's own Dagster instance."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from recon_pipeline.config.settings import Project
+from recon_pipeline.core.records import Report
+from recon_pipeline.defs.instance import dagster_home, open_instance, tracked_run
+from recon_pipeline.ledger import Ledger
+
+if TYPE_CHECKING:
+    from dagster import DagsterInstance, Definitions
+
+    from recon_pipeline.upkeep.erasure.choosing import Plan
+
+
+def run_loop(project: Project, config: dict[str, Any] | None = None, *, replay_time: datetime | None = None) -> Report:
+    """Execute the job `recon_loop` here, then `recon_erasure` if it has work. `config` is by asset."""
+    from recon_pipeline.definitions import build_definitions
+    from recon_pipeline.upkeep.erasure.purging import unpurged_through
+
+    settings, definitions = project.load_settings(), build_definitions(project, replay_time=replay_time)
+    with open_instance(project) as instance:
+        report = _execute(project, instance, definitions, "recon_loop", config)
+        with Ledger.of(project).read() as reader:
+            is_due = settings.retention or unpurged_through(reader)
+        return report + _execute(project, instance, definitions, "recon_erasure") if is_due else report
+
+
+def run_erasure(project: Project, words: Sequence[str]) -> tuple["Plan", Report]:
+    """The words may be a customer's key, so they never become run config."""
+    from recon_pipeline.definitions import build_definitions
+    from recon_pipeline.defs.celery.job import cluster_of
+    from recon_pipeline.upkeep.erasure.recording import erase
+
+    with open_instance(project) as instance:
+        plan = erase(Ledger.of(project), words, cluster_of(project, project.load_settings().workers, instance))
+        return plan, _execute(project, instance, build_definitions(project), "recon_erasure")
+
+
+def _execute(
+    project: Project,
+    instance: "DagsterInstance",
+    definitions: "Definitions",
+    job_name: str,
+    config: dict[str, Any] | None = None,
+) -> Report:
+    from recon_pipeline.defs.results import read_back
+
+    run_config = {
+        "ops": {asset: {"config": settings} for asset, settings in (config or {}).items()},
+        "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+    }
+    job = definitions.resolve_job_def(job_name)
+    with tracked_run(project, instance) as run_id:
+        return read_back(job.execute_in_process(run_config, instance=instance, raise_on_error=False, run_id=run_id))
+
+
+def serve_ui(project: Project, host: str, port: int) -> NoReturn:
+    """Become `dagster dev`: the web server, and the daemon that runs the schedules and the sensors."""
+    with open_instance(project):
+        home = dagster_home(project)
+    environment = os.environ | {
+        "DAGSTER_HOME": str(home),
+        "RECON_PROJECT": str(project.root),
+        "RECON_HOME": str(project.home),
+        "RECON_INBOX": str(project.inbox),
+        # Dagster recommends `dg dev`, which needs a project file that an installed package does not have.
+        "PYTHONWARNINGS": "ignore:Function `dev_command` is superseded",
+    }
+    # Started in the background, Dagster would inherit an ignored SIGINT and then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.chdir(home)
+    command = ["-m", "dagster", "dev", "-m", "recon_pipeline.definitions", "-h", host, "-p", str(port)]
+    os.execve(sys.executable, [sys.executable, "-P", *command, "--log-level", "warning"], environment)

@@ -1,0 +1,172 @@
+"""What each asset does, as a plain function of the project. Where one asset needs several packages, they meet here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from zipfile import BadZipFile
+
+from recon_pipeline.config.settings import Project, Settings
+from recon_pipeline.config.strict_yaml import to_timedelta
+from recon_pipeline.contracts.pinning import pin_contracts
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import remove_drafts
+from recon_pipeline.core.records import Problem, Report
+from recon_pipeline.engine.on_ledger import Workers, WorkersDown, judging_engine
+from recon_pipeline.findings.investigations import investigate
+from recon_pipeline.findings.webhook import announce_findings
+from recon_pipeline.gate.binding import judge_gate_cases
+from recon_pipeline.gate.intake import pull_receipts, record_receipt
+from recon_pipeline.gate.outputs import RECEIPT_NAME, blank_receipt
+from recon_pipeline.judging.judge import judge_runs
+from recon_pipeline.judging.probing import probe_judges
+from recon_pipeline.ledger import Ledger
+from recon_pipeline.outcomes.feedback import ingest_feedback
+from recon_pipeline.outcomes.inbox import ingest_outcomes
+from recon_pipeline.publishing.datasets import write_datasets
+from recon_pipeline.publishing.feedback import write_feedback
+from recon_pipeline.publishing.promotion import promote
+from recon_pipeline.reporting.html.writing import refresh_report, rewrite_reports
+from recon_pipeline.review.annotation_queue import ingest_answers, send_to_queues
+from recon_pipeline.review.picking import pick_for_review
+from recon_pipeline.review.sheets import SHEET_NAME, blank_sheet, ingest_sheets
+from recon_pipeline.runs.inbox import ingest_exports
+from recon_pipeline.runs.pulling import pull_projects
+from recon_pipeline.settling.settle import settle_runs
+from recon_pipeline.upkeep.erasure.purging import purge
+from recon_pipeline.upkeep.erasure.recording import erase_expired
+
+
+@dataclass(frozen=True)
+class Job:
+    project: Project
+    settings: Settings
+    ledger: Ledger
+    workers: Workers | None = None
+    quiet_for: float = 0
+    since: datetime | None = None
+    until: datetime | None = None
+    rejudge: Sequence[str] = ()
+
+
+def contract_snapshots(job: Job) -> Report:
+    """Each contract frozen with the source of its evaluators. An edit pins a new snapshot."""
+    return pin_contracts(job.ledger, job.project.root, job.settings)
+
+
+def production_runs(job: Job) -> Report:
+    """The ledger's own copy of every trace, from inbox/runs and from LangSmith projects."""
+    report = ingest_exports(job.ledger, job.project, partial(record_receipt, job.ledger, "file"), job.quiet_for)
+    if job.settings.langsmith and job.settings.projects:
+        pulled = pull_projects(job.ledger, job.settings.langsmith, job.since, job.until)
+        return report + pulled + (Report() if pulled.problems else pull_receipts(job.ledger))
+    if job.since or job.until:
+        report.problems.append(Problem("backfill", "recon.yaml names no LangSmith project to pull from"))
+    return report
+
+
+def delayed_outcomes(job: Job) -> Report:
+    """Ground truth: every row of each source's files, and feedback that is declared as a source."""
+    report = ingest_outcomes(job.ledger, job.project, job.settings.sources, job.quiet_for)
+    return report + ingest_feedback(job.ledger, job.settings.projects, job.settings.sources)
+
+
+def review_labels(job: Job) -> Report:
+    """What reviewers said, on sheets in inbox/review and in LangSmith annotation queues."""
+    report = ingest_sheets(job.ledger, job.project.inbox, job.quiet_for)
+    return report + ingest_answers(job.ledger, job.settings.projects) if job.settings.projects else report
+
+
+def judge_scores(job: Job) -> Report:
+    """Reference-free checks on each run, under the snapshot that was active when it started. A pass is not truth."""
+    report = Report()
+    with judging_engine(job.ledger, job.settings.judges, job.workers) as engine:
+        try:
+            report += judge_runs(job.ledger, engine, job.rejudge)
+            report += judge_gate_cases(job.ledger, engine) + probe_judges(job.ledger, engine)
+        except WorkersDown as error:
+            report.problems.append(Problem("workers", str(error)))
+        return report + engine.report()
+
+
+def reconciliations(job: Job) -> Report:
+    """The state of each run under each contract, and its history. Only CONFIRMED means verified."""
+    with judging_engine(job.ledger, job.settings.judges, job.workers) as engine:
+        return settle_runs(job.ledger, engine) + engine.report()
+
+
+def review_queue(job: Job) -> Report:
+    """Runs picked for people to review: failed ones, wrong ones with no correction, and a random sample."""
+    report = pick_for_review(job.ledger, job.settings.review.daily_budget)
+    return report + send_to_queues(job.ledger, job.settings.projects) if job.settings.may_write("queue") else report
+
+
+def investigations(job: Job) -> Report:
+    """Runs whose truth contradicts their verdict, or itself, grouped into findings. `recon findings` lists them."""
+    return investigate(job.ledger) + announce_findings(job.ledger)
+
+
+def quality_report(job: Job) -> Report:
+    """Accuracy with its interval, releases, judges and findings, as one HTML file beside the ledger."""
+    refresh_report(job.ledger)
+    return Report()
+
+
+def dataset_examples(job: Job) -> Report:
+    """Settled runs that have a reference, as examples. Each dataset is also a JSONL file beside the ledger."""
+    return promote(job.ledger, job.project.datasets_folder)
+
+
+def langsmith_feedback(job: Job) -> Report:
+    """Scores, outcomes and states as feedback on the original runs. Off unless `langsmith.write` names feedback."""
+    langsmith = job.settings.langsmith
+    return write_feedback(job.ledger, langsmith) if langsmith and job.settings.may_write("feedback") else Report()
+
+
+def langsmith_datasets(job: Job) -> Report:
+    """The examples in LangSmith datasets. Off unless `langsmith.write` names datasets."""
+    return write_datasets(job.ledger) if job.settings.may_write("datasets") else Report()
+
+
+Step = Callable[[Job], Report]
+LOOP: dict[Step, list[Step]] = {
+    contract_snapshots: [],
+    production_runs: [],
+    judge_scores: [contract_snapshots, production_runs],
+    delayed_outcomes: [],
+    review_labels: [],
+    reconciliations: [judge_scores, delayed_outcomes, review_labels],
+    dataset_examples: [reconciliations],
+    review_queue: [reconciliations],
+    langsmith_feedback: [reconciliations],
+    langsmith_datasets: [dataset_examples],
+    investigations: [reconciliations],
+    quality_report: [reconciliations, investigations],
+}
+"""Each step in an order that works, and those that it must come after."""
+
+
+def erase_content(job: Job) -> Report:
+    """Erases runs past `retention`, and removes what is erased from every file and from LangSmith."""
+    report, retention = Report(), job.settings.retention
+    if retention and (expired := erase_expired(job.ledger, to_timedelta(retention), job.workers)):
+        report.notes.append(f"{expired:,} runs are older than {retention}, and their content is erased.")
+    return (
+        report + purge(job.ledger, partial(_rewrite_outputs, job)) + langsmith_datasets(job) + langsmith_feedback(job)
+    )
+
+
+def _rewrite_outputs(job: Job, erased: set[str], origins: set[str]) -> list[Problem]:
+    dataset_examples(job)
+    rewrite_reports(job.ledger, job.project.root)
+    sheets, problems = SHEET_NAME.format("*"), []
+    remove_drafts(job.project.root / sheets)
+    remove_drafts(job.project.gate_folder / "*")
+    files = [(blank_sheet, path, erased) for path in job.project.root.glob(sheets)]
+    files += [(blank_receipt, path, origins) for path in job.project.gate_folder.glob(RECEIPT_NAME.format("*"))]
+    for blank, path, run_ids in files:
+        try:
+            blank(path, run_ids)
+        except (ReconError, OSError, BadZipFile) as error:
+            problems.append(Problem(str(path), f"may still hold erased content; delete it ({error})"))
+    return problems

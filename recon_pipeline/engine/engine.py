@@ -1,0 +1,74 @@
+"""Runs tasks in worker processes, and fetches the model replies that their evaluators wait for."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol, Self
+
+from msgspec.structs import replace
+
+from recon_pipeline.contracts.snapshot import Snapshot
+from recon_pipeline.core.records import Report
+from recon_pipeline.engine.model_client import CAP_REACHED, Deferred, ModelClient
+from recon_pipeline.engine.pool import Pool
+from recon_pipeline.engine.tasks import Assessment, Reply, Task
+
+
+class Runner(Protocol):
+    def run(self, tasks: Sequence[Task]) -> list[Assessment | None]: ...
+    def close(self) -> None: ...
+
+
+class Engine:
+    def __init__(
+        self, snapshots: Mapping[str, Snapshot], model: ModelClient | None, pool: Runner | None = None
+    ) -> None:
+        """Without a model, checks that need one come back deferred, with the request that they would make."""
+        self.snapshots, self.model = snapshots, model
+        self._pool = pool or Pool(snapshots)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.close()
+
+    def run(self, tasks: Sequence[Task]) -> list[Assessment | None]:
+        """One result for each task: None if no candidate snapshot selects its run."""
+        results = self._pool.run(tasks)
+        unfinished: Sequence[int] = range(len(tasks))
+        while self.model and (waiting := {i: r for i in unfinished if (r := results[i]) and _waits(r)}):
+            requests = {
+                score.awaits: tasks[index].run_id
+                for index, result in waiting.items()
+                for score in result.scores.values()
+                if score.awaits
+            }
+            answers = self.model.answer(requests)
+            for index, result in waiting.items():
+                _hand_back(tasks[index], result, answers)
+            unfinished = list(waiting)
+            for index, again in zip(unfinished, self._pool.run([tasks[i] for i in unfinished]), strict=True):
+                results[index] = again
+        return results
+
+    def report(self) -> Report:
+        report = Report()
+        if self.model:
+            report.counts["model calls"] = self.model.calls_made
+            report.problems += self.model.problems
+            if self.model.cap_reached:
+                report.notes.append(f"Checks are deferred: {CAP_REACHED} (`judges` in recon.yaml).")
+        return report
+
+
+def _waits(result: Assessment) -> bool:
+    return any(score.awaits for score in result.scores.values())
+
+
+def _hand_back(task: Task, result: Assessment, answers: Mapping[str, Reply | Deferred]) -> None:
+    task.settled, task.replies = {}, task.replies or {}
+    for name, score in result.scores.items():
+        answer = answers[score.awaits.hash] if score.awaits else None
+        if isinstance(answer, Reply):
+            task.replies.setdefault(name, []).append(answer)
+        else:
+            task.settled[name] = replace(score, reason=str(answer), awaits=None) if answer else score

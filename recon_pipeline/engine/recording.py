@@ -1,0 +1,132 @@
+"""Assessments as rows of the ledger."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import pyarrow as pa
+
+from recon_pipeline.config.strict_yaml import to_timedelta
+from recon_pipeline.contracts.snapshot import COMPLETED, Snapshot
+from recon_pipeline.core.records import hash_bytes
+from recon_pipeline.engine.tasks import Assessment
+from recon_pipeline.ledger import Batch
+
+_FROM_THE_RUN = ("run_id", "trace_id", "trace_batch", "started_at", "receipt_id", "replaces", "is_retry")
+_AS_ASSESSED = dict.fromkeys(("finished", "self_contained"), pa.bool_()) | dict.fromkeys(
+    ("contract_hash", "inputs_hash", "outputs_hash", "release", "group_key", "thread"), pa.string()
+)
+
+# A retry that ends as before adds nothing.
+_REPEATS = """WITH retried AS (SELECT run_id, contract, replaces AS batch FROM $judgements WHERE is_retry)
+SELECT run_id FROM retried EXCEPT SELECT run_id FROM (
+    SELECT run_id, "check", status, reason FROM $scores
+    EXCEPT SELECT run_id, "check", status, reason FROM scores SEMI JOIN retried USING (run_id, contract, batch)
+)"""
+
+
+@dataclass(frozen=True)
+class Judgements:
+    """Rows made ready before the ledger is opened, a column at a time since there may be millions."""
+
+    judgements: pa.Table
+    scores: pa.Table
+    keys: pa.Table
+    details: dict[str, bytes]
+
+    @classmethod
+    def of(cls, runs: pa.Table, results: Sequence[Assessment | None], snapshots: Mapping[str, Snapshot]) -> Self:
+        """`runs` have the columns `_FROM_THE_RUN`. One with no result was not selected."""
+        runs = runs.select(_FROM_THE_RUN).filter(pa.array([result is not None for result in results], pa.bool_()))
+        done = [result for result in results if result]
+        verdicts, hashes = [one.verdict for one in done], [hash_bytes(one.details) for one in done]
+        judgements = pa.table(
+            dict(zip(runs.column_names, runs.columns, strict=True))
+            | {
+                "contract": _texts([snapshots[one.contract_hash].terms.name for one in done]),
+                **{name: pa.array([getattr(one, name) for one in done], kind) for name, kind in _AS_ASSESSED.items()},
+                "verdict": _texts(verdicts),
+                "because": _texts([None if v == "pass" else _because(a) for a, v in zip(done, verdicts, strict=True)]),
+                "completed": _flags([one.scores[COMPLETED].passed for one in done]),
+                "deferred": _flags([v != "pass" and a.is_deferred for a, v in zip(done, verdicts, strict=True)]),
+                "content_hash": _texts(hashes),
+            }
+        )
+        details = {content_hash: one.details for content_hash, one in zip(hashes, done, strict=True)}
+        return cls(judgements, _scores(judgements, done), _keys(judgements, done, snapshots), details)
+
+    def record(self, batch: Batch) -> int:
+        """Returns how many were new."""
+        if not len(self.judgements):
+            return 0
+        judgements, scores, keys, details = self.judgements, self.scores, self.keys, self.details
+        if any(judgements["is_retry"].to_pylist()):
+            repeats = batch.arrow(_REPEATS, judgements=judgements, scores=scores)
+            judgements, scores, keys = (
+                batch.arrow("FROM $rows ANTI JOIN $repeats USING (run_id)", rows=rows, repeats=repeats)
+                for rows in (judgements, scores, keys)
+            )
+            details = {content_hash: details[content_hash] for content_hash in judgements["content_hash"].to_pylist()}
+        batch.store("judgement", details)
+        batch.append("scores", scores)
+        windows = "SELECT * EXCLUDE (started_at, seconds), started_at + to_seconds(seconds) AS closes_at FROM $keys"
+        batch.append_query("run_keys", windows, keys=keys)
+        return batch.append("judgements", judgements.drop_columns("is_retry"))
+
+
+def _texts(values: Sequence[str | None]) -> pa.Array:
+    return pa.array(values, pa.string())
+
+
+def _flags(values: Sequence[bool | None]) -> pa.Array:
+    return pa.array(values, pa.bool_())
+
+
+def _because(assessment: Assessment) -> str:
+    scores = assessment.scores.items()
+    failed = [name for name, score in scores if score.passed is False]
+    return ", ".join(failed or [f"{name} ({s.reason})" for name, s in scores if s.status in ("unscored", "deferred")])
+
+
+def _repeated(judgements: pa.Table, positions: list[int], *columns: str) -> dict[str, pa.ChunkedArray]:
+    taken = judgements.select(columns).take(pa.array(positions, pa.int64()))
+    return dict(zip(columns, taken.columns, strict=True))
+
+
+def _scores(judgements: pa.Table, done: Sequence[Assessment]) -> pa.Table:
+    positions = [position for position, one in enumerate(done) for _ in one.scores]
+    scores = [score for one in done for score in one.scores.values()]
+    return pa.table(
+        _repeated(judgements, positions, "run_id", "contract")
+        | {
+            "check": _texts([check for one in done for check in one.scores]),
+            "status": _texts([score.status for score in scores]),
+            "score": pa.array([score.score for score in scores], pa.float64()),
+            "passed": _flags([score.passed for score in scores]),
+            "code": _texts([score.code for score in scores]),
+            "reason": _texts([score.reason for score in scores]),
+        }
+    )
+
+
+def _keys(judgements: pa.Table, done: Sequence[Assessment], snapshots: Mapping[str, Snapshot]) -> pa.Table:
+    expected_under = {
+        contract_hash: [
+            (outcome.source, authority, to_timedelta(outcome.within).total_seconds())
+            for authority, outcome in enumerate(snapshots[contract_hash].terms.outcomes)
+        ]
+        for contract_hash in {one.contract_hash for one in done}
+    }
+    positions = [position for position, one in enumerate(done) for _ in one.keys]
+    expected = [outcome for one in done for outcome in expected_under[one.contract_hash]]
+    keys = [key for one in done for key in one.keys]
+    return pa.table(
+        _repeated(judgements, positions, "run_id", "contract", "started_at")
+        | {
+            "source": _texts([source for source, _, _ in expected]),
+            "authority": pa.array([authority for _, authority, _ in expected], pa.int32()),
+            "seconds": pa.array([seconds for _, _, seconds in expected], pa.float64()),
+            "key": _texts([exact for exact, _ in keys]),
+            "folded_key": _texts([folded for _, folded in keys]),
+        }
+    )

@@ -1,0 +1,47 @@
+"""A worker process: assesses batches of tasks, and shows the parent what it is running."""
+
+import mmap
+import os
+import struct
+import time
+from multiprocessing.connection import Connection
+
+import msgspec
+
+from recon_pipeline.contracts.snapshot import Snapshot
+from recon_pipeline.contracts.trial import LOAD_SECONDS
+from recon_pipeline.core.overlap import tune_for_bulk_work
+from recon_pipeline.core.processes import serve
+from recon_pipeline.engine.assessment import assess
+from recon_pipeline.engine.tasks import Assessment, Work
+
+PROGRESS = struct.Struct("qd256p")
+"""The position of the current task, the seconds that its current step may take, and that step's evaluator."""
+FLUSH_SECONDS = 0.1
+
+
+def _work(channel: Connection, shared: int) -> None:
+    progress, decoder = mmap.mmap(shared, PROGRESS.size), msgspec.msgpack.Decoder(Work)
+    os.register_at_fork(after_in_child=progress.close)
+    snapshots: dict[str, Snapshot] = {}
+
+    def watch(name: str, seconds: float) -> None:
+        PROGRESS.pack_into(progress, 0, position, seconds, name.encode())
+
+    while True:
+        work = decoder.decode(channel.recv_bytes())
+        snapshots |= {key: Snapshot.restore(key, body) for key, body in work.snapshots.items()}
+        done: list[Assessment | None] = []
+        flushed = time.monotonic()
+        for position, task in enumerate(work.tasks):
+            watch("", LOAD_SECONDS)
+            done.append(assess(task, snapshots, watch))
+            if time.monotonic() - flushed > FLUSH_SECONDS or position == len(work.tasks) - 1:
+                watch("", LOAD_SECONDS)
+                channel.send_bytes(msgspec.msgpack.encode(done))
+                done, flushed = [], time.monotonic()
+
+
+if __name__ == "__main__":
+    tune_for_bulk_work()
+    serve(_work)

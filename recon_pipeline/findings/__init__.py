@@ -1,0 +1,1 @@
+"""Runs whose truth contradicts their verdict: opening, grouping, announcing and closing them."""

@@ -1,0 +1,1 @@
+"""Bytes to records: traces, tables and gate receipts."""

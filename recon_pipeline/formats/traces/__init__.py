@@ -1,0 +1,1 @@
+"""Run exports, and the shapes of the traces in them."""

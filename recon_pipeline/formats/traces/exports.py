@@ -1,0 +1,153 @@
+"""Reading a run export: JSONL or JSON, either also gzipped, or Parquet."""
+
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import pyarrow as pa
+
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Json, Span, canonical
+from recon_pipeline.formats.traces.spans import parse_run_json, spans_of
+
+MAX_LINE = 64 * 2**20
+MAX_DOCUMENT = 512 * 2**20
+_LIST_FIELDS = ("runs", "items", "post", "patch")
+
+
+class Rejected(NamedTuple):
+    line: int
+    cause: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.cause}"
+
+
+@dataclass
+class Export:
+    """The spans of a file, counted as they are read."""
+
+    path: Path
+    spans: int = 0
+    rejected: int = 0
+    first_rejection: str | None = None
+
+    def __iter__(self) -> Iterator[Span]:
+        for item in read_export(self.path):
+            if isinstance(item, Span):
+                self.spans += 1
+                yield item
+            else:
+                self.rejected, self.first_rejection = self.rejected + 1, self.first_rejection or str(item)
+        if self.rejected and not self.spans:
+            raise ReconError(f"it holds no run; {self.first_rejection}")
+
+    @property
+    def warning(self) -> str | None:
+        return f"{self.rejected:,} rejected, the first at {self.first_rejection}" if self.rejected else None
+
+
+def read_export(path: Path) -> Iterator[Span | Rejected]:
+    """Raises ReconError at the point where the rest of the file cannot be read."""
+    name = path.name.lower()
+    try:
+        if name.endswith(".parquet"):
+            yield from _read_parquet(path)
+        elif name.removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json")):
+            with gzip.open(path) if name.endswith(".gz") else path.open("rb") as file:
+                yield from _read_json(file)  # type: ignore[arg-type]
+        else:
+            raise ReconError("not a run export: expected .jsonl or .json (also .gz), or .parquet")
+    except EOFError:
+        raise ReconError("the file is cut short") from None
+    except UnicodeError:
+        raise ReconError("not valid UTF-8") from None
+    except (OSError, zlib.error, pa.ArrowException) as error:
+        raise ReconError(f"cannot be read: {str(error).splitlines()[0][:200]}") from None
+
+
+def _read_parquet(path: Path) -> Iterator[Span | Rejected]:
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
+        rows = (row for batch in file.iter_batches(2_000) for row in batch.to_pylist(maps_as_pydicts="strict"))
+        for position, row in enumerate(rows, start=1):
+            yield from _read_text(canonical({name: _plain(cell) for name, cell in row.items()}), position)
+
+
+def _plain(cell: Json) -> Json:
+    """Nanosecond times arrive as pandas objects, and a struct has a null for each field of any other row."""
+    if isinstance(cell, dict):
+        return {name: value for name, value in cell.items() if value is not None}
+    if isinstance(cell, bytes):
+        return cell.decode()
+    return cell.isoformat() if hasattr(cell, "isoformat") else cell
+
+
+def _read_json(file: IO[bytes]) -> Iterator[Span | Rejected]:
+    encoding = json.detect_encoding(file.read(4))  # PowerShell writes UTF-16
+    file.seek(0)
+    text = io.TextIOWrapper(file, encoding)
+    lines = enumerate(iter(lambda: text.readline(MAX_DOCUMENT + 1), ""), start=1)
+    for position, (number, line) in enumerate((number, line) for number, line in lines if line.strip()):
+        if position == 0 and _opens_a_document(line):
+            yield from _read_document(line + text.read(MAX_DOCUMENT + 1 - len(line)))
+        elif position and len(line) > MAX_LINE:
+            raise ReconError(f"line {number} is longer than {MAX_LINE // 2**20} MiB")
+        else:
+            yield from _read_text(line, number)
+
+
+def _opens_a_document(first_line: str) -> bool:
+    line = first_line.strip()
+    return line.startswith("[") or line.endswith(("{", "[", ",")) or len(first_line) > MAX_LINE
+
+
+def _read_document(text: str) -> Iterator[Span | Rejected]:
+    if len(text) > MAX_DOCUMENT:
+        raise ReconError(f"one JSON document of more than {MAX_DOCUMENT // 2**20} MiB; export it as JSONL")
+    try:
+        document = parse_run_json(text)
+    except ValueError as error:
+        raise ReconError(str(error)) from None
+    for position, run in enumerate(_runs_in(document), start=1):
+        yield from _read_run(run, position)
+
+
+def _read_text(text: str | bytes, line: int) -> Iterator[Span | Rejected]:
+    try:
+        value = parse_run_json(text)
+    except ValueError as error:
+        yield Rejected(line, str(error))
+        return
+    for run in _runs_in(value):
+        yield from _read_run(run, line)
+
+
+def _read_run(run: Json, line: int) -> list[Span] | list[Rejected]:
+    try:
+        return list(spans_of(run))
+    except ValueError as error:
+        return [Rejected(line, str(error))]
+
+
+def _runs_in(value: Json) -> list[Json]:
+    if isinstance(value, list):
+        return value
+    if not isinstance(value, dict) or "id" in value or "run_id" in value:
+        return [value]
+    fields = [field for field in _LIST_FIELDS if isinstance(value.get(field), list)]
+    return (
+        [
+            {"operation": field, **run} if field in ("post", "patch") and isinstance(run, dict) else run
+            for field in fields
+            for run in value[field]
+        ]
+        if fields
+        else [value]
+    )

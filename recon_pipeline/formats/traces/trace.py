@@ -1,0 +1,43 @@
+"""One root run with its children, put together from the copies that were recorded."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from recon_pipeline.core.records import Json, JsonObject, is_blank
+
+
+@dataclass(slots=True)
+class Trace:
+    root: JsonObject
+    children: list[JsonObject]
+
+    @classmethod
+    def assemble(cls, spans: Iterable[JsonObject], run_id: str) -> Self:
+        """`spans` are in the order in which they were recorded."""
+        runs: dict[str, JsonObject] = {}
+        for span in spans:
+            earlier = runs.get(span["id"])
+            runs[span["id"]] = _merged(earlier, span) if earlier else span
+        root = runs.pop(run_id)
+        root["thread_id"] = thread_of(root.setdefault("metadata", {}))
+        return cls(root, sorted(runs.values(), key=_in_time))
+
+    def children_of_type(self, run_type: str) -> list[JsonObject]:
+        return [child for child in self.children if child.get("run_type") == run_type]
+
+
+def thread_of(metadata: JsonObject) -> Json:
+    return metadata.get("thread_id", metadata.get("session_id", metadata.get("conversation_id")))
+
+
+def _in_time(run: JsonObject) -> tuple[str, str]:
+    return run.get("start_time", ""), run["id"]
+
+
+def _merged(earlier: JsonObject, later: JsonObject) -> JsonObject:
+    """A finished run is frozen: another copy can only add what it lacks."""
+    kept, adds = (earlier, later) if earlier["finished"] else (later, earlier)
+    merged = adds | {name: value for name, value in kept.items() if not is_blank(value) or name not in adds}
+    merged["metadata"] = adds.get("metadata", {}) | kept.get("metadata", {})
+    return merged

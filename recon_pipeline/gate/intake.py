@@ -1,0 +1,121 @@
+"""Ingesting the receipts of gate runs, from inbox/runs and from LangSmith experiments."""
+
+from datetime import timedelta
+
+import pyarrow as pa
+
+from recon_pipeline.contracts.pinned import latest_snapshots
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Problem, Report, hash_json, key_digests
+from recon_pipeline.formats.receipts import Receipt, as_document, runs_of
+from recon_pipeline.formats.traces.spans import pulled_spans
+from recon_pipeline.langsmith.connection import Connection
+from recon_pipeline.langsmith.datasets import find_dataset
+from recon_pipeline.langsmith.experiments import Experiment, fetch_receipt, gate_experiments
+from recon_pipeline.langsmith.failures import Denied, Unavailable
+from recon_pipeline.ledger import Contents, Ledger
+from recon_pipeline.ledger.spans import record_spans
+
+WARN_FOR = timedelta(days=14)
+"""Nobody will fix an older experiment that cannot be read."""
+
+
+def record_receipt(ledger: Ledger, provider: str, receipt: Receipt, origin: str) -> bool:
+    """Whether it was new. Each of the three writes can be repeated after a kill."""
+    with ledger.exclusively("receipts"):
+        with ledger.read() as reader:
+            known = reader.value("SELECT content_hash FROM receipts WHERE receipt_id = $id", id=receipt.receipt_id)
+        if known and known != hash_json(as_document(receipt.without_cases())):
+            raise ReconError("the receipt was changed: the ledger has another with its id")
+        if known:
+            return False
+        runs = (run for case in receipt.cases for run in runs_of(case.run_id, receipt.ran_at, case.root, case.attempt))
+        try:
+            spans = [span for run in runs for span in pulled_spans(run)]
+        except ValueError as error:
+            raise ReconError(f"a case of the receipt: {error}") from None
+        _record_cases(ledger, receipt)
+        list(record_spans(ledger, spans))
+        _record_head(ledger, receipt, provider, origin)
+    return True
+
+
+def _record_cases(ledger: Ledger, receipt: Receipt) -> None:
+    contents = Contents()
+    rows = [
+        {
+            "receipt_id": receipt.receipt_id,
+            "run_id": case.run_id,
+            "at_gate": case.candidate.result,
+            "source_run_id": case.example.source_run_id,
+            "folded_keys": [key_digests(key)[1] for key in case.keys.values() if key],
+            "content_hash": contents.add(
+                {"example": case.example, "keys": case.keys, "candidate": case.candidate, "baseline": case.baseline}
+            ),
+        }
+        for case in receipt.cases
+    ]
+    if not rows:
+        return
+    cases, of_erased_runs = (
+        pa.Table.from_pylist(rows),
+        "FROM $cases WHERE source_run_id::VARCHAR IN (FROM erased_origins)",
+    )
+    with ledger.write("gate_cases") as batch:
+        if batch.append_query("gate_cases", "FROM $cases ANTI JOIN gate_cases USING (run_id)", cases=cases):
+            withheld = batch.withhold(f"SELECT content_hash {of_erased_runs}", cases=cases)
+            batch.store("gate_case", contents.without(withheld))
+            erased = f"SELECT run_id, run_id AS trace_id, 'gate_case' AS why {of_erased_runs}"
+            batch.append_query("erasures", erased, cases=cases)
+
+
+def _record_head(ledger: Ledger, receipt: Receipt, provider: str, origin: str) -> None:
+    contents = Contents()
+    copied = ("receipt_id", "contract", "contract_hash", "commit", "dirty", "baseline", "ran_at")
+    row = {name: getattr(receipt, name) for name in copied} | {
+        "decision": receipt.decision.outcome,
+        "dataset": receipt.dataset.name,
+        "dataset_version": receipt.dataset.version,
+        "target": receipt.target.name,
+        "provider": provider,
+        "origin": origin,
+        "content_hash": contents.add(as_document(receipt.without_cases())),
+    }
+    with ledger.write("receipts") as batch:
+        batch.append("receipts", [row])
+        batch.store("receipt", contents)
+
+
+def pull_receipts(ledger: Ledger) -> Report:
+    """From the experiments that gate runs recorded on the contracts' datasets."""
+    report = Report()
+    with ledger.read() as reader:
+        datasets = {one.terms.dataset.name for one in latest_snapshots(reader).values() if one.terms.dataset}
+        known = set(reader.column("SELECT receipt_id FROM receipts"))
+    try:
+        for name in sorted(datasets):
+            with Connection.from_environment() as connection:
+                dataset_id = find_dataset(connection, name)
+                for experiment in gate_experiments(connection, dataset_id) if dataset_id else ():
+                    if experiment.receipt_id not in known:
+                        _pull_receipt(ledger, connection, experiment, report)
+    except ReconError as error:
+        # A key may be meant for traces only.
+        messages = report.warnings if isinstance(error, Denied) else report.problems
+        messages.append(Problem("pulling gate experiments", str(error)))
+    return report
+
+
+def _pull_receipt(ledger: Ledger, connection: Connection, experiment: Experiment, report: Report) -> None:
+    place = f"LangSmith experiment {experiment.name}"
+    try:
+        if receipt := fetch_receipt(connection, experiment):
+            report.counts["receipts"] += record_receipt(ledger, "langsmith", receipt, place)
+            return
+        cause = "not all of its cases are in LangSmith yet. If its upload failed, drop its receipt into inbox/runs"
+    except Unavailable:
+        raise
+    except ReconError as error:
+        cause = str(error)
+    if ledger.clock() - experiment.started_at < WARN_FOR:
+        report.warnings.append(Problem(place, cause))

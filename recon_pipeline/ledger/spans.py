@@ -1,0 +1,86 @@
+"""Appending the spans that the ledger does not have yet."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.overlap import overlapped
+from recon_pipeline.core.records import Span, canonical, digest, hash_bytes
+from recon_pipeline.ledger.connection import Ledger
+from recon_pipeline.ledger.traces import MAX_BYTES, MAX_ROWS
+
+_SCHEMA = pa.schema(
+    {
+        "run_id": pa.string(),
+        "trace_id": pa.string(),
+        "is_root": pa.bool_(),
+        "name": pa.string(),
+        "run_type": pa.string(),
+        "started_at": pa.string(),
+        "finished": pa.bool_(),
+        "project_id": pa.string(),
+        "thread": pa.string(),
+        "size": pa.int64(),
+        "content_hash": pa.string(),
+        "body": pa.string(),
+    }
+)
+
+
+def record_spans(ledger: Ledger, spans: Iterable[Span]) -> Iterator[int]:
+    """Yields how many root runs were new in each batch. If `spans` fails, what it gave is kept."""
+    return overlapped(partial(_record, ledger), _tables(spans))
+
+
+def _record(ledger: Ledger, arrived: pa.Table) -> int:
+    with ledger.write("spans") as batch:
+        batch.execute(
+            """CREATE TEMP TABLE known AS
+            SELECT run_id, content_hash, project_id FROM spans SEMI JOIN $arrived USING (run_id)""",
+            arrived=arrived,
+        )
+        # The same copy may come again with the project, which write-back needs and a file did not name.
+        added = batch.append_query(
+            "spans",
+            """SELECT * EXCLUDE (body) FROM $arrived a ANTI JOIN known k
+                ON a.content_hash = k.content_hash AND (a.project_id IS NULL OR a.project_id = k.project_id)
+            WHERE trace_id NOT IN (SELECT trace_id FROM erasures) AND run_id NOT IN (SELECT run_id FROM erasures)""",
+            arrived=arrived,
+        )
+        appended = f"(FROM spans WHERE batch = {batch.number})"
+        only_those = "" if added == len(arrived) else f"SEMI JOIN {appended} USING (content_hash)"
+        bodies = f"SELECT content_hash AS hash, 'span' AS kind, body FROM $arrived {only_those}"
+        batch.append_query("content", bodies, arrived=arrived)
+        new = f"SELECT count(DISTINCT run_id) FROM {appended} ANTI JOIN known USING (run_id) WHERE is_root"
+        return int(batch.value(new))
+
+
+def _tables(spans: Iterable[Span]) -> Iterator[pa.Table]:
+    rows: dict[str, tuple[Any, ...]] = {}
+    size, failure = 0, None
+    try:
+        for run_id, trace_id, is_root, name, run_type, _, finished, project_id, thread, payload in spans:
+            body = canonical(payload)
+            content_hash = hash_bytes(body)
+            facts = (run_id, trace_id, is_root, name, run_type, payload.get("start_time"), finished, project_id)
+            rows[content_hash] = (*facts, thread and digest(thread), len(body), content_hash, body)
+            size += len(body)
+            if size > MAX_BYTES or len(rows) == MAX_ROWS:
+                yield _table(rows)
+                rows, size = {}, 0
+    except ReconError as error:
+        failure = error
+    if rows:
+        yield _table(rows)
+    if failure:
+        raise failure
+
+
+def _table(rows: dict[str, tuple[Any, ...]]) -> pa.Table:
+    table = pa.table(list(zip(*rows.values(), strict=True)), schema=_SCHEMA)
+    position = _SCHEMA.get_field_index("started_at")
+    # Arrow reads ISO text many times as fast as it converts Python's times.
+    return table.set_column(position, "started_at", table["started_at"].cast(pa.timestamp("us", "UTC")))

@@ -1,0 +1,1 @@
+"""What several steps read: the views in the .sql files here, and some of them as records."""

@@ -1,0 +1,57 @@
+-- Derived relations that more than one step reads.
+
+CREATE VIEW stored WITH (DEFER_BINDING) AS SELECT kind, hash, any_value(body) AS body FROM content GROUP BY kind, hash;
+
+-- Runs of which no gate case may be kept: the erased, and those whose example held an erased value.
+CREATE VIEW erased_origins WITH (DEFER_BINDING) AS
+SELECT run_id FROM erasures
+UNION SELECT run_id FROM examples e JOIN erased_content c ON c.hash = e.content_hash AND c.batch >= e.batch;
+
+-- Reports print a key on the first of its lines only. The other lines are rejected, and are still about that key.
+CREATE VIEW rows_by_owner WITH (DEFER_BINDING) AS
+WITH in_files AS (SELECT source, name AS file, provider, r.* FROM outcome_rows r JOIN outcome_files USING (batch))
+FROM in_files
+UNION ALL
+SELECT line_item.* REPLACE (above.key AS key, above.folded_key AS folded_key)
+FROM (
+    FROM in_files WHERE key IS NULL AND kind = 'rejected'
+        AND source IN (SELECT source FROM sources WHERE regexp_matches(settings, '"(rows|combine)":'))
+) line_item
+ASOF JOIN (FROM outcome_rows WHERE key IS NOT NULL) above ON above.batch = line_item.batch
+    AND above.line < line_item.line;
+
+-- Picks that nobody has answered. After two weeks they expire, as the tracer's copy of the trace does.
+CREATE VIEW unanswered_picks WITH (DEFER_BINDING) AS
+SELECT p.*, recorded_at + INTERVAL 14 DAY AS expires_at FROM current_picks p JOIN batches USING (batch)
+ANTI JOIN (FROM current_reviews WHERE is_right IS NOT NULL) USING (run_id, contract) ANTI JOIN erasures USING (run_id);
+
+-- Root runs that can be found in a project that we pull.
+CREATE VIEW pulled_runs WITH (DEFER_BINDING) AS
+SELECT run_id, any_value(project) AS project, any_value(project_id) AS project_id, min(started_at) AS started_at,
+    bool_or(finished) AS finished
+FROM spans JOIN (SELECT project_id, arg_max(project, batch) AS project FROM pulls GROUP BY 1) USING (project_id)
+WHERE is_root GROUP BY run_id HAVING min(started_at) IS NOT NULL;
+
+CREATE VIEW findings WITH (DEFER_BINDING) AS
+SELECT
+    finding AS id, contract, kind, failed_checks, gate_commit, min(contract_hash) AS contract_hash,
+    min(release) AS release, count_if(status = 'open') AS open, count_if(status = 'closed') AS closed,
+    count_if(status = 'resolved') AS resolved, first_seen_at,
+    coalesce(min(run_id) FILTER (status = 'open'), min(run_id)) AS example,
+    max({content_hash: comparison_hash, batch: comparison_batch})
+        FILTER (comparison_hash IS NOT NULL AND gate_commit IS NULL) AS comparison
+FROM current_investigations JOIN (
+    SELECT finding, min(recorded_at) AS first_seen_at FROM investigations JOIN batches USING (batch) GROUP BY 1
+) USING (finding)
+GROUP BY ALL;
+
+-- What has become of each case of a gate run: a state, or wrong or unscored if the gate knew that already.
+CREATE VIEW gate_results WITH (DEFER_BINDING) AS
+SELECT receipt_id, run_id, at_gate, CASE
+    WHEN at_gate = 'wrong' OR at_gate = 'failed' AND state = 'DISAGREED' THEN 'wrong'
+    WHEN state IN ('DISAGREED', 'CONFIRMED') THEN state
+    WHEN at_gate = 'right' THEN 'CONFIRMED'
+    WHEN at_gate = 'unscored' THEN 'unscored'
+    ELSE coalesce(state, if(at_gate = 'failed', 'FAIL', 'PENDING'))
+END AS result
+FROM gate_cases LEFT JOIN (FROM current_states WHERE is_gate_case) USING (run_id);

@@ -1,1 +1,0 @@
-"""How right the application is, how good its judges are, and whether either has changed."""

@@ -1,0 +1,154 @@
+"""One run's history: what it was asked, how it was judged, what truth said, and when."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import pyarrow as pa
+
+from recon_pipeline.contracts.pinned import load_snapshots
+from recon_pipeline.contracts.snapshot import Snapshot
+from recon_pipeline.core.errors import ReconError, suggest
+from recon_pipeline.core.records import JsonObject
+from recon_pipeline.engine.evaluation import gather
+from recon_pipeline.engine.judged_runs import load_evidence
+from recon_pipeline.ledger import Reader, Row
+from recon_pipeline.ledger.lookup import find_runs, folded_keys
+from recon_pipeline.reporting.tables.reading import plain_rows
+
+MAX_RUNS = 20
+SAMPLE_SIZE = 6
+
+
+OutcomeRows = Callable[[Reader, Sequence[str]], pa.Table]
+"""The outcome rows with some folded keys, each with the status that settling gives it."""
+
+
+def explain(reader: Reader, words: Sequence[str], outcome_rows: OutcomeRows) -> JsonObject:
+    run_ids = find_runs(reader, words)
+    snapshots = load_snapshots(reader)
+    histories = [
+        history for run_id in run_ids[-MAX_RUNS:] for history in _histories(reader, run_id, snapshots, outcome_rows)
+    ]
+    stray_rows = [] if run_ids else _without_keys(outcome_rows(reader, folded_keys(words)))
+    if not run_ids and not stray_rows:
+        raise ReconError(f"no run has the id or key `{' '.join(words)}`. Give every part of a composite key.")
+    return {"runs": histories, "earlier_runs": run_ids[:-MAX_RUNS], "outcomes_without_run": stray_rows}
+
+
+def _histories(
+    reader: Reader, run_id: str, snapshots: Mapping[str, Snapshot], outcome_rows: OutcomeRows
+) -> list[JsonObject]:
+    judgements = reader.rows(
+        "FROM judgements JOIN batches USING (batch) WHERE run_id = $run ORDER BY contract, batch", run=run_id
+    )
+    current = {judgement["contract"]: judgement for judgement in judgements}
+    if not current:
+        return [{"run_id": run_id, "contract": None}]
+    details = reader.content_of("judgement", judgements)
+    histories = []
+    for contract, judgement in current.items():
+        about = {"run": run_id, "contract": contract}
+        terms = snapshots[judgement["contract_hash"]].terms
+        evidence = load_evidence(reader, contract, [run_id]).get(run_id)
+        keys = reader.column(
+            "SELECT folded_key::VARCHAR FROM run_keys WHERE run_id = $run AND contract = $contract", **about
+        )
+        rows = _without_keys(outcome_rows(reader, keys))
+        histories.append(
+            {
+                name: judgement[name]
+                for name in ("run_id", "contract", "contract_hash", "started_at", "release", "verdict")
+            }
+            | {name: details.get(judgement["content_hash"], {}).get(name) for name in ("case", "keys")}
+            | {name: evidence and getattr(evidence, name) for name in ("question", "answer", "error", "context")}
+            | {
+                "erased": evidence is None,
+                "answer_changed": bool(evidence and evidence.answer_changed),
+                "judgements": [
+                    _judgement(reader, one, details.get(one["content_hash"], {}), snapshots)
+                    for one in judgements
+                    if one["contract"] == contract
+                ],
+                "outcomes": [row for row in rows if row["source"] in {outcome.source for outcome in terms.outcomes}],
+                "comparisons": _with_content(reader, "comparisons", "comparison", "score, passed, reason", about),
+                "reviews": _with_content(reader, "reviews", "review", "is_right, observed_at, origin", about),
+                "states": reader.rows(
+                    """SELECT recorded_at, state, reason, contract_hash, f.name AS file, outcome_line AS line
+                    FROM states s JOIN batches USING (batch) LEFT JOIN outcome_files f ON f.batch = s.outcome_batch
+                    WHERE run_id = $run AND contract = $contract ORDER BY s.batch""",
+                    **about,
+                ),
+                "examples": reader.rows(
+                    """SELECT dataset, split, origin, live FROM current_examples
+                    WHERE run_id = $run AND contract = $contract""",
+                    **about,
+                ),
+            }
+        )
+    return histories
+
+
+def _judgement(reader: Reader, judgement: Row, details: JsonObject, snapshots: Mapping[str, Snapshot]) -> JsonObject:
+    checks = snapshots[judgement["contract_hash"]].terms.checks
+    scores = reader.rows(
+        """SELECT "check", status, score, passed, reason FROM scores
+        WHERE batch = $batch AND run_id = $run_id AND contract = $contract ORDER BY "check" """,
+        **{name: judgement[name] for name in ("batch", "run_id", "contract")},
+    )
+    for score in scores:
+        evaluator = checks[score["check"]]
+        score |= {"use": evaluator.use, "min": evaluator.min, **_remarks(reader, details, score["check"])}
+    return {name: judgement[name] for name in ("recorded_at", "contract_hash", "verdict")} | {"scores": scores}
+
+
+def _remarks(reader: Reader, details: JsonObject, check: str) -> JsonObject:
+    calls: list[JsonObject] = []
+    for request_hash in details.get("calls", {}).get(check, ()):
+        facts = reader.rows("SELECT content_hash, batch FROM model_calls WHERE request_hash = $hash", hash=request_hash)
+        calls += reader.content_of("call", facts).values()
+    return {"comment": details.get("comments", {}).get(check), "calls": calls}
+
+
+def _with_content(reader: Reader, table: str, kind: str, columns: str, about: Row) -> list[Row]:
+    rows = reader.rows(
+        f"""SELECT recorded_at, {columns}, content_hash, batch FROM {table} JOIN batches USING (batch)
+        WHERE run_id = $run AND contract = $contract ORDER BY batch""",
+        **about,
+    )
+    contents = reader.content(kind, [row["content_hash"] for row in rows], [row.pop("batch") for row in rows])
+    for row in rows:
+        content = contents.get(row.pop("content_hash"), {})
+        row |= _remarks(reader, content, "compare") if kind == "comparison" else content
+    return rows
+
+
+def _without_keys(outcomes: pa.Table) -> list[Row]:
+    return list(plain_rows(outcomes.drop_columns("key")))
+
+
+def sample_check(reader: Reader, check: str) -> list[JsonObject]:
+    """A handful of runs with exactly what a check was given and said: passed, failed and unscored ones in turn."""
+    snapshots = load_snapshots(reader)
+    runs = reader.rows(
+        f"""SELECT run_id, contract, contract_hash, content_hash, batch, status, score, passed, reason
+        FROM current_judgements JOIN scores USING (run_id, contract, batch)
+        WHERE "check" = $check AND status <> 'not_sampled'
+        ORDER BY row_number() OVER (PARTITION BY contract, passed ORDER BY started_at DESC), contract, passed
+        LIMIT {SAMPLE_SIZE}""",
+        check=check,
+    )
+    if not runs:
+        names = {name for snapshot in snapshots.values() for name in snapshot.terms.checks}
+        raise ReconError(
+            f"`{check}` has judged no run yet." if check in names else f"no check `{check}`. {suggest(check, names)}"
+        )
+    samples = []
+    for run in runs:
+        details = reader.content_of("judgement", [run]).get(run["content_hash"], {})
+        evaluator = snapshots[run["contract_hash"]].terms.checks[check]
+        evidence = load_evidence(reader, run["contract"], [run["run_id"]]).get(run["run_id"])
+        samples.append(
+            {name: run[name] for name in ("run_id", "contract", "status", "score", "passed", "reason")}
+            | {"check": check, "use": evaluator.use, "min": evaluator.min}
+            | {"given": gather(evaluator, evidence) if evidence else {}, **_remarks(reader, details, check)}
+        )
+    return samples

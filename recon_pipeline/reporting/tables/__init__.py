@@ -1,0 +1,1 @@
+"""The tables that `recon export` and `read_table` give."""

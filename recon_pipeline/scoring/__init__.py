@@ -1,1 +1,0 @@
-"""A trace and a snapshot in, scores out."""

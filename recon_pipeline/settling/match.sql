@@ -1,0 +1,129 @@
+-- Which outcome rows apply to which runs. Nothing here depends on the time.
+-- Inputs: keys (of run_keys), rows (of outcome_rows), judgements (the current ones), through (the last batch to see)
+
+CREATE OR REPLACE TEMP TABLE source_settings AS
+FROM sources WHERE batch <= $through QUALIFY batch = max(batch) OVER (PARTITION BY source);
+
+CREATE OR REPLACE TEMP TABLE readings AS
+WITH files AS (FROM outcome_files WHERE batch <= $through)
+FROM files WHERE batch NOT IN (SELECT replaces FROM files WHERE replaces IS NOT NULL);
+
+CREATE OR REPLACE TEMP TABLE expectations AS
+SELECT
+    k.* EXCLUDE (batch),
+    s.kind,
+    s.settings ->> 'event' = 'wrong' AS silence_is_right,
+    j.started_at,
+    j.receipt_id IS NOT NULL AS is_gate_case,
+    CASE WHEN k.key IS NOT NULL THEN lead(j.started_at) OVER (
+        PARTITION BY k.contract, k.source, k.key, j.receipt_id IS NULL ORDER BY j.started_at, k.run_id
+    ) END AS next_start
+FROM $keys k
+JOIN $judgements j USING (run_id, contract, batch)
+LEFT JOIN source_settings s USING (source)
+WHERE j.receipt_id IS NULL OR s.kind = 'value';
+
+-- A file that was overwritten cannot be read again when its source's settings are fixed. Its values give
+-- way to those that the file of the same name now has for their keys.
+CREATE OR REPLACE TEMP TABLE misread_values AS
+SELECT DISTINCT old.batch, r.key
+FROM readings old
+JOIN readings new
+    ON (old.source, old.name) = (new.source, new.name) AND old.batch < new.batch
+        AND old.settings_hash <> new.settings_hash
+JOIN $rows r ON r.batch = new.batch AND r.kind = 'stated'
+WHERE old.kind = 'value';
+
+-- One row for each thing said. Rows that form one value are represented by the first of them.
+CREATE OR REPLACE TEMP TABLE statements AS
+WITH said AS (
+    SELECT
+        f.source, f.kind, r.* EXCLUDE (kind, reason, part),
+        r.kind = 'conflict' AS inconsistent,
+        count(*) OVER (PARTITION BY f.source, r.key) > 1 AS shares_key
+    FROM $rows r JOIN readings f USING (batch) ANTI JOIN misread_values USING (batch, key)
+    WHERE r.kind IN ('stated', 'conflict') AND r.part = 0
+),
+deliveries_of_key AS (
+    SELECT
+        source, key, observed_at, first_read_at, batch,
+        list(DISTINCT fingerprint) AS fingerprints,
+        lag(fingerprints) OVER (PARTITION BY source, key, observed_at ORDER BY first_read_at, batch) AS previous
+    FROM said WHERE shares_key
+    GROUP BY source, key, observed_at, first_read_at, batch
+),
+-- A file that drops or, at the same stated time, adds a row says something new with all its rows.
+repeats AS (
+    SELECT s.batch, s.line
+    FROM said s
+    JOIN deliveries_of_key t
+        ON (s.source, s.key, s.first_read_at, s.batch) = (t.source, t.key, t.first_read_at, t.batch)
+        AND s.observed_at IS NOT DISTINCT FROM t.observed_at
+    WHERE s.shares_key
+    QUALIFY s.line > min(s.line) OVER (PARTITION BY s.batch, s.first_read_at, s.fingerprint)
+        OR (
+            list_contains(previous, s.fingerprint) AND list_has_all(fingerprints, previous)
+            AND (s.observed_at IS NULL OR len(fingerprints) = len(previous))
+        )
+)
+SELECT
+    s.* EXCLUDE (observed_at, shares_key),
+    coalesce(s.observed_at, s.first_read_at) AS observed_at
+FROM said s ANTI JOIN repeats USING (batch, line);
+
+-- Letter case is ignored where that fits one run key, unless a file itself tells two spellings apart.
+CREATE OR REPLACE TEMP TABLE key_matches AS
+WITH case_matters AS (
+    SELECT source, folded_key FROM $rows r JOIN readings USING (batch)
+    WHERE r.kind IN ('stated', 'conflict')
+    GROUP BY source, folded_key, batch HAVING min(key) <> max(key)
+    UNION
+    SELECT source, folded_key FROM expectations
+    GROUP BY source, folded_key, contract HAVING min(key) <> max(key)
+)
+SELECT
+    e.run_id, e.contract, e.started_at, e.next_start, e.closes_at, e.is_gate_case, s.*,
+    s.key = e.key OR c.folded_key IS NULL AS fits
+FROM statements s
+JOIN expectations e USING (source, folded_key)
+LEFT JOIN case_matters c USING (source, folded_key);
+
+-- A value applies to every run with its key, a label to the last one that started before it.
+CREATE OR REPLACE TEMP TABLE claims AS
+WITH ranked AS (
+    SELECT *, rank() OVER (
+        PARTITION BY run_id, contract, source ORDER BY observed_at DESC, first_read_at DESC, batch DESC
+    ) = 1 AS is_current
+    FROM key_matches
+    WHERE fits AND (
+        kind = 'value'
+        OR kind = 'label' AND NOT is_gate_case
+            AND started_at <= observed_at AND coalesce(observed_at < next_start, true)
+    )
+)
+SELECT
+    run_id, contract, source, kind, batch, line, observed_at, is_right, filled, fingerprint, content_hash, is_current,
+    is_current AND (
+        bool_or(inconsistent) OVER tied
+        OR CASE kind
+            WHEN 'value' THEN min(fingerprint) OVER tied <> max(fingerprint) OVER tied
+            ELSE coalesce(bool_or(is_right) OVER tied <> bool_and(is_right) OVER tied, false)
+        END
+    ) AS conflict,
+    is_current AND line = min(line) OVER tied AS decides
+FROM ranked
+WINDOW tied AS (PARTITION BY run_id, contract, source, is_current);
+
+-- Every run that an event may mean. Only a bare date, or a key that fits in case alone, leaves several.
+CREATE OR REPLACE TEMP TABLE event_candidates AS
+SELECT
+    run_id, contract, source, batch, line, observed_at, is_right,
+    coalesce(day_start, observed_at) <= closes_at AS in_window,
+    fits AND row_number() OVER (
+        PARTITION BY contract, batch, line ORDER BY fits DESC, in_window DESC, started_at, run_id
+    ) = 1 AS chosen
+FROM (
+    SELECT * FROM key_matches WHERE kind = 'event' AND NOT is_gate_case
+    QUALIFY fits OR NOT bool_or(fits) OVER (PARTITION BY contract, batch, line)
+)
+WHERE started_at <= observed_at AND coalesce(coalesce(day_start, observed_at) < next_start, true);

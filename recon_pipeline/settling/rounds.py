@@ -1,0 +1,72 @@
+"""What one round of settling covers: the runs that new facts, or the passing of time, may have changed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+import pyarrow as pa
+
+from recon_pipeline.core.records import hash_json
+from recon_pipeline.ledger import Reader, sql_file, views
+from recon_pipeline.settling.matching import match, with_keys
+
+KEYS_TRIED_FIRST = 100
+PROVEN = pa.schema({"contract": pa.string(), "source": pa.string()})
+
+
+@dataclass(frozen=True)
+class Round:
+    """Outcomes and time are fixed for it, so that its slices agree. What comes meanwhile is for the next."""
+
+    through: int
+    now: datetime
+    proven: pa.Table
+    """Contracts and event sources between which some row has matched."""
+    premises: str
+    runs: pa.Table
+    has_news: bool
+
+    @classmethod
+    def begin(cls, reader: Reader) -> Self:
+        through, now = reader.value("SELECT (coalesce(max(batch), 0), greatest($now, max(recorded_at))) FROM batches")
+        proven = _proven(reader, through)
+        rules = [sql_file(__package__, name) for name in ("match", "settle")]
+        premises = hash_json([*rules, sql_file(views.__name__, "current"), proven.to_pylist()])
+        last = reader.rows("FROM settlings ORDER BY batch DESC LIMIT 1")
+        if not last or last[0]["premises"] != premises:
+            runs = reader.arrow("SELECT run_id, contract FROM current_judgements ORDER BY trace_batch")
+            return cls(through, now, proven, premises, runs, has_news=bool(len(runs)))
+        since, settled_at = last[0]["through"], last[0]["settled_at"]
+        query = sql_file(__package__, "unsettled")
+        runs = reader.arrow(query, since=since, settled_at=settled_at, through=through, now=now)
+        has_news = reader.value(
+            """SELECT EXISTS (
+                FROM batches WHERE batch > $since AND step IN ('judgements', 'outcome_files', 'sources', 'reviews')
+            ) OR EXISTS (FROM $runs ANTI JOIN (FROM current_states WHERE uncompared) USING (run_id, contract))""",
+            since=since,
+            runs=runs,
+        )
+        return cls(through, now, proven, premises, runs, has_news)
+
+
+def _proven(reader: Reader, through: int) -> pa.Table:
+    """One match is enough, and the first few keys nearly always have one."""
+    proven = PROVEN.empty_table()
+    if not reader.value("SELECT count(*) FROM outcome_files WHERE kind = 'event'"):
+        return proven
+    for is_first_try in (True, False):
+        keys = reader.column(
+            """SELECT folded_key::VARCHAR FROM (
+                SELECT DISTINCT contract, source, folded_key
+                FROM outcome_rows r JOIN outcome_files f USING (batch) JOIN run_keys USING (source, folded_key)
+                WHERE f.kind = 'event' AND r.kind = 'stated'
+            ) ANTI JOIN $proven USING (contract, source)
+            QUALIFY $first = (row_number() OVER (PARTITION BY contract, source ORDER BY folded_key) <= $count)""",
+            count=KEYS_TRIED_FIRST,
+            proven=proven,
+            first=is_first_try,
+        )
+        if keys:
+            query = "SELECT contract, source FROM $event_candidates WHERE chosen UNION FROM $proven ORDER BY ALL"
+            proven = reader.arrow(query, proven=proven, **match(reader, through, **with_keys(reader, keys)))
+    return proven

@@ -1,0 +1,47 @@
+-- What became of each outcome row.
+-- Inputs: rows (of outcome_rows), and from match.sql: statements, key_matches, claims, event_candidates, misread_values
+
+WITH uses AS (
+    SELECT batch, line, bool_or(conflict) AS conflict, bool_or(is_current) AS is_current, true AS in_window
+    FROM $claims GROUP BY ALL
+    UNION ALL
+    SELECT batch, line, false, true, bool_or(in_window) FROM $event_candidates WHERE chosen GROUP BY ALL
+),
+fitting AS (SELECT batch, line, bool_or(fits) AS fits FROM $key_matches GROUP BY ALL),
+read AS (
+    SELECT
+        r.*, f.source, f.name AS file, later.batch IS NOT NULL OR m.key IS NOT NULL AS read_again,
+        CASE WHEN r.part = 0 THEN r.line
+            ELSE min(r.line) FILTER (r.part = 0) OVER (PARTITION BY r.batch, r.fingerprint)
+        END AS first_line
+    FROM $rows r
+    JOIN outcome_files f USING (batch)
+    LEFT JOIN outcome_files later ON later.replaces = r.batch
+    LEFT JOIN $misread_values m ON (m.batch, m.key) = (r.batch, r.key)
+),
+judged AS (
+    SELECT r.source, r.file, r.batch, r.line, r.observed_at, r.first_read_at, r.content_hash, CASE
+        WHEN r.read_again THEN ['superseded', 'the file was read again, whole or with other settings']
+        WHEN r.kind IN ('ignored', 'rejected') THEN [r.kind, r.reason]
+        WHEN s.line IS NULL THEN ['duplicate', 'repeats the current row of its key']
+        WHEN r.kind = 'conflict' THEN ['conflict', r.reason]
+        WHEN u.conflict THEN ['conflict', 'another row of this file says otherwise for the same key and time']
+        WHEN u.is_current AND NOT u.in_window THEN ['matched', 'after its run''s window closed, so it does not count']
+        WHEN u.is_current THEN ['matched', r.reason]
+        WHEN NOT u.is_current THEN ['superseded', 'a later row revises it']
+        WHEN f.fits THEN ['unmatched', 'no production run with this key had started when it was observed']
+        WHEN NOT f.fits THEN ['unmatched', 'its key fits only in another letter case, where case tells keys apart']
+        ELSE ['unmatched', 'no run has this key']
+    END AS outcome
+    FROM read r
+    LEFT JOIN $statements s ON (s.batch, s.line) = (r.batch, r.first_line)
+    LEFT JOIN uses u ON (u.batch, u.line) = (r.batch, r.first_line)
+    LEFT JOIN fitting f ON (f.batch, f.line) = (r.batch, r.first_line)
+)
+SELECT
+    source, file, line, outcome[1] AS status, outcome[2] AS reason, (body -> 'key')::VARCHAR AS key, observed_at,
+    first_read_at, (body -> 'cells')::VARCHAR AS cells
+FROM judged LEFT JOIN (
+    SELECT DISTINCT hash, body FROM content WHERE kind = 'outcome' AND hash IN (SELECT content_hash FROM $rows)
+) ON hash = content_hash
+ORDER BY batch, line

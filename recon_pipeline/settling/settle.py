@@ -1,0 +1,86 @@
+"""Deriving the state of each run that may have changed, and appending those that did."""
+
+import logging
+
+import pyarrow as pa
+
+from recon_pipeline.core.overlap import overlapped
+from recon_pipeline.core.records import Problem, Report
+from recon_pipeline.engine.engine import Engine
+from recon_pipeline.engine.on_ledger import WorkersDown
+from recon_pipeline.ledger import Batch, Ledger, Reader, Table, sql_file
+from recon_pipeline.ledger.chain import column_types
+from recon_pipeline.ledger.traces import Chunk, in_chunks
+from recon_pipeline.settling.comparisons import compare_values
+from recon_pipeline.settling.matching import match
+from recon_pipeline.settling.rounds import Round
+
+log = logging.getLogger(__name__)
+
+SLICE = 200_000
+"""Runs settled in one transaction."""
+# What settle.sql needs of a match. It is kept in memory, since the ledger is closed while answers are compared.
+_KEPT = {
+    "runs": "SELECT * EXCLUDE (trace_id, outputs_hash, content_hash) FROM $runs",
+    "readings": "FROM $readings WHERE covers_until IS NOT NULL",
+    "expectations": "SELECT * EXCLUDE (folded_key) FROM $expectations",
+    "claims": "FROM $claims WHERE decides",
+    "event_candidates": "FROM $event_candidates",
+}
+
+
+def settle_runs(ledger: Ledger, engine: Engine) -> Report:
+    report = Report()
+    with ledger.read() as reader:
+        this_round = Round.begin(reader)
+    total = len(this_round.runs)
+    starts = range(0, total, SLICE)
+
+    def compare(start: int) -> dict[str, pa.Table]:
+        with ledger.read() as reader:
+            matched, due = _match(reader, this_round.runs.slice(start, SLICE), this_round.through)
+        try:
+            report.counts["comparisons"] += 0 if report.problems else compare_values(ledger, engine, due)
+        except WorkersDown as error:
+            report.problems.append(Problem("workers", str(error)))
+        return matched
+
+    def settle(matched: dict[str, pa.Table]) -> int:
+        with ledger.write("states") as batch:
+            batch.execute(sql_file(__package__, "settle"), now=this_round.now, proven=this_round.proven, **matched)
+            return _append_changes(batch, Table("derived_states"))
+
+    report.counts["changes"] = 0
+    for start, changes in zip(starts, overlapped(settle, map(compare, starts)), strict=True):
+        report.counts["changes"] += changes
+        if total > SLICE:
+            log.info("%s of %s runs settled", f"{min(start + SLICE, total):,}", f"{total:,}")
+    if this_round.has_news:
+        with ledger.write("settlings") as batch:
+            done = {"through": this_round.through, "settled_at": this_round.now, "premises": this_round.premises}
+            batch.append("settlings", [done])
+    return report
+
+
+def _match(reader: Reader, runs: pa.Table, through: int) -> tuple[dict[str, pa.Table], list[Chunk]]:
+    """The inputs of settle.sql for some runs, and the comparisons that are due for them."""
+    reader.execute(sql_file(__package__, "slice"), slice=runs)
+    inputs = {name: Table(f"slice_{name}") for name in ("keys", "rows", "judgements")}
+    matched = match(reader, through, **inputs) | {"runs": Table("(FROM slice_judgements WHERE is_in_slice)")}
+    kept = {name: reader.arrow(query, **matched) for name, query in _KEPT.items()}
+    if kept["claims"]["filled"].null_count == len(kept["claims"]):  # no value among them
+        return kept, []
+    return kept, in_chunks(
+        reader, reader.arrow(sql_file(__package__, "comparisons_due"), **matched).sort_by("trace_batch")
+    )
+
+
+def _append_changes(batch: Batch, derived: Table) -> int:
+    changed = " OR ".join(f"new.{name} IS DISTINCT FROM old.{name}" for name in column_types(batch, derived))
+    return batch.append_query(
+        "states",
+        f"""SELECT new.*, old.state AS previous_state, old.batch AS replaces FROM $derived new
+        LEFT JOIN (FROM current_states SEMI JOIN $derived USING (run_id, contract)) old USING (run_id, contract)
+        WHERE {changed}""",
+        derived=derived,
+    )

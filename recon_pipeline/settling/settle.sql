@@ -1,0 +1,172 @@
+-- The state of each run, as `derived_states`.
+-- Inputs: runs (current judgements), now, proven (contracts and event sources between which some row has matched),
+--     and from match.sql: expectations, claims, event_candidates, readings
+
+-- What each source, and the reviewers, have stated about a run.
+CREATE OR REPLACE TEMP TABLE said_of_runs AS
+WITH from_rows AS (
+    SELECT
+        c.run_id, c.contract, c.source, c.kind AS basis, c.batch, c.line, c.observed_at, c.conflict,
+        CASE
+            WHEN c.conflict THEN NULL
+            WHEN c.kind = 'label' THEN c.is_right
+            WHEN c.filled = 'none' OR NOT j.finished THEN NULL
+            WHEN NOT j.completed OR NOT m.passed THEN false
+            WHEN m.passed AND c.filled = 'all' THEN true
+        END AS says_right,
+        coalesce(
+            c.kind = 'value' AND NOT c.conflict AND c.filled <> 'none' AND j.completed AND m.run_id IS NULL, false
+        ) AS awaits_comparison,
+        CASE WHEN c.kind = 'value' AND c.filled = 'all' THEN c.content_hash END AS reference_hash,
+        CASE
+            WHEN c.conflict THEN 'rows of ' || c.source || ' conflict'
+            WHEN c.kind = 'label' THEN 'the label from ' || c.source || ' was withdrawn'
+            WHEN m.reason IS NOT NULL THEN 'the value from ' || c.source || ' could not be compared: ' || m.reason
+            WHEN c.filled <> 'all' THEN 'the value from ' || c.source || ' has an empty or unreadable cell'
+        END AS obstacle
+    FROM $claims c
+    JOIN $runs j USING (run_id, contract)
+    LEFT JOIN comparisons m
+        ON (m.run_id, m.contract, m.judgement, m.fingerprint) = (c.run_id, c.contract, j.batch, c.fingerprint::UUID)
+    WHERE c.decides
+    UNION ALL
+    SELECT run_id, contract, source, 'event', batch, line, observed_at, false, is_right, false, NULL, NULL
+    FROM $event_candidates WHERE chosen AND in_window
+    QUALIFY row_number() OVER (PARTITION BY run_id, contract, source ORDER BY observed_at, batch, line) = 1
+)
+SELECT f.*, e.authority FROM from_rows f JOIN $expectations e USING (run_id, contract, source)
+UNION ALL BY NAME
+SELECT
+    run_id, contract, 'review' AS source, 'review' AS basis, -1 AS authority, max(batch) AS batch,
+    max(observed_at) AS observed_at, false AS awaits_comparison, 'reviewers differ' AS obstacle,
+    count(DISTINCT is_right) > 1 OR count(DISTINCT correction) > 1 AS conflict,
+    CASE WHEN count(DISTINCT is_right) = 1 THEN bool_and(is_right) END AS says_right,
+    CASE WHEN NOT conflict THEN min(content_hash) FILTER (correction IS NOT NULL) END AS reference_hash
+FROM current_reviews WHERE is_right IS NOT NULL
+GROUP BY run_id, contract;
+
+-- The unbroken periods for which an event source's files are complete.
+CREATE OR REPLACE TEMP TABLE coverage AS
+WITH spans_of_time AS (
+    SELECT DISTINCT source, coalesce(covers_from, '-infinity') AS since, least(covers_until, first_read_at) AS until
+    FROM $readings WHERE covers_until IS NOT NULL AND rejected = 0
+),
+gaps AS (
+    SELECT *, coalesce(since > max(until) OVER (
+        PARTITION BY source ORDER BY since, until ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    ), true) AS follows_gap
+    FROM spans_of_time WHERE since < until
+)
+SELECT source, min(since) AS since, max(until) AS until
+FROM (SELECT *, sum(follows_gap::INTEGER) OVER (PARTITION BY source ORDER BY since, until) AS period FROM gaps)
+GROUP BY source, period;
+
+-- Where the window of each expectation is, and whether its source's silence says anything.
+CREATE OR REPLACE TEMP TABLE waits AS
+WITH proven AS (SELECT DISTINCT contract, source FROM $event_candidates WHERE chosen UNION FROM $proven),
+possibly_meant AS (SELECT DISTINCT run_id, contract, source FROM $event_candidates WHERE in_window)
+SELECT
+    e.run_id, e.contract, e.source, e.authority, e.closes_at,
+    coalesce(e.kind IN ('label', 'event') AND e.next_start <= e.closes_at AND f.run_id IS NULL, false) AS replaced,
+    $now <= e.closes_at AS is_open,
+    e.kind IS DISTINCT FROM 'event' OR (c.source IS NOT NULL AND p.source IS NOT NULL) AS covered,
+    CASE
+        WHEN e.key IS NULL THEN 'the run has no key for ' || e.source
+        WHEN e.kind IS DISTINCT FROM 'event' OR is_open THEN 'nothing from ' || e.source
+        WHEN c.source IS NULL THEN 'the files of ' || e.source || ' do not cover the whole window'
+        WHEN p.source IS NULL THEN 'no row of ' || e.source || ' has matched a run, so its silence says nothing'
+        WHEN m.run_id IS NOT NULL THEN 'an event of ' || e.source || ' may mean this run or another with its key'
+    END AS why_no_silence,
+    CASE WHEN why_no_silence IS NULL AND NOT replaced THEN e.silence_is_right END AS silence_says_right
+FROM $expectations e
+LEFT JOIN said_of_runs f USING (run_id, contract, source)
+LEFT JOIN proven p USING (contract, source)
+LEFT JOIN possibly_meant m USING (run_id, contract, source)
+LEFT JOIN coverage c ON c.source = e.source AND c.since <= e.started_at AND e.closes_at < c.until;
+
+CREATE OR REPLACE TEMP TABLE derived_states AS
+WITH stated AS (
+    SELECT * FROM said_of_runs WHERE says_right IS NOT NULL OR awaits_comparison
+    QUALIFY authority = min(authority) OVER (PARTITION BY run_id, contract)
+),
+-- The right answer comes from the highest authority that agrees with the one that decides.
+right_answers AS (
+    SELECT run_id, contract, arg_min_null(f.reference_hash, f.authority) AS reference_hash,
+        arg_min(f.basis, f.authority) AS basis
+    FROM said_of_runs f JOIN stated s USING (run_id, contract)
+    WHERE f.says_right = s.says_right AND (f.basis = 'value' OR f.reference_hash IS NOT NULL)
+    GROUP BY ALL
+),
+unusable AS (
+    SELECT run_id, contract, bool_or(conflict) AS conflict, arg_min(obstacle, authority) AS obstacle,
+        bool_or(awaits_comparison) AS uncompared
+    FROM said_of_runs WHERE conflict OR says_right IS NULL GROUP BY ALL
+),
+by_source AS (
+    SELECT run_id, contract,
+        '{' || array_to_string(list_sort(list(to_json(source) || ':' || says_right)), ',') || '}' AS said
+    FROM said_of_runs WHERE says_right IS NOT NULL GROUP BY ALL
+),
+waiting AS (
+    SELECT
+        run_id, contract, bool_and(replaced) AS replaced, max(closes_at) AS closes_at,
+        bool_or(is_open AND NOT replaced) AS is_open, bool_and(covered OR replaced) AS covered,
+        arg_min(why_no_silence, authority) FILTER (NOT replaced) AS obstacle,
+        arg_min(silence_says_right, authority) AS silence_says_right,
+        arg_min(source, authority) FILTER (silence_says_right IS NOT NULL) AS silent_source
+    FROM waits GROUP BY ALL
+),
+weighed AS (
+    SELECT
+        j.run_id, j.contract, j.contract_hash, j.verdict,
+        s.run_id IS NULL AND w.silent_source IS NOT NULL AND j.finished AND u.conflict IS NOT true AS by_silence,
+        CASE WHEN by_silence THEN w.silence_says_right AND j.completed IS NOT false ELSE s.says_right END AS is_right,
+        CASE WHEN by_silence THEN 'silence' WHEN is_right IS NOT NULL THEN s.basis END AS decided_by,
+        CASE WHEN by_silence THEN w.silent_source ELSE s.source END AS decider,
+        CASE
+            WHEN is_right IS NOT NULL AND NOT (by_silence AND j.verdict = 'fail') THEN [
+                CASE WHEN is_right THEN 'CONFIRMED' ELSE 'DISAGREED' END,
+                CASE decided_by
+                    WHEN 'review' THEN 'a reviewer says it was ' || if(is_right, 'right', 'wrong')
+                    WHEN 'label' THEN decider || ' says it was ' || if(is_right, 'right', 'wrong')
+                    WHEN 'event' THEN decider || ' has an event inside the window'
+                    WHEN 'silence' THEN decider || ' covers the whole window and has no event'
+                    ELSE CASE
+                        WHEN is_right THEN 'the output matches the value from '
+                        WHEN j.completed THEN 'the output differs from the value from '
+                        ELSE 'the run did not complete, and there is a value from '
+                    END || decider
+                END
+            ]
+            WHEN j.verdict = 'fail' THEN ['FAIL', 'failed ' || j.because]
+            WHEN s.awaits_comparison THEN ['PENDING', 'the value from ' || s.source || ' is yet to be compared']
+            WHEN NOT j.finished AND $now <= j.started_at + INTERVAL 24 HOUR
+                THEN ['PENDING', 'the run has not finished']
+            WHEN w.is_open THEN ['PENDING', 'the window is open: ' || coalesce(u.obstacle, w.obstacle)]
+            WHEN j.deferred AND j.run_id NOT IN (SELECT run_id FROM erasures)
+                THEN ['PENDING', 'a check is deferred: ' || j.because]
+            WHEN NOT j.finished THEN ['MISSING_EVIDENCE', 'the run never finished']
+            WHEN NOT w.replaced THEN ['MISSING_EVIDENCE', 'the window closed: ' || coalesce(u.obstacle, w.obstacle)]
+            WHEN j.verdict = 'unscored' THEN ['MISSING_EVIDENCE', 'unscored: ' || j.because]
+            WHEN u.conflict THEN ['MISSING_EVIDENCE', u.obstacle]
+            WHEN w.replaced THEN ['PASS', 'no check failed, and a later run with its key replaced it; not verified']
+            ELSE ['PASS', 'no check failed and no outcome is expected; not verified']
+        END AS outcome,
+        s.batch AS outcome_batch, s.line AS outcome_line, s.observed_at, r.reference_hash,
+        CASE WHEN r.reference_hash IS NOT NULL THEN if(r.basis = 'review', 'correction', 'value') END
+            AS reference_origin,
+        CASE WHEN by_silence THEN json_object(decider, is_right)::VARCHAR ELSE k.said END AS said,
+        coalesce(u.conflict, false) AS conflict, coalesce(w.replaced, false) AS replaced, w.closes_at,
+        coalesce(w.covered, true) AS covered, coalesce(u.uncompared, false) AS uncompared,
+        j.receipt_id IS NOT NULL AS is_gate_case, j.started_at, j.release, j.completed
+    FROM $runs j
+    LEFT JOIN stated s USING (run_id, contract)
+    LEFT JOIN right_answers r USING (run_id, contract)
+    LEFT JOIN unusable u USING (run_id, contract)
+    LEFT JOIN by_source k USING (run_id, contract)
+    LEFT JOIN waiting w USING (run_id, contract)
+)
+SELECT
+    * EXCLUDE (by_silence, outcome) RENAME (decided_by AS basis, decider AS source),
+    outcome[1] AS state, outcome[2] AS reason
+FROM weighed;

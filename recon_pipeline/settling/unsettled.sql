@@ -1,0 +1,33 @@
+-- The runs whose state may have changed since the last round.
+-- Inputs: since and settled_at (the last round's batch and time), through and now (this round's)
+
+WITH judged AS (SELECT run_id, contract FROM judgements WHERE batch > $since),
+new_files AS (FROM outcome_files WHERE batch > $since AND batch <= $through),
+superseded AS (FROM outcome_files WHERE batch IN (SELECT replaces FROM new_files)),
+touched_keys AS (
+    SELECT folded_key FROM outcome_rows WHERE batch > $since OR batch IN (SELECT batch FROM superseded)
+    UNION ALL
+    SELECT folded_key FROM run_keys SEMI JOIN judged USING (run_id, contract)
+),
+due AS (
+    FROM judged
+    UNION ALL
+    SELECT run_id, contract FROM run_keys
+    WHERE folded_key IN (FROM touched_keys)
+        OR closes_at BETWEEN $settled_at AND $now
+        OR source IN (SELECT source FROM sources WHERE batch > $since)
+    UNION ALL
+    -- A file that is read again may cover less than it did.
+    SELECT run_id, contract FROM run_keys JOIN superseded USING (source)
+    WHERE covers_until IS NOT NULL AND closes_at >= coalesce(covers_from, '-infinity')
+    UNION ALL
+    SELECT run_id, contract FROM current_states
+    WHERE uncompared OR NOT covered AND EXISTS (FROM new_files WHERE covers_until IS NOT NULL)
+    UNION ALL
+    SELECT run_id, contract FROM reviews WHERE batch > $since
+    UNION ALL
+    SELECT run_id, contract FROM judgements
+    WHERE NOT finished AND started_at + INTERVAL 24 HOUR BETWEEN $settled_at AND $now
+        OR deferred AND run_id IN (SELECT run_id FROM erasures WHERE batch > $since)
+)
+SELECT run_id, contract FROM current_judgements SEMI JOIN due USING (run_id, contract) ORDER BY trace_batch

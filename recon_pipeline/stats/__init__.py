@@ -1,0 +1,1 @@
+"""Pure statistics, with no ledger and no files."""

@@ -1,0 +1,136 @@
+"""Which runs an erasure takes, and what goes with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+
+from recon_pipeline.contracts.pinned import latest_snapshots
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import key_digests, parse_json
+from recon_pipeline.engine.mapping import find_key, selects
+from recon_pipeline.formats.traces.trace import Trace
+from recon_pipeline.ledger import Reader, Table, sql_file
+from recon_pipeline.ledger.lookup import find_runs, key_spellings
+from recon_pipeline.ledger.traces import load_traces
+
+_KEYS = pa.schema({"source": pa.string(), "key": pa.string(), "folded": pa.string(), "parts": pa.list_(pa.string())})
+
+# By the stored text too, which finds runs that no contract selects, and callers that were handed the same inputs.
+_SAME_INPUTS = """INSERT INTO chosen
+WITH inputs AS MATERIALIZED (
+    SELECT trace_id, is_root, md5_number(text) AS inputs
+    FROM (SELECT hash AS content_hash, (body -> 'inputs')::VARCHAR AS text FROM content WHERE kind = 'span')
+    JOIN spans USING (content_hash) WHERE text NOT IN ('{}', 'null', '""', '[]')
+),
+alike AS (
+    SELECT trace_id FROM inputs
+    WHERE inputs IN (SELECT inputs FROM inputs SEMI JOIN chosen USING (trace_id) WHERE is_root)
+    UNION
+    SELECT trace_id FROM judgements WHERE inputs_hash <> 'sha256:' || sha256('{}')
+        AND inputs_hash IN (SELECT inputs_hash FROM judgements SEMI JOIN chosen USING (run_id))
+)
+SELECT DISTINCT run_id, trace_id, 'same_inputs' FROM spans SEMI JOIN alike USING (trace_id)
+ANTI JOIN chosen USING (run_id) ANTI JOIN erasures USING (run_id) WHERE is_root"""
+
+
+@dataclass(frozen=True)
+class Plan:
+    runs: list[str]
+    same_inputs: list[str]
+    """Erased whole, since they hold the same content."""
+    gate_cases: list[str]
+    sharers: list[tuple[str, str]]
+    """Runs that stay, each with what it loses."""
+    content: dict[str, int]
+    """Items by kind."""
+    inbox_files: list[str]
+
+
+def choose_by_request(reader: Reader, words: Sequence[str]) -> Plan:
+    run_ids = find_runs(reader, words)
+    reader.execute(
+        """CREATE OR REPLACE TEMP TABLE chosen AS SELECT DISTINCT run_id, trace_id, 'request' AS why
+        FROM spans WHERE is_root AND run_id IN (SELECT unnest($ids::VARCHAR[]))""",
+        ids=run_ids,
+    )
+    if run_ids:
+        reader.execute(_SAME_INPUTS)
+    typed = [] if " ".join(words).strip() in run_ids else [(None, parts) for parts in key_spellings(words)]
+    _define_keys(reader, [*typed, *_keys_of_chosen_runs(reader)])
+    has_rows = reader.value("SELECT count(*) FROM outcome_rows SEMI JOIN keys_to_erase USING (folded_key)")
+    if not run_ids and not has_rows:
+        raise ReconError(
+            f"no run or outcome has the id or key `{' '.join(words)}`. Give every part of a composite key."
+        )
+    _find_content(reader, None)
+    return Plan(
+        runs=run_ids,
+        same_inputs=reader.column("SELECT DISTINCT run_id FROM to_erase WHERE why = 'same_inputs' ORDER BY 1"),
+        gate_cases=reader.column("SELECT run_id FROM to_erase WHERE why = 'gate_case' ORDER BY 1"),
+        sharers=reader.column("SELECT (run_id, shares) FROM sharers ORDER BY 1"),
+        content=reader.pairs("SELECT kind, count(*) FROM content_to_erase GROUP BY 1 ORDER BY 1"),
+        inbox_files=reader.column(
+            """SELECT 'inbox/' || source || '/' || file FROM rows_to_erase
+            WHERE provider_of(provider, file) = 'file'
+            UNION SELECT origin FROM reviews SEMI JOIN to_erase USING (run_id)
+            WHERE provider_of(provider, origin) = 'file'
+            UNION SELECT origin FROM receipts WHERE provider_of(provider, origin) = 'file'
+                AND receipt_id IN (SELECT receipt_id FROM gate_cases SEMI JOIN to_erase USING (run_id))
+            ORDER BY 1"""
+        ),
+    )
+
+
+def choose_by_age(reader: Reader, cutoff: datetime) -> None:
+    """A trace is as old as its root. One whose root never came goes by when it was recorded."""
+    reader.execute(
+        """CREATE OR REPLACE TEMP TABLE chosen AS
+        SELECT coalesce(min(run_id) FILTER (is_root), trace_id) AS run_id, trace_id, 'retention' AS why
+        FROM spans JOIN batches USING (batch) ANTI JOIN erasures USING (trace_id) GROUP BY trace_id
+        HAVING coalesce(min(started_at) FILTER (is_root), min(recorded_at)) < $cutoff""",
+        cutoff=cutoff,
+    )
+    _define_keys(reader, [])
+    _find_content(reader, cutoff)
+
+
+def _find_content(reader: Reader, cutoff: datetime | None) -> None:
+    chosen = {"runs": Table("chosen"), "keys": Table("keys_to_erase")}
+    reader.execute(sql_file(__package__, "erasable"), by_age=cutoff is not None, cutoff=cutoff, **chosen)
+
+
+def _keys_of_chosen_runs(reader: Reader) -> list[tuple[str, list[str]]]:
+    """A gate case that had its reference was never judged, and names its keys itself."""
+    keys = []
+    for table, kind in (("judgements", "judgement"), ("gate_cases", "gate_case")):
+        facts = reader.rows(f"SELECT content_hash, batch FROM {table} SEMI JOIN chosen USING (run_id)")
+        contents = reader.content_of(kind, facts).values()
+        keys += [(source, key) for one in contents for source, key in one["keys"].items() if key]
+    return keys + _keys_of_unjudged_runs(reader)
+
+
+def _keys_of_unjudged_runs(reader: Reader) -> list[tuple[str, list[str]]]:
+    runs = reader.pairs("SELECT run_id, trace_id FROM chosen ANTI JOIN judgements USING (run_id)")
+    traces = load_traces(reader, runs.values())
+    roots = [Trace.assemble(map(parse_json, traces[trace]), run).root for run, trace in runs.items() if trace in traces]
+    return [
+        (outcome.source, key)
+        for snapshot in latest_snapshots(reader).values()
+        for root in roots
+        if selects(snapshot.terms.runs, root)
+        for outcome in snapshot.terms.outcomes
+        if (key := find_key(outcome.key, root))
+    ]
+
+
+def _define_keys(reader: Reader, keys: Sequence[tuple[str | None, Sequence[str]]]) -> None:
+    rows = [dict(zip(_KEYS.names, (source, *key_digests(parts), parts), strict=True)) for source, parts in keys]
+    reader.execute(
+        """CREATE OR REPLACE TEMP TABLE keys_to_erase AS
+        SELECT source, key::UUID AS key, folded::UUID AS folded_key, parts FROM $keys
+        UNION SELECT source, key, folded_key, NULL FROM run_keys SEMI JOIN chosen USING (run_id)
+        WHERE key IS NOT NULL""",
+        keys=pa.Table.from_pylist(rows, _KEYS),
+    )

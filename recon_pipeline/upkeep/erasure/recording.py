@@ -1,0 +1,43 @@
+"""Deleting content from the ledger, in one transaction with the facts that say so."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from recon_pipeline.engine.on_ledger import Workers, judging_paused
+from recon_pipeline.ledger import Batch, Ledger
+from recon_pipeline.upkeep.erasure.choosing import Plan, choose_by_age, choose_by_request
+
+
+def erase(ledger: Ledger, words: Sequence[str], workers: Workers | None = None) -> Plan:
+    """Copies outside the ledger's tables remain until `purge`."""
+    with judging_paused(ledger, workers), ledger.write("erasures") as batch:
+        plan = choose_by_request(batch, words)
+        batch.append_query(
+            "erased_keys",
+            "SELECT source, folded_key FROM keys_to_erase EXCEPT SELECT source, folded_key FROM erased_keys",
+        )
+        _record(batch)
+    return plan
+
+
+def erase_expired(ledger: Ledger, retention: timedelta, workers: Workers | None = None) -> int:
+    """By whole days, since every erasure has the ledger's file rewritten. Returns the number of runs."""
+    with judging_paused(ledger, workers), ledger.write("erasures") as batch:
+        choose_by_age(batch, batch.now.replace(hour=0, minute=0, second=0, microsecond=0) - retention)
+        return _record(batch)
+
+
+def _record(batch: Batch) -> int:
+    if batch.append_query("erased_content", "SELECT DISTINCT hash FROM content_to_erase"):
+        batch.execute("DELETE FROM content WHERE hash IN (SELECT hash FROM content_to_erase)")
+    batch.append_query(
+        "erased_examples",
+        """SELECT example_id FROM examples WHERE content_hash IN (SELECT hash FROM content_to_erase)
+        EXCEPT SELECT example_id FROM erased_examples""",
+    )
+    batch.append_query(
+        "examples",
+        """SELECT * EXCLUDE (batch) REPLACE (false AS live)
+        FROM current_examples SEMI JOIN erased_examples USING (example_id) WHERE live""",
+    )
+    return batch.append_query("erasures", "FROM to_erase ANTI JOIN erasures USING (run_id)")
