@@ -64,6 +64,7 @@ class Source(Strict):
     decimal: Literal[".", ","] | None = None
     timezone: str = "UTC"
     sheet: str | None = None
+    shared_key: bool = False
 
     @property
     def kind(self) -> SourceKind:

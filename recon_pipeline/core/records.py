@@ -1,6 +1,7 @@
 """Frozen records, states and hashing: the words that every other module shares."""
 
 import hashlib
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -116,6 +117,12 @@ class Report:
 
 # What word processors and spreadsheets put in place of a space or an apostrophe.
 _LOOK_ALIKES = str.maketrans("\u00a0\u202f\u2019", "  '")
+_NO_KEY = re.compile(
+    r"[\s\-\u2010-\u2015_?.*/#]*|[(<\[]?(#?n[/.] ?a\.?|k\. ?a\.?|null|\\n|none|undefined|unknown|missing|empty|blank"
+    r"|tb[acd]|not[ _-](available|applicable|found|set|provided|specified|known)|unspecified)[)>\]]?"
+    r"|<(na|nil|nan)>|#(ref|value|null)!|#name\?",
+    re.IGNORECASE,
+)
 _encode = msgspec.json.Encoder(order="sorted").encode
 parse_json = msgspec.json.Decoder().decode
 
@@ -167,6 +174,14 @@ def key_text(value: Json) -> str | None:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value) if isinstance(value, int | float) else None
+
+
+def is_blank_key(key: Sequence[str]) -> bool:
+    """Whether a part of the key is what people and programs write where they have none."""
+    # Beside another part, these are a region, a country or a stock.
+    if len(key) == 1 and key[0].casefold() in ("na", "nil", "nan"):
+        return True
+    return any(_NO_KEY.fullmatch(part.strip()) for part in key)
 
 
 def is_blank(value: Json) -> bool:
