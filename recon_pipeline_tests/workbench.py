@@ -169,7 +169,7 @@ class Bench:
         if apart:
             done = subprocess.run(command, cwd=self.root, env=environment, capture_output=True, text=True, timeout=300)
         else:
-            if arguments[0] in ("run", "erase") and not env and not (self.project.home / "dagster").exists():
+            if arguments[0] in ("run", "erase", "retract") and not env and not (self.project.home / "dagster").exists():
                 shutil.copytree(_template_instance(), self.project.home / "dagster")
             with chdir(self.root), patch.dict(os.environ, environment):
                 done = _call(command)

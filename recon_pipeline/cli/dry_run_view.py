@@ -66,6 +66,8 @@ def _show_keys(keys: "KeyPreview", runs: int) -> None:
     rate = f"{keys.keys_matched / keys.keys_in_files:.0%}"
     matched = f"{keys.keys_matched:,} of {keys.keys_in_files:,} keys in its files"
     show(f"match rate {rate}: {matched} find a run, and {keys.runs_matched:,} runs find a row", indent=1)
+    for key, inputs in keys.shared.items():
+        show(f"no evidence: {key} is the key of {inputs:,} different inputs (see `shared_key`)", "yellow", indent=1)
     for key, nearest in keys.misses.items():
         show(f"unmatched: {key}" + (f"    nearest run key: {nearest}" if nearest else ""), indent=1)
 

@@ -53,6 +53,7 @@ def _show_run(run: JsonObject) -> None:
         show_score(comparison | {"check": "compare"})
     for review in run["reviews"]:
         said = {True: "right", False: "wrong", None: "withdrawn"}[review["is_right"]]
+        said += ", since retracted" if review.get("retracted") else ""
         who = f"{review.get('reviewer', '(erased)')}, in {review['origin']}"
         show(f"Reviewed {plain(review['observed_at'])} by {who}: {said}", "bold")
         if review["is_right"] is False and not is_blank(review.get("correction")):

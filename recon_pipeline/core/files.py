@@ -3,10 +3,11 @@
 import hashlib
 import os
 import re
+import stat
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 MIN_CACHED_BYTES = 2**20
@@ -76,3 +77,18 @@ def remove_drafts(pattern: Path) -> None:
     """What killed writers of the files with such a name have left. No writer of them may be at work."""
     for draft in pattern.parent.glob(f".{'[0-9a-f]' * 32}.{pattern.name}*".replace("**", "*")):
         draft.unlink(missing_ok=True)
+
+
+def keep_private(*paths: Path) -> None:
+    """Close what is open to every user. Access that was given to a group alone is someone's choice, and stays."""
+    for path in paths:
+        mode = path.stat().st_mode
+        if mode & stat.S_IRWXO and not mode & stat.S_ISVTX:  # a folder such as /tmp is not ours to close
+            with suppress(OSError):  # nor is another user's, or one on a read-only volume
+                path.chmod(stat.S_IMODE(mode) & ~(stat.S_IRWXG | stat.S_IRWXO))
+
+
+def private_folder(path: Path) -> Path:
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    keep_private(path)
+    return path

@@ -13,7 +13,7 @@ from recon_pipeline.defs.instance import dagster_home, open_instance, tracked_ru
 from recon_pipeline.ledger import Ledger
 
 if TYPE_CHECKING:
-    from dagster import DagsterInstance, Definitions
+    from dagster import AssetKey, DagsterInstance, Definitions
 
     from recon_pipeline.upkeep.erasure.choosing import Plan
 
@@ -31,14 +31,28 @@ def run_loop(project: Project, config: dict[str, Any] | None = None, *, replay_t
         return report + _execute(project, instance, definitions, "recon_erasure") if is_due else report
 
 
-def run_erasure(project: Project, words: Sequence[str]) -> tuple["Plan", Report]:
+def settle_again(project: Project) -> Report:
+    """Settling and all that follows from it, with nothing new taken in."""
+    from dagster import AssetSelection
+
+    from recon_pipeline.definitions import build_definitions
+
+    definitions = build_definitions(project)
+    assets = AssetSelection.assets("reconciliations").downstream().resolve(definitions.resolve_asset_graph())
+    with open_instance(project) as instance:
+        return _execute(project, instance, definitions, "recon_loop", assets=list(assets))
+
+
+def run_erasure(project: Project, words: Sequence[str], same_text: bool) -> tuple["Plan", Report]:
     """The words may be a customer's key, so they never become run config."""
     from recon_pipeline.definitions import build_definitions
     from recon_pipeline.defs.celery.job import cluster_of
     from recon_pipeline.upkeep.erasure.recording import erase
 
     with open_instance(project) as instance:
-        plan = erase(Ledger.of(project), words, cluster_of(project, project.load_settings().workers, instance))
+        plan = erase(
+            Ledger.of(project), words, same_text, cluster_of(project, project.load_settings().workers, instance)
+        )
         return plan, _execute(project, instance, build_definitions(project), "recon_erasure")
 
 
@@ -48,6 +62,7 @@ def _execute(
     definitions: "Definitions",
     job_name: str,
     config: dict[str, Any] | None = None,
+    assets: Sequence["AssetKey"] | None = None,
 ) -> Report:
     from recon_pipeline.defs.results import read_back
 
@@ -57,7 +72,11 @@ def _execute(
     }
     job = definitions.resolve_job_def(job_name)
     with tracked_run(project, instance) as run_id:
-        return read_back(job.execute_in_process(run_config, instance=instance, raise_on_error=False, run_id=run_id))
+        return read_back(
+            job.execute_in_process(
+                run_config, instance=instance, raise_on_error=False, run_id=run_id, asset_selection=assets
+            )
+        )
 
 
 def serve_ui(project: Project, host: str, port: int) -> NoReturn:

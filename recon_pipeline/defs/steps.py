@@ -33,6 +33,7 @@ from recon_pipeline.review.sheets import SHEET_NAME, blank_sheet, ingest_sheets
 from recon_pipeline.runs.inbox import ingest_exports
 from recon_pipeline.runs.pulling import pull_projects
 from recon_pipeline.settling.settle import settle_runs
+from recon_pipeline.upkeep.clock_check import check_clock
 from recon_pipeline.upkeep.erasure.purging import purge
 from recon_pipeline.upkeep.erasure.recording import erase_expired
 
@@ -91,8 +92,9 @@ def judge_scores(job: Job) -> Report:
 
 def reconciliations(job: Job) -> Report:
     """The state of each run under each contract, and its history. Only CONFIRMED means verified."""
+    report = check_clock(job.ledger)
     with judging_engine(job.ledger, job.settings.judges, job.workers) as engine:
-        return settle_runs(job.ledger, engine) + engine.report()
+        return report + settle_runs(job.ledger, engine) + engine.report()
 
 
 def review_queue(job: Job) -> Report:
@@ -149,8 +151,14 @@ LOOP: dict[Step, list[Step]] = {
 def erase_content(job: Job) -> Report:
     """Erases runs past `retention`, and removes what is erased from every file and from LangSmith."""
     report, retention = Report(), job.settings.retention
-    if retention and (expired := erase_expired(job.ledger, to_timedelta(retention), job.workers)):
-        report.notes.append(f"{expired:,} runs are older than {retention}, and their content is erased.")
+    if retention:
+        check_clock(job.ledger, heartbeat=True)
+        expired, unproven = erase_expired(job.ledger, to_timedelta(retention), job.workers)
+        if expired:
+            report.notes.append(f"{expired:,} runs are older than {retention}, and their content is erased.")
+        if unproven:
+            cause = f"no job or run vouches for {unproven.days:,} of its days, so `retention` does not count them yet"
+            report.warnings.append(Problem("clock", cause))
     return (
         report + purge(job.ledger, partial(_rewrite_outputs, job)) + langsmith_datasets(job) + langsmith_feedback(job)
     )

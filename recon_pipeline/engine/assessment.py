@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from recon_pipeline.contracts.snapshot import COMPARE, Evaluator, Snapshot
+from recon_pipeline.core.keys import loose_digest
 from recon_pipeline.core.records import (
     JsonObject,
     Reason,
@@ -84,5 +85,5 @@ def _summarise(task: Task, snapshot: Snapshot, evidence: Evidence, scores: dict[
         self_contained=not unread and not evidence.needs_trace(needs),
         group_key=case and digest(case),
         thread=thread and digest(thread),
-        keys=[key_digests(key) for key in keys.values()],
+        keys=[(*key_digests(key), loose_digest(key)) for key in keys.values()],
     )

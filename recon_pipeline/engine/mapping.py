@@ -7,7 +7,7 @@ from typing import Self
 
 from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.snapshot import Terms
-from recon_pipeline.core.records import Json, JsonObject, hash_json, is_blank, key_text, parse_json
+from recon_pipeline.core.records import Json, JsonObject, hash_json, is_blank, is_blank_key, key_text, parse_json
 from recon_pipeline.engine.tasks import Judged, Task
 from recon_pipeline.formats.traces.children import as_text, call_of_run, calls_of_messages, find_documents
 from recon_pipeline.formats.traces.messages import Message, find_messages
@@ -31,9 +31,9 @@ def selects(runs: Mapping[str, Sequence[str]], root: JsonObject) -> bool:
 
 
 def find_key(paths: Sequence[str], root: JsonObject) -> list[str] | None:
-    """None if any part is blank."""
+    """None if any part is blank, or a placeholder such as N/A."""
     parts = [part for path in paths if (part := key_text(finder(path)(root)))]
-    return parts if len(parts) == len(paths) else None
+    return parts if len(parts) == len(paths) and not is_blank_key(parts) else None
 
 
 def trace_of(task: Task) -> Trace:

@@ -57,7 +57,7 @@ class LedgerCallLog:
         with self._ledger.read() as reader:
             [spent] = reader.rows(
                 """SELECT count(*) AS calls, coalesce(sum(input_tokens + output_tokens), 0) AS tokens
-                FROM model_calls WHERE called_at >= date_trunc('day', $now)""",
+                FROM model_calls WHERE date_trunc('day', called_at) = date_trunc('day', $now)""",
                 now=reader.now,
             )
         return spent["calls"], spent["tokens"]

@@ -126,7 +126,8 @@ def _keys(judgements: pa.Table, done: Sequence[Assessment], snapshots: Mapping[s
             "source": _texts([source for source, _, _ in expected]),
             "authority": pa.array([authority for _, authority, _ in expected], pa.int32()),
             "seconds": pa.array([seconds for _, _, seconds in expected], pa.float64()),
-            "key": _texts([exact for exact, _ in keys]),
-            "folded_key": _texts([folded for _, folded in keys]),
+            "key": _texts([exact for exact, _, _ in keys]),
+            "folded_key": _texts([folded for _, folded, _ in keys]),
+            "loose_key": _texts([loose for _, _, loose in keys]),
         }
     )

@@ -79,8 +79,8 @@ class Assessment(msgspec.Struct, array_like=True, gc=False):
     self_contained: bool = False
     group_key: str | None = None
     thread: str | None = None
-    keys: list[tuple[str | None, str | None]] = []
-    """Exact and folded digest for each of the snapshot's outcomes."""
+    keys: list[tuple[str | None, str | None, str | None]] = []
+    """Exact, folded and loose digest for each of the snapshot's outcomes."""
 
     @property
     def verdict(self) -> Verdict:

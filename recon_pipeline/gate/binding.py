@@ -58,5 +58,5 @@ def _judge(ledger: Ledger, engine: Engine, cases: list[Row]) -> int:
 def _take_keys(result: Assessment, named: JsonObject, engine: Engine) -> None:
     """The example names the key. The case's own run cannot, where the key is a production run's id or an output."""
     keys = {one.source: named.get(one.source) for one in engine.snapshots[result.contract_hash].terms.outcomes}
-    result.keys = [key_digests(key) for key in keys.values()]
+    result.keys = [(*key_digests(key), None) for key in keys.values()]
     result.details = canonical(parse_json(result.details) | {"keys": keys})

@@ -30,7 +30,7 @@ def pin_histories(reader: Reader) -> list[History]:
     rows = reader.rows(
         """SELECT contract, max(batch) AS last_pin, list(epoch_us(recorded_at) ORDER BY batch) AS times,
             list(contract_hash ORDER BY batch) AS hashes
-        FROM pins JOIN batches USING (batch) GROUP BY contract ORDER BY contract"""
+        FROM pins JOIN batch_times USING (batch) GROUP BY contract ORDER BY contract"""
     )
     return [History(**row) for row in rows]
 

@@ -4,22 +4,24 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 import duckdb
+import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import remove_drafts, written_whole
+from recon_pipeline.core.files import keep_private, private_folder, remove_drafts, written_whole
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.ledger.batch import Batch
 from recon_pipeline.ledger.chain import GENESIS
+from recon_pipeline.ledger.clock import time_of_next_batch
 from recon_pipeline.ledger.database import CATALOG, attached, copy_open_file
 from recon_pipeline.ledger.migrations import MIGRATIONS, Migration, fact_tables, migrate, stored_format
-from recon_pipeline.ledger.reader import Reader
+from recon_pipeline.ledger.reader import Reader, Row
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ class Ledger:
         """A project's ledger. A moved home never gets a new one this way: a volume may be missing."""
         ledger = cls(project.ledger_file, clock)
         if ledger.path.exists():
+            keep_private(project.home, ledger.path)
             return ledger
         if project.home_is_moved:
             raise ReconError(
@@ -53,11 +56,13 @@ class Ledger:
         return ledger.create()
 
     def create(self) -> Self:
+        private_folder(self.path.parent)
         with self.exclusively("create"):
             if not self.path.exists():
                 with written_whole(self.path) as draft, attached(draft, read_only=False, patience=0) as db:
                     migrate(db, self.migrations, 0)
                     db.execute("CHECKPOINT")
+                    keep_private(draft)
         return self
 
     @contextmanager
@@ -86,11 +91,9 @@ class Ledger:
         """All that the block appends is recorded together, or none of it."""
         with self.connect(read_only=False) as db:
             db.begin()
-            last = "SELECT (max(batch), max(recorded_at), arg_max(hash, batch)) FROM batches"
-            number, recorded_at, previous_hash = Reader(db, now := self.clock()).value(last)
-            # Recorded times must rise for `as_of` to be a prefix of the history, whatever the clock does.
-            now = max(now, recorded_at + timedelta(microseconds=1)) if number else now
-            batch = Batch(db, now, (number or 0) + 1)
+            last = "SELECT (max(batch), arg_max(recorded_at, batch), arg_max(hash, batch)) FROM batches"
+            number, recorded_at, previous_hash = (reader := Reader(db, self.clock())).value(last)
+            batch = Batch(db, time_of_next_batch(reader, recorded_at), (number or 0) + 1)
             yield batch
             batch.seal(step, previous_hash or GENESIS)
             db.commit()
@@ -130,3 +133,12 @@ def _hide_later_facts(db: duckdb.DuckDBPyConnection, as_of: datetime) -> None:
     [(last,)] = db.execute("SELECT coalesce(max(batch), 0) FROM batches WHERE recorded_at <= ?", [as_of]).fetchall()
     for table in fact_tables(db):
         db.execute(f"CREATE TEMP VIEW {table} AS FROM {CATALOG}.main.{table} WHERE batch <= {last}")
+
+
+def suppose(reader: Reader, table: str, rows: list[Row]) -> None:
+    """From here on, this reader sees the ledger as if a further batch had appended the rows."""
+    reader.execute(
+        f"""CREATE TEMP TABLE {table} AS FROM {CATALOG}.main.{table}
+        UNION ALL BY NAME SELECT *, (SELECT max(batch) + 1 FROM batches) AS batch FROM $rows""",
+        rows=pa.Table.from_pylist(rows),
+    )

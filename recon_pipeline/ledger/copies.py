@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import remove_drafts, written_whole
+from recon_pipeline.core.files import private_folder, remove_drafts, written_whole
 from recon_pipeline.ledger.connection import Ledger
 from recon_pipeline.ledger.database import CATALOG, ROW_GROUP, copy_open_file, literal, nobody_opening
 from recon_pipeline.ledger.migrations import fact_tables, forbid_changes
@@ -40,12 +40,14 @@ def copy_ledger(ledger: Ledger, copy: Path) -> None:
 @contextmanager
 def restoring(backup: Path, ledger: Ledger) -> Iterator[Ledger]:
     """Yields a copy of the backup, which becomes the ledger unless the block fails."""
+    private_folder(ledger.path.parent)
     with ledger.exclusively("create"):
         for present in filter(Path.exists, (ledger.path, log_of(ledger.path))):
             raise ReconError(f"{present} exists, and is never overwritten. Move it away first.")
         if log_of(backup).exists():
             raise ReconError(f"{backup} has a .wal file beside it, so it is not whole. Use `recon backup` on it.")
         with written_whole(ledger.path) as draft:
+            draft.touch(0o600)
             shutil.copyfile(backup, draft)
             yield Ledger(draft, is_copy=True)
 

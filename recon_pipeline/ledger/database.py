@@ -12,17 +12,19 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import duckdb
 
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY
 from recon_pipeline.ledger.reader import parsed, sql_file
 
 log = logging.getLogger(__name__)
 
 CATALOG = "ledger"
-VIEWS = ("current", "shared", "format_1")
+VIEWS = ("intake", "current", "shared", "format_1")
 SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -91,6 +93,7 @@ def _engine(folder: Path) -> duckdb.DuckDBPyConnection:
             return _engines[folder]
         _engines[folder] = duckdb.connect(config=SETTINGS)
         views = "".join(sql_file(f"{__package__}.views", name) for name in VIEWS)
+        views = Template(views).safe_substitute(max_inputs=MAX_INPUTS_OF_A_KEY)
         _engines[folder].execute(f"{spill}; SET GLOBAL TimeZone = 'UTC'; {views}")
     return _engines[folder]
 

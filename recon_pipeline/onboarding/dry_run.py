@@ -71,7 +71,8 @@ def dry_run(project: Project) -> DryRun:
     traces = sorted(sample.traces(), key=lambda trace: hash_fraction(["try", trace.root["id"]]))
     with Engine({snapshot.hash: snapshot for snapshot in contracts.snapshots.values()}, None) as engine:
         previews = [
-            _preview(snapshot, traces, sample, rows, engine, report) for snapshot in contracts.snapshots.values()
+            _preview(snapshot, traces, sample, settings, rows, engine, report)
+            for snapshot in contracts.snapshots.values()
         ]
     if not contracts.snapshots and not contracts.refused:
         report.warnings.append(Problem("contracts", "there is no NAME.yaml here, so no run would be judged"))
@@ -102,6 +103,7 @@ def _preview(
     snapshot: Snapshot,
     traces: Sequence[Trace],
     sample: Sample,
+    settings: Settings,
     rows: dict[str, list[OutcomeRow]],
     engine: Engine,
     report: Report,
@@ -130,10 +132,13 @@ def _preview(
     def task(run_id: str, **more: Json) -> Task:
         return Task(run_id, sample.stored_form(run_id), [snapshot.hash], **more)
 
-    preview.slots = _slots(snapshot, [Evidence(trace, terms.map) for trace in tried])
+    runs = [Evidence(trace, terms.map) for trace in selected]
+    preview.slots = _slots(snapshot, runs[:RUNS_TRIED])
     judged = [result for result in engine.run([task(t.root["id"], only=list(terms.checks)) for t in tried]) if result]
     preview.checks = [_summary(snapshot, name, [result.scores[name] for result in judged]) for name in terms.checks]
-    preview.keys = [preview_keys(outcome, selected, rows.get(outcome.source)) for outcome in terms.outcomes]
+    preview.keys = [
+        preview_keys(one, settings.sources[one.source], runs, rows.get(one.source)) for one in terms.outcomes
+    ]
     values = [pair for keys in preview.keys for pair in keys.values.items()][:RUNS_TRIED]
     if compared := engine.run([task(run_id, reference=canonical(value)) for run_id, value in values]):
         preview.checks.append(_summary(snapshot, COMPARE, [result.scores[COMPARE] for result in compared if result]))

@@ -1,5 +1,6 @@
 """How well a source's keys meet a sample of runs, with the misses beside their nearest neighbours."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +11,13 @@ from recon_pipeline.config.sources import Source
 from recon_pipeline.contracts.snapshot import Expectation
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import inbox_files
-from recon_pipeline.core.records import JsonObject, OutcomeRow, Problem, Report, key_digests
-from recon_pipeline.engine.mapping import find_key
+from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY
+from recon_pipeline.core.records import JsonObject, OutcomeRow, Problem, Report, hash_json, key_digests
+from recon_pipeline.core.times import utc_now
+from recon_pipeline.engine.mapping import Evidence, find_key
 from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
-from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.outcomes.inbox import stray_files
-from recon_pipeline.outcomes.recording import row_warnings
+from recon_pipeline.outcomes.recording import rejecting_future, row_warnings
 
 LATEST_FILES = 30
 MISSES_SHOWN = 5
@@ -33,6 +35,8 @@ class KeyPreview:
     runs_matched: int = 0
     misses: dict[str, str | None] = field(default_factory=dict)
     """Keys in the files that no run has, each with the nearest that one does."""
+    shared: dict[str, int] = field(default_factory=dict)
+    """Keys of values that are no evidence, each with the number of different inputs that have it."""
     values: dict[str, JsonObject] = field(default_factory=dict)
     """By the id of the run that each would be compared with."""
 
@@ -47,7 +51,7 @@ def read_sources(inbox: Path, sources: Mapping[str, Source], report: Report) -> 
                 check_bytes(path.stat().st_size, "the file")
                 if source.covers:
                     coverage(name, source)
-                read = list(read_outcomes(name, path.read_bytes(), source))
+                read = list(rejecting_future(read_outcomes(name, path.read_bytes(), source), utc_now()))
             except (ReconError, OSError) as error:
                 report.problems.append(Problem(place, str(error)))
                 continue
@@ -56,15 +60,20 @@ def read_sources(inbox: Path, sources: Mapping[str, Source], report: Report) -> 
     return rows
 
 
-def preview_keys(outcome: Expectation, traces: Sequence[Trace], rows: Sequence[OutcomeRow] | None) -> KeyPreview:
-    keyed = {trace.root["id"]: key for trace in traces if (key := find_key(outcome.key, trace.root))}
+def preview_keys(
+    outcome: Expectation, source: Source, runs: Sequence[Evidence], rows: Sequence[OutcomeRow] | None
+) -> KeyPreview:
+    keyed = {run.trace.root["id"]: key for run in runs if (key := find_key(outcome.key, run.trace.root))}
     run_keys = {key_digests(key)[1]: ", ".join(key) for key in keyed.values()}
     preview = KeyPreview(outcome.source, outcome.key, len(keyed), next(iter(run_keys.values()), None))
     if rows is None:
         return preview
     by_key = {key_digests(row.key)[1]: row for row in rows}
-    matched = {run_id: row for run_id, key in keyed.items() if (row := by_key.get(key_digests(key)[1]))}
-    preview.keys_in_files, preview.keys_matched = len(by_key), len(by_key.keys() & run_keys.keys())
+    crowded = _crowded_keys(runs, keyed) if source.kind == "value" and not source.shared_key else {}
+    preview.shared = {run_keys[key]: inputs for key, inputs in crowded.items() if key in by_key}
+    usable = {key: row for key, row in by_key.items() if key not in crowded}
+    matched = {run_id: row for run_id, key in keyed.items() if (row := usable.get(key_digests(key)[1]))}
+    preview.keys_in_files, preview.keys_matched = len(by_key), len(usable.keys() & run_keys.keys())
     preview.runs_matched = len(matched)
     preview.values = {run_id: row.value for run_id, row in matched.items() if row.value}
     lonely_runs = [text for key, text in run_keys.items() if key not in by_key]
@@ -75,3 +84,11 @@ def preview_keys(outcome: Expectation, traces: Sequence[Trace], rows: Sequence[O
         )
         preview.misses[text] = nearest[0] if nearest else None
     return preview
+
+
+def _crowded_keys(runs: Sequence[Evidence], keyed: Mapping[str, list[str]]) -> dict[str | None, int]:
+    inputs: dict[str | None, set[str]] = defaultdict(set)
+    for run in runs:
+        if key := keyed.get(run_id := run.trace.root["id"]):
+            inputs[key_digests(key)[1]].add(hash_json(run.example_inputs or run_id))
+    return {key: len(found) for key, found in inputs.items() if len(found) > MAX_INPUTS_OF_A_KEY}

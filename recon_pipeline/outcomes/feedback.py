@@ -47,6 +47,7 @@ def _record(ledger: Ledger, name: str, source: FeedbackSource, settings_hash: st
     reading = Reading.of(
         f"source {name}",
         [*rows_read, *(_withdrawal(run_id, len(records) + n, now) for n, run_id in enumerate(withdrawn, 1))],
+        now,
     )
     file = {
         "source": name,

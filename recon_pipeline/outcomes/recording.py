@@ -1,15 +1,16 @@
 """One reading of an outcome file, as rows of the ledger."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 
 import pyarrow as pa
 
 from recon_pipeline.config.sources import Source
+from recon_pipeline.core.keys import loose_digest
 from recon_pipeline.core.records import OutcomeRow, Problem, canonical, digest, hash_bytes, key_digests
-from recon_pipeline.ledger import Batch, Row
+from recon_pipeline.ledger import Batch, Reader, Row
 from recon_pipeline.outcomes.withholding import withhold_erased_rows
 
 PIECE = 20_000
@@ -21,6 +22,7 @@ _SCHEMA = pa.schema(
         "reason": pa.string(),
         "key": pa.string(),
         "folded_key": pa.string(),
+        "loose_key": pa.string(),
         "observed_at": _TIME,
         "day_start": _TIME,
         "is_right": pa.bool_(),
@@ -48,11 +50,30 @@ def row_warnings(place: str, rows: Sequence[OutcomeRow], rows_in_file: int) -> l
     return []
 
 
+def rejecting_future(rows: Iterable[OutcomeRow], read_at: datetime) -> Iterator[OutcomeRow]:
+    """A mistyped year would outrank every correction. A day is allowed for time zones."""
+    latest = read_at + timedelta(days=1)
+    for row in rows:
+        if row.kind in ("stated", "conflict") and (time := row.day_start or row.observed_at) and time > latest:
+            yield OutcomeRow(row.line, row.cells, "rejected", "it is dated later than the file was read", row.key)
+        else:
+            yield row
+
+
 def _facts(row: OutcomeRow) -> tuple[object, ...]:
     body = canonical({"key": row.key, "cells": row.cells, "value": row.value if row.part == 0 else None})
     filled = None if row.value is None else "none" if not row.value else "all" if row.complete else "some"
     said = (row.is_right, filled, row.fingerprint and digest(row.fingerprint), row.part, hash_bytes(body), body)
-    return row.line, row.kind, row.reason, *key_digests(row.key), row.observed_at, row.day_start, *said
+    return (
+        row.line,
+        row.kind,
+        row.reason,
+        *key_digests(row.key),
+        loose_digest(row.key),
+        row.observed_at,
+        row.day_start,
+        *said,
+    )
 
 
 @dataclass
@@ -64,14 +85,29 @@ class Reading:
     warnings: list[Problem]
 
     @classmethod
-    def of(cls, place: str, rows: Iterable[OutcomeRow]) -> "Reading":
-        pieces, unused, rest = [_SCHEMA.empty_table()], [], iter(rows)
+    def of(cls, place: str, rows: Iterable[OutcomeRow], read_at: datetime) -> "Reading":
+        pieces, unused, rest = [_SCHEMA.empty_table()], [], rejecting_future(rows, read_at)
         # A piece at a time, since rows take five times the memory in Python that they do in Arrow.
         while some := list(islice(rest, PIECE)):
             pieces.append(pa.table(list(zip(*map(_facts, some), strict=True)), schema=_SCHEMA))
             unused += [row for row in some if row.kind in ("rejected", "ignored")]
         table = pa.concat_tables(pieces)
         return cls(table, sum(row.kind == "rejected" for row in unused), row_warnings(place, unused, len(table)))
+
+    def equals(self, reader: Reader, earlier: Row) -> bool:
+        """Whether an earlier reading of the same bytes has the same rows, whatever the wording of their reasons."""
+        facts = "line, kind, key::UUID, observed_at, day_start, is_right, filled, fingerprint::UUID, part"
+        facts += ", loose_key::UUID" * (earlier["kind"] == "event")
+        now, then = f"SELECT {facts} FROM $rows", f"SELECT {facts} FROM outcome_rows WHERE batch = $earlier"
+        query = f"SELECT NOT EXISTS ({now} EXCEPT {then}) AND NOT EXISTS ({then} EXCEPT {now})"
+        return bool(reader.value(query, rows=self.table, earlier=earlier["batch"]))
+
+    def lacks(self, reader: Reader, earlier: Row) -> int:
+        """How many rows of an earlier reading are not among these."""
+        query = """SELECT count(*) FROM outcome_rows old
+            ANTI JOIN $rows new ON new.key::UUID = old.key AND new.observed_at = old.observed_at
+            WHERE old.batch = $earlier AND old.kind = 'stated'"""
+        return int(reader.value(query, rows=self.table, earlier=earlier["batch"]))
 
     def record(self, batch: Batch, file: Row, replaces: Row | None) -> None:
         """`file` is the row for `outcome_files`, and `replaces` the reading that this one supersedes."""

@@ -7,7 +7,8 @@ import pyarrow as pa
 from recon_pipeline.core.records import key_digests, parse_json
 from recon_pipeline.ledger import Batch
 
-_ERASED_KEYS = "SELECT folded_key FROM erased_keys WHERE coalesce(source, $source) = $source"
+_ERASED_KEYS = """SELECT folded_key FROM erased_keys LEFT JOIN renamed_sources USING (source)
+WHERE coalesce(renamed_to, source, $source) = $source"""
 
 
 def withhold_erased_rows(batch: Batch, arrived: pa.Table, source: str, earlier_reading: int | None) -> None:

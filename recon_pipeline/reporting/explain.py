@@ -44,10 +44,11 @@ def _histories(
     if not current:
         return [{"run_id": run_id, "contract": None}]
     details = reader.content_of("judgement", judgements)
-    histories = []
+    histories, renamed = [], reader.pairs("FROM renamed_sources")
     for contract, judgement in current.items():
         about = {"run": run_id, "contract": contract}
-        terms = snapshots[judgement["contract_hash"]].terms
+        expected = snapshots[judgement["contract_hash"]].terms.outcomes
+        sources = {renamed.get(outcome.source, outcome.source) for outcome in expected}
         evidence = load_evidence(reader, contract, [run_id]).get(run_id)
         keys = reader.column(
             "SELECT folded_key::VARCHAR FROM run_keys WHERE run_id = $run AND contract = $contract", **about
@@ -68,12 +69,12 @@ def _histories(
                     for one in judgements
                     if one["contract"] == contract
                 ],
-                "outcomes": [row for row in rows if row["source"] in {outcome.source for outcome in terms.outcomes}],
+                "outcomes": [row for row in rows if row["source"] in sources],
                 "comparisons": _with_content(reader, "comparisons", "comparison", "score, passed, reason", about),
                 "reviews": _with_content(reader, "reviews", "review", "is_right, observed_at, origin", about),
                 "states": reader.rows(
                     """SELECT recorded_at, state, reason, contract_hash, f.name AS file, outcome_line AS line
-                    FROM states s JOIN batches USING (batch) LEFT JOIN outcome_files f ON f.batch = s.outcome_batch
+                    FROM states s JOIN batches USING (batch) LEFT JOIN file_readings f ON f.batch = s.outcome_batch
                     WHERE run_id = $run AND contract = $contract ORDER BY s.batch""",
                     **about,
                 ),
@@ -114,8 +115,10 @@ def _with_content(reader: Reader, table: str, kind: str, columns: str, about: Ro
         WHERE run_id = $run AND contract = $contract ORDER BY batch""",
         **about,
     )
-    contents = reader.content(kind, [row["content_hash"] for row in rows], [row.pop("batch") for row in rows])
+    contents, retracted = reader.content_of(kind, rows), reader.column("FROM retracted")
     for row in rows:
+        if row.pop("batch") in retracted:
+            row["retracted"] = True
         content = contents.get(row.pop("content_hash"), {})
         row |= _remarks(reader, content, "compare") if kind == "comparison" else content
     return rows

@@ -25,7 +25,7 @@ class SourceHealth:
     match_rate: float | None = None
     """Of the keys first seen lately, the share that some run has."""
     concerns: dict[str, str] = field(default_factory=dict)
-    """Sentences by kind: `rejected`, `match_rate` and `quiet`."""
+    """Sentences by kind: `rejected`, `match_rate`, `shared_key` and `quiet`."""
 
 
 def source_health(reader: Reader) -> list[SourceHealth]:
@@ -34,7 +34,7 @@ def source_health(reader: Reader) -> list[SourceHealth]:
         for row in reader.rows(
             """SELECT source, count(f.batch) AS files, coalesce(sum(n.rows), 0) AS rows,
                 coalesce(sum(rejected), 0) AS rejected, max(first_read_at) AS last_file_at
-            FROM current_sources LEFT JOIN current_files f USING (source)
+            FROM current_sources ANTI JOIN renamed_sources USING (source) LEFT JOIN current_files f USING (source)
             LEFT JOIN (SELECT batch, count(*) AS rows FROM outcome_rows GROUP BY 1) n ON n.batch = f.batch
             GROUP BY source ORDER BY source"""
         )
@@ -43,6 +43,7 @@ def source_health(reader: Reader) -> list[SourceHealth]:
         if health.files:
             _look_for_rejections(reader, health)
             _look_at_match_rate(reader, health)
+            _look_for_shared_keys(reader, health)
         _look_for_silence(reader, health)
     return healths
 
@@ -76,7 +77,7 @@ def _look_at_match_rate(reader: Reader, health: SourceHealth) -> None:
                 QUALIFY seen_at > max(seen_at) OVER () - $earlier
             )
             SELECT is_recent, count(*) AS keys,
-                count_if(folded_key IN (SELECT folded_key FROM run_keys WHERE source = $source)) AS matched
+                count_if(folded_key IN (SELECT folded_key FROM keys_by_source WHERE source = $source)) AS matched
             FROM dated GROUP BY 1""",
             source=health.source,
             recent=RECENT,
@@ -96,14 +97,30 @@ def _look_at_match_rate(reader: Reader, health: SourceHealth) -> None:
             health.concerns["match_rate"] = f"the match rate fell from {before:.0%} to {health.match_rate:.0%}"
 
 
+def _look_for_shared_keys(reader: Reader, health: SourceHealth) -> None:
+    """By a run that has the key, since the key itself is a user's text and this reaches Dagster's log."""
+    runs, example = reader.value(
+        """SELECT (sum(runs), arg_max(example, runs)) FROM crowded_keys WHERE source = $source AND key IN (
+            SELECT key FROM outcome_rows JOIN current_files f USING (batch)
+            WHERE f.source = $source AND f.kind = 'value'
+        )""",
+        source=health.source,
+    )
+    if runs:
+        health.concerns["shared_key"] = (
+            f"{runs:,} runs have a key that many different inputs share, so its value is no evidence "
+            f"(`recon explain {example}`). If the key is meant to be shared, set `shared_key: true`"
+        )
+
+
 def _look_for_silence(reader: Reader, health: SourceHealth) -> None:
     """Quiet is relative: to the source's own rhythm, or, before it has one, to the runs that wait for it."""
     days = reader.column(
-        "SELECT max(first_read_at) FROM outcome_files WHERE source = $source GROUP BY first_read_at::DATE ORDER BY 1",
+        "SELECT max(first_read_at) FROM file_readings WHERE source = $source GROUP BY first_read_at::DATE ORDER BY 1",
         source=health.source,
     )[-30:]
     [waiting] = reader.rows(
-        """SELECT min(closes_at) AS first_deadline, count(*) AS runs FROM run_keys
+        """SELECT min(closes_at) AS first_deadline, count(*) AS runs FROM keys_by_source
         WHERE source = $source AND closes_at > coalesce($last::TIMESTAMPTZ, '-infinity')""",
         source=health.source,
         last=health.last_file_at,

@@ -35,7 +35,7 @@ def status(reader: Reader) -> JsonObject:
     gated = gate_runs(reader)
     return {
         "as_of": reader.now,
-        "last_recorded_at": reader.value("SELECT max(recorded_at) FROM batches"),
+        "last_recorded_at": reader.value("SELECT arg_max(recorded_at, batch) FROM batches"),
         "contracts": {
             contract: {
                 "contract_hash": pins[contract],

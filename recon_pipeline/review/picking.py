@@ -17,7 +17,7 @@ def pick_for_review(ledger: Ledger, daily_budget: int) -> Report:
     with ledger.write("review_picks") as batch:
         for contract in batch.column("SELECT contract FROM current_pins WHERE contract_hash IS NOT NULL ORDER BY 1"):
             spent = batch.value(
-                """SELECT count(*) FROM review_picks JOIN batches USING (batch)
+                """SELECT count(*) FROM review_picks JOIN batch_times USING (batch)
                 WHERE contract = $contract AND recorded_at >= date_trunc('day', $now)""",
                 contract=contract,
                 now=batch.now,

@@ -32,11 +32,11 @@ def record_reviews(
         for row in batch.rows("FROM current_reviews WHERE run_id IN (SELECT unnest($runs::VARCHAR[]))", runs=run_ids)
     }
     contents, rows, warnings = Contents(), {}, []
-    object_answers = _runs_with_object_answers(batch, [review for review in reviews if not is_blank(review.correction)])
+    answers = _object_answers(batch, [review for review in reviews if not is_blank(review.correction)])
     for review in reviews:
         reference = None
         try:
-            reference = _reference(review.correction, (review.run_id, review.contract) in object_answers)
+            reference = _reference(review.correction, answers.get((review.run_id, review.contract)))
         except ValueError as error:
             warnings.append(Problem(review.place, f"the corrected answer is not used: {error}"))
         said = [(review.reviewer, review.is_right)] if review.is_right is not None else []
@@ -65,10 +65,12 @@ def record_reviews(
                 "observed_at": batch.now,
                 "content_hash": row["content_hash"],
             }
+    # What a second sheet repeats is recorded too, so that it stands if the first is retracted.
     changed = [
         dict(zip(("run_id", "contract", "reviewer"), key, strict=True)) | row | {"provider": provider, "origin": origin}
         for key, row in rows.items()
         if any(row[name] != current.get(key, {}).get(name) for name in ("is_right", "content_hash"))
+        or current[key]["origin"] != origin
     ]
     if not batch.append("reviews", changed):
         return 0, warnings
@@ -80,20 +82,35 @@ def record_reviews(
     return len(changed), warnings
 
 
-def _runs_with_object_answers(batch: Batch, reviews: Sequence[Review]) -> set[tuple[str, str]]:
+def _object_answers(batch: Batch, reviews: Sequence[Review]) -> dict[tuple[str, str], JsonObject]:
     return {
-        (run_id, contract)
+        (run_id, contract): run.answer
         for contract in {review.contract for review in reviews}
         for run_id, run in load_evidence(batch, contract, (review.run_id for review in reviews)).items()
         if isinstance(run.answer, dict) and "answer" not in run.answer
     }
 
 
-def _reference(correction: Json, answer_is_object: bool) -> JsonObject | None:
+def _reference(correction: Json, object_answer: JsonObject | None) -> JsonObject | None:
     if is_blank(correction):
         return None
     if isinstance(correction, str) and correction.lstrip().startswith("{"):
         correction = parse_run_json(correction)
-    if answer_is_object and not isinstance(correction, dict):
+    if object_answer is not None and not isinstance(correction, dict):
         raise ValueError("the answer is a JSON object, so its correction must be one too")
+    # Copying them from the answer would make truth of what nobody vouched for.
+    if left_out := _fields_left_out(object_answer, correction):
+        raise ValueError(
+            f"it leaves out {left_out} of the answer's fields, which an example would then not test. "
+            "Give the whole answer, with null for a field that should be empty"
+        )
     return as_reference(correction) or None
+
+
+def _fields_left_out(answer: Json, correction: Json) -> int:
+    if isinstance(answer, dict) and isinstance(correction, dict):
+        return sum(_fields_left_out(answer[name], correction[name]) if name in correction else 1 for name in answer)
+    if isinstance(answer, list) and isinstance(correction, list) and answer:
+        # Items may be added, dropped or reordered, so each is measured against the one that it is most like.
+        return sum(min(_fields_left_out(given, item) for given in answer) for item in correction)
+    return 0

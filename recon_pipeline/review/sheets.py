@@ -6,11 +6,12 @@ from pathlib import Path
 
 from recon_pipeline.config.settings import REVIEW_FOLDER
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import inbox_files, written_whole
+from recon_pipeline.core.files import hash_file, inbox_files, written_whole
 from recon_pipeline.core.records import Json, Problem, Report, hash_bytes
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.formats.tables import check_bytes, read_table
 from recon_pipeline.ledger import Ledger, Reader
+from recon_pipeline.ledger.moves import follow_moves
 from recon_pipeline.review.recording import Review, record_reviews
 
 RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER = "Run", "Contract", "Right or wrong", "Corrected answer", "Reviewer"
@@ -97,27 +98,42 @@ def blank_sheet(path: Path, erased: Collection[str]) -> None:
 
 
 def ingest_sheets(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
-    report = Report()
+    report, hashes, folder = Report(), {}, inbox / REVIEW_FOLDER
     with ledger.exclusively("reviews"):
-        with ledger.read() as reader:
-            known = reader.pairs("SELECT name, arg_max(content_hash, batch) FROM review_files GROUP BY 1")
-        for name, path in inbox_files(inbox / REVIEW_FOLDER, quiet_for).items():
+        for name, path in inbox_files(folder, quiet_for).items():
             try:
                 check_bytes(path.stat().st_size, "the file")
-                if known.get(name) != hash_bytes(data := path.read_bytes()):
-                    report += _ingest(ledger, name, data)
+                hashes[name] = hash_file(path)
             except (ReconError, OSError) as error:
                 report.problems.append(Problem(f"inbox/{REVIEW_FOLDER}/{name}", str(error)))
+        if not hashes:
+            return report
+        with ledger.read() as reader:
+            readings = reader.rows("FROM sheet_readings")
+        last = follow_moves(ledger, readings, folder, hashes)
+        retracted = {reading["content_hash"] for reading in readings if reading["is_retracted"]}
+        for name, content_hash in hashes.items():
+            before, place = last.get(name, {}), f"inbox/{REVIEW_FOLDER}/{name}"
+            if before.get("content_hash") == content_hash:
+                continue
+            if content_hash in retracted:
+                report.warnings.append(Problem(place, "not read, as a sheet with its content is retracted"))
+                continue
+            try:
+                report += _ingest(ledger, name, before.get("first_name", name), (folder / name).read_bytes())
+            except (ReconError, OSError) as error:
+                report.problems.append(Problem(place, str(error)))
     return report
 
 
-def _ingest(ledger: Ledger, name: str, data: bytes) -> Report:
-    report, origin = Report(), f"inbox/{REVIEW_FOLDER}/{name}"
+def _ingest(ledger: Ledger, name: str, first_name: str, data: bytes) -> Report:
+    """A sheet that was moved is still the same reviewer's, so its reviews keep its first name."""
+    report, path, origin = Report(), f"inbox/{REVIEW_FOLDER}/{name}", f"inbox/{REVIEW_FOLDER}/{first_name}"
     columns = [RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER]
     table = read_table(name, data, columns)
     rows = list(zip(table.lines, *map(table.column, columns), strict=True))
     report.warnings += [
-        Problem(f"{origin}: line {row.line}", f"rejected: {row.reason}")
+        Problem(f"{path}: line {row.line}", f"rejected: {row.reason}")
         for row in table.odd_rows
         if row.kind == "rejected"
     ]
@@ -130,7 +146,7 @@ def _ingest(ledger: Ledger, name: str, data: bytes) -> Report:
         )
         reviews, covered = [], set()
         for line, run_id, contract, verdict, correction, reviewer in rows:
-            place = f"{origin}: line {line}"
+            place = f"{path}: line {line}"
             if verdict and verdict.casefold() not in VERDICTS:
                 report.warnings.append(Problem(place, f"rejected: `{VERDICT}` is neither right nor wrong"))
             elif (run_id, contract) in judged:
@@ -141,6 +157,8 @@ def _ingest(ledger: Ledger, name: str, data: bytes) -> Report:
             elif verdict or correction:
                 report.warnings.append(Problem(place, "rejected: no such run under that contract"))
         report.counts["reviews"], warnings = record_reviews(batch, "file", origin, reviews, covered)
-        batch.append("review_files", [{"name": name, "content_hash": hash_bytes(data)}])
+        batch.append("review_files", [{"name": first_name, "content_hash": hash_bytes(data)}])
+        if name != first_name:
+            batch.append("sightings", [{"reading": batch.number, "name": name}])
     report.warnings += warnings
     return report

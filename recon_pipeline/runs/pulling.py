@@ -14,6 +14,7 @@ from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.failures import NotFound
 from recon_pipeline.langsmith.runs import BASE_RETENTION, Project, fetch_traces, fetch_window, find_project, root_starts
 from recon_pipeline.ledger import Ledger
+from recon_pipeline.ledger.clock import TOLERANCE
 from recon_pipeline.ledger.spans import record_spans
 
 log = logging.getLogger(__name__)
@@ -61,8 +62,13 @@ class _Pull:
     def catch_up(self, look_back: timedelta) -> None:
         now = self.ledger.clock()
         with self.ledger.read() as reader:
+            # A pull under a clock that ran ahead did not see the time that it claims.
             reached = reader.value(
-                "SELECT max(until) FROM pulls WHERE project_id = $id AND NOT backfill", id=self.project.id
+                """SELECT max(until) FROM pulls JOIN batches USING (batch)
+                SEMI JOIN batch_times USING (batch, recorded_at)
+                WHERE project_id = $id AND NOT backfill AND recorded_at <= $limit""",
+                id=self.project.id,
+                limit=now + TOLERANCE,
             )
         if reached:
             self._warn_of_expiry(reached, now)
@@ -80,7 +86,7 @@ class _Pull:
             raise ReconError("`since` must be before `until`, and in the past")
         with self.ledger.read() as reader:
             done = reader.column(
-                """SELECT (since, until) FROM pulls JOIN batches USING (batch)
+                """SELECT (since, until) FROM pulls JOIN batch_times USING (batch)
                 WHERE project_id = $id AND backfill AND recorded_at > $now - INTERVAL 24 HOUR""",
                 id=self.project.id,
                 now=reader.now,

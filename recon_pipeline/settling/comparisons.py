@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from recon_pipeline.contracts.snapshot import COMPARE
 from recon_pipeline.core.overlap import overlapped
-from recon_pipeline.core.records import Reason, hash_bytes
+from recon_pipeline.core.records import Problem, Reason, hash_bytes
 from recon_pipeline.engine.engine import Engine
 from recon_pipeline.engine.judged_runs import bound_tasks
 from recon_pipeline.engine.tasks import Assessment, Task, reference_in, unscored
-from recon_pipeline.ledger import Ledger, sql_file
+from recon_pipeline.ledger import Ledger, Reader, sql_file
 from recon_pipeline.ledger.traces import Chunk
 
 _ERASED = unscored(Reason.ERASED, "the run or the value is erased")
@@ -34,6 +34,19 @@ def compare_values(ledger: Ledger, engine: Engine, chunks: list[Chunk]) -> int:
 
     compared = (compare(*loaded) for loaded in overlapped(load, chunks))
     return sum(overlapped(lambda done: _record(ledger, *done), compared))
+
+
+def failed_comparisons(reader: Reader, since: int) -> list[Problem]:
+    failed = reader.pairs(
+        """SELECT contract, count(*) FROM comparisons
+        WHERE batch > $since AND list_contains($codes, code) GROUP BY 1 ORDER BY 1""",
+        since=since,
+        codes=[str(Reason.CRASHED), str(Reason.TIMED_OUT)],
+    )
+    return [
+        Problem(contract, f"`compare` crashed or timed out on {count:,} runs. `recon rejudge {contract}` tries again")
+        for contract, count in failed.items()
+    ]
 
 
 def _record(ledger: Ledger, due: pa.Table, results: list[Assessment | None]) -> int:

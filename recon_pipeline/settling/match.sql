@@ -1,18 +1,20 @@
 -- Which outcome rows apply to which runs. Nothing here depends on the time.
--- Inputs: keys (of run_keys), rows (of outcome_rows), judgements (the current ones), through (the last batch to see)
+-- Inputs: keys (of keys_by_source), rows (of outcome_rows), judgements (the current ones), crowded (of crowded_keys),
+--     through (the last batch to see)
 
-CREATE OR REPLACE TEMP TABLE source_settings AS
-FROM sources WHERE batch <= $through QUALIFY batch = max(batch) OVER (PARTITION BY source);
-
+-- Each with the meaning that its source had when it was read.
 CREATE OR REPLACE TEMP TABLE readings AS
-WITH files AS (FROM outcome_files WHERE batch <= $through)
-FROM files WHERE batch NOT IN (SELECT replaces FROM files WHERE replaces IS NOT NULL);
+SELECT *, settings_hash IN (
+    SELECT 'sha256:' || sha256(settings) FROM sources WHERE (settings ->> 'event') = 'wrong'
+) AS silence_is_right
+FROM file_readings
+WHERE batch <= $through AND NOT is_retracted
+    AND batch NOT IN (SELECT replaces FROM outcome_files WHERE replaces IS NOT NULL AND batch <= $through);
 
 CREATE OR REPLACE TEMP TABLE expectations AS
 SELECT
     k.* EXCLUDE (batch),
     s.kind,
-    s.settings ->> 'event' = 'wrong' AS silence_is_right,
     j.started_at,
     j.receipt_id IS NOT NULL AS is_gate_case,
     CASE WHEN k.key IS NOT NULL THEN lead(j.started_at) OVER (
@@ -20,8 +22,8 @@ SELECT
     ) END AS next_start
 FROM $keys k
 JOIN $judgements j USING (run_id, contract, batch)
-LEFT JOIN source_settings s USING (source)
-WHERE j.receipt_id IS NULL OR s.kind = 'value';
+LEFT JOIN (SELECT source, arg_max(kind, batch) AS kind FROM sources WHERE batch <= $through GROUP BY 1) s USING (source)
+WHERE j.receipt_id IS NULL OR s.kind = 'value' OR source IN (SELECT source FROM readings WHERE kind = 'value');
 
 -- A file that was overwritten cannot be read again when its source's settings are fixed. Its values give
 -- way to those that the file of the same name now has for their keys.
@@ -38,11 +40,13 @@ WHERE old.kind = 'value';
 CREATE OR REPLACE TEMP TABLE statements AS
 WITH said AS (
     SELECT
-        f.source, f.kind, r.* EXCLUDE (kind, reason, part),
+        f.source, f.kind, r.* EXCLUDE (kind, reason, part, loose_key, first_read_at),
+        least(r.first_read_at, f.first_read_at) AS first_read_at,
         r.kind = 'conflict' AS inconsistent,
         count(*) OVER (PARTITION BY f.source, r.key) > 1 AS shares_key
     FROM $rows r JOIN readings f USING (batch) ANTI JOIN misread_values USING (batch, key)
     WHERE r.kind IN ('stated', 'conflict') AND r.part = 0
+        AND NOT is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
 ),
 deliveries_of_key AS (
     SELECT
@@ -83,10 +87,12 @@ WITH case_matters AS (
 )
 SELECT
     e.run_id, e.contract, e.started_at, e.next_start, e.closes_at, e.is_gate_case, s.*,
-    s.key = e.key OR c.folded_key IS NULL AS fits
+    s.key = e.key OR c.folded_key IS NULL AS fits,
+    s.kind = 'value' AND k.key IS NOT NULL AS is_crowded
 FROM statements s
 JOIN expectations e USING (source, folded_key)
-LEFT JOIN case_matters c USING (source, folded_key);
+LEFT JOIN case_matters c USING (source, folded_key)
+LEFT JOIN $crowded k ON (k.contract, k.source, k.key) = (e.contract, e.source, e.key);
 
 -- A value applies to every run with its key, a label to the last one that started before it.
 CREATE OR REPLACE TEMP TABLE claims AS
@@ -102,8 +108,9 @@ WITH ranked AS (
     )
 )
 SELECT
-    run_id, contract, source, kind, batch, line, observed_at, is_right, filled, fingerprint, content_hash, is_current,
-    is_current AND (
+    run_id, contract, source, kind, batch, line, observed_at, is_right, fingerprint, content_hash, is_current, is_crowded,
+    if(is_crowded, 'none', filled) AS filled,
+    is_current AND NOT is_crowded AND (
         bool_or(inconsistent) OVER tied
         OR CASE kind
             WHEN 'value' THEN min(fingerprint) OVER tied <> max(fingerprint) OVER tied

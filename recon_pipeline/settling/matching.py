@@ -7,7 +7,12 @@ import pyarrow as pa
 from recon_pipeline.ledger import Reader, Table, sql_file, tables
 from recon_pipeline.ledger.reader import texts
 
-_ALL = {"keys": Table("run_keys"), "rows": Table("outcome_rows"), "judgements": Table("current_judgements")}
+_ALL = {
+    "keys": Table("keys_by_source"),
+    "rows": Table("outcome_rows"),
+    "judgements": Table("current_judgements"),
+    "crowded": Table("crowded_keys"),
+}
 
 
 def match(reader: Reader, through: int | None, **narrowed: Table) -> dict[str, Table]:

@@ -12,6 +12,11 @@ from recon_pipeline.settling.matching import match, with_keys
 
 KEYS_TRIED_FIRST = 100
 PROVEN = pa.schema({"contract": pa.string(), "source": pa.string()})
+# Rare facts that may change any state: an edited source, a retraction, a clock that was set back.
+_LAST_UPHEAVAL = """SELECT max(batch) FROM (
+    SELECT batch FROM batches
+    QUALIFY step IN ('sources', 'retractions') OR recorded_at < lag(recorded_at) OVER (ORDER BY batch)
+)"""
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,11 @@ class Round:
 
     @classmethod
     def begin(cls, reader: Reader) -> Self:
-        through, now = reader.value("SELECT (coalesce(max(batch), 0), greatest($now, max(recorded_at))) FROM batches")
-        proven = _proven(reader, through)
+        through, now = latest_moment(reader)
+        proven = proven_sources(reader, through)
         rules = [sql_file(__package__, name) for name in ("match", "settle")]
-        premises = hash_json([*rules, sql_file(views.__name__, "current"), proven.to_pylist()])
+        rules += [sql_file(views.__name__, name) for name in ("intake", "current", "shared")]
+        premises = hash_json([*rules, proven.to_pylist(), reader.value(_LAST_UPHEAVAL)])
         last = reader.rows("FROM settlings ORDER BY batch DESC LIMIT 1")
         if not last or last[0]["premises"] != premises:
             runs = reader.arrow("SELECT run_id, contract FROM current_judgements ORDER BY trace_batch")
@@ -41,7 +47,7 @@ class Round:
         runs = reader.arrow(query, since=since, settled_at=settled_at, through=through, now=now)
         has_news = reader.value(
             """SELECT EXISTS (
-                FROM batches WHERE batch > $since AND step IN ('judgements', 'outcome_files', 'sources', 'reviews')
+                FROM batches WHERE batch > $since AND step IN ('judgements', 'outcome_files', 'reviews')
             ) OR EXISTS (FROM $runs ANTI JOIN (FROM current_states WHERE uncompared) USING (run_id, contract))""",
             since=since,
             runs=runs,
@@ -49,7 +55,14 @@ class Round:
         return cls(through, now, proven, premises, runs, has_news)
 
 
-def _proven(reader: Reader, through: int) -> pa.Table:
+def latest_moment(reader: Reader) -> tuple[int, datetime]:
+    """The last batch, and the time, which a slow clock does not take back."""
+    query = "SELECT coalesce(max(batch), 0) AS batch, greatest($now, arg_max(recorded_at, batch)) AS now FROM batches"
+    [last] = reader.rows(query)
+    return last["batch"], last["now"]
+
+
+def proven_sources(reader: Reader, through: int) -> pa.Table:
     """One match is enough, and the first few keys nearly always have one."""
     proven = PROVEN.empty_table()
     if not reader.value("SELECT count(*) FROM outcome_files WHERE kind = 'event'"):
@@ -58,7 +71,7 @@ def _proven(reader: Reader, through: int) -> pa.Table:
         keys = reader.column(
             """SELECT folded_key::VARCHAR FROM (
                 SELECT DISTINCT contract, source, folded_key
-                FROM outcome_rows r JOIN outcome_files f USING (batch) JOIN run_keys USING (source, folded_key)
+                FROM outcome_rows r JOIN current_files f USING (batch) JOIN keys_by_source USING (source, folded_key)
                 WHERE f.kind = 'event' AND r.kind = 'stated'
             ) ANTI JOIN $proven USING (contract, source)
             QUALIFY $first = (row_number() OVER (PARTITION BY contract, source ORDER BY folded_key) <= $count)""",

@@ -3,32 +3,37 @@
 
 WITH uses AS (
     SELECT batch, line, bool_or(conflict) AS conflict, bool_or(is_current) AS is_current, true AS in_window
-    FROM $claims GROUP BY ALL
+    FROM $claims WHERE NOT is_crowded GROUP BY ALL
     UNION ALL
     SELECT batch, line, false, true, bool_or(in_window) FROM $event_candidates WHERE chosen GROUP BY ALL
 ),
-fitting AS (SELECT batch, line, bool_or(fits) AS fits FROM $key_matches GROUP BY ALL),
+fitting AS (SELECT batch, line, bool_or(fits) AS fits, bool_or(is_crowded) AS is_crowded FROM $key_matches GROUP BY ALL),
 read AS (
     SELECT
-        r.*, f.source, f.name AS file, later.batch IS NOT NULL OR m.key IS NOT NULL AS read_again,
+        r.* REPLACE (least(r.first_read_at, f.first_read_at) AS first_read_at),
+        is_dated_ahead(r.day_start, r.observed_at, f.first_read_at) AS is_ahead,
+        f.source, f.name AS file, f.is_retracted, later.batch IS NOT NULL OR m.key IS NOT NULL AS read_again,
         CASE WHEN r.part = 0 THEN r.line
             ELSE min(r.line) FILTER (r.part = 0) OVER (PARTITION BY r.batch, r.fingerprint)
         END AS first_line
     FROM $rows r
-    JOIN outcome_files f USING (batch)
+    JOIN file_readings f USING (batch)
     LEFT JOIN outcome_files later ON later.replaces = r.batch
     LEFT JOIN $misread_values m ON (m.batch, m.key) = (r.batch, r.key)
 ),
 judged AS (
     SELECT r.source, r.file, r.batch, r.line, r.observed_at, r.first_read_at, r.content_hash, CASE
+        WHEN r.is_retracted THEN ['retracted', 'its file was taken back with `recon retract`']
         WHEN r.read_again THEN ['superseded', 'the file was read again, whole or with other settings']
         WHEN r.kind IN ('ignored', 'rejected') THEN [r.kind, r.reason]
+        WHEN r.is_ahead THEN ['rejected', 'it is dated later than the file was read']
         WHEN s.line IS NULL THEN ['duplicate', 'repeats the current row of its key']
         WHEN r.kind = 'conflict' THEN ['conflict', r.reason]
         WHEN u.conflict THEN ['conflict', 'another row of this file says otherwise for the same key and time']
         WHEN u.is_current AND NOT u.in_window THEN ['matched', 'after its run''s window closed, so it does not count']
         WHEN u.is_current THEN ['matched', r.reason]
         WHEN NOT u.is_current THEN ['superseded', 'a later row revises it']
+        WHEN f.is_crowded THEN ['unmatched', 'runs with many different inputs have this key, so it is no evidence']
         WHEN f.fits THEN ['unmatched', 'no production run with this key had started when it was observed']
         WHEN NOT f.fits THEN ['unmatched', 'its key fits only in another letter case, where case tells keys apart']
         ELSE ['unmatched', 'no run has this key']

@@ -11,9 +11,9 @@ from recon_pipeline.engine.on_ledger import WorkersDown
 from recon_pipeline.ledger import Batch, Ledger, Reader, Table, sql_file
 from recon_pipeline.ledger.chain import column_types
 from recon_pipeline.ledger.traces import Chunk, in_chunks
-from recon_pipeline.settling.comparisons import compare_values
+from recon_pipeline.settling.comparisons import compare_values, failed_comparisons
 from recon_pipeline.settling.matching import match
-from recon_pipeline.settling.rounds import Round
+from recon_pipeline.settling.rounds import Round, latest_moment, proven_sources
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ SLICE = 200_000
 _KEPT = {
     "runs": "SELECT * EXCLUDE (trace_id, outputs_hash, content_hash) FROM $runs",
     "readings": "FROM $readings WHERE covers_until IS NOT NULL",
-    "expectations": "SELECT * EXCLUDE (folded_key) FROM $expectations",
+    "expectations": "FROM $expectations",
     "claims": "FROM $claims WHERE decides",
     "event_candidates": "FROM $event_candidates",
 }
@@ -55,11 +55,27 @@ def settle_runs(ledger: Ledger, engine: Engine) -> Report:
         report.counts["changes"] += changes
         if total > SLICE:
             log.info("%s of %s runs settled", f"{min(start + SLICE, total):,}", f"{total:,}")
+    if report.counts["comparisons"]:
+        with ledger.read() as reader:
+            report.warnings += failed_comparisons(reader, this_round.through)
     if this_round.has_news:
         with ledger.write("settlings") as batch:
             done = {"through": this_round.through, "settled_at": this_round.now, "premises": this_round.premises}
             batch.append("settlings", [done])
     return report
+
+
+def derive_states(reader: Reader, runs: pa.Table) -> pa.Table:
+    """What a round would make of some runs, without recording it and without comparing anything new."""
+    through, now = latest_moment(reader)
+    proven, slices = proven_sources(reader, through), []
+    for start in range(0, max(len(runs), 1), SLICE):
+        matched, _ = _match(reader, runs.slice(start, SLICE), through)
+        reader.execute(sql_file(__package__, "settle"), now=now, proven=proven, **matched)
+        slices.append(
+            reader.arrow("SELECT run_id, contract, state, uncompared FROM derived_states WHERE NOT is_gate_case")
+        )
+    return pa.concat_tables(slices)
 
 
 def _match(reader: Reader, runs: pa.Table, through: int) -> tuple[dict[str, pa.Table], list[Chunk]]:

@@ -20,6 +20,8 @@ WITH from_rows AS (
         CASE WHEN c.kind = 'value' AND c.filled = 'all' THEN c.content_hash END AS reference_hash,
         CASE
             WHEN c.conflict THEN 'rows of ' || c.source || ' conflict'
+            WHEN c.is_crowded
+                THEN 'many different inputs share its key, so the value from ' || c.source || ' is no evidence'
             WHEN c.kind = 'label' THEN 'the label from ' || c.source || ' was withdrawn'
             WHEN m.reason IS NOT NULL THEN 'the value from ' || c.source || ' could not be compared: ' || m.reason
             WHEN c.filled <> 'all' THEN 'the value from ' || c.source || ' has an empty or unreadable cell'
@@ -35,6 +37,8 @@ WITH from_rows AS (
     QUALIFY row_number() OVER (PARTITION BY run_id, contract, source ORDER BY observed_at, batch, line) = 1
 )
 SELECT f.*, e.authority FROM from_rows f JOIN $expectations e USING (run_id, contract, source)
+-- A source whose kind was changed may have both an event and a label or value.
+QUALIFY row_number() OVER (PARTITION BY run_id, contract, source ORDER BY f.observed_at DESC, f.batch DESC) = 1
 UNION ALL BY NAME
 SELECT
     run_id, contract, 'review' AS source, 'review' AS basis, -1 AS authority, max(batch) AS batch,
@@ -48,41 +52,67 @@ GROUP BY run_id, contract;
 -- The unbroken periods for which an event source's files are complete.
 CREATE OR REPLACE TEMP TABLE coverage AS
 WITH spans_of_time AS (
-    SELECT DISTINCT source, coalesce(covers_from, '-infinity') AS since, least(covers_until, first_read_at) AS until
-    FROM $readings WHERE covers_until IS NOT NULL AND rejected = 0
+    SELECT source, silence_is_right, coalesce(covers_from, '-infinity') AS since,
+        least(covers_until, first_read_at) AS until, max(batch) AS batch
+    FROM $readings f WHERE covers_until IS NOT NULL AND rejected = 0 AND NOT EXISTS (
+        FROM outcome_rows r
+        WHERE r.batch = f.batch AND r.kind = 'stated' AND is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
+    )
+    GROUP BY ALL
 ),
 gaps AS (
     SELECT *, coalesce(since > max(until) OVER (
-        PARTITION BY source ORDER BY since, until ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        PARTITION BY source, silence_is_right ORDER BY since, until ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     ), true) AS follows_gap
     FROM spans_of_time WHERE since < until
+),
+periods AS (
+    SELECT *, sum(follows_gap::INTEGER) OVER (PARTITION BY source, silence_is_right ORDER BY since, until) AS period
+    FROM gaps
 )
-SELECT source, min(since) AS since, max(until) AS until
-FROM (SELECT *, sum(follows_gap::INTEGER) OVER (PARTITION BY source ORDER BY since, until) AS period FROM gaps)
-GROUP BY source, period;
+SELECT source, silence_is_right, min(since) AS since, max(until) AS until, max(batch) AS batch
+FROM periods GROUP BY source, silence_is_right, period;
 
 -- Where the window of each expectation is, and whether its source's silence says anything.
 CREATE OR REPLACE TEMP TABLE waits AS
 WITH proven AS (SELECT DISTINCT contract, source FROM $event_candidates WHERE chosen UNION FROM $proven),
-possibly_meant AS (SELECT DISTINCT run_id, contract, source FROM $event_candidates WHERE in_window)
+possibly_meant AS (SELECT DISTINCT run_id, contract, source FROM $event_candidates WHERE in_window),
+-- An event whose key no run has, but for spelling.
+nearly_meant AS (
+    SELECT DISTINCT e.run_id, e.contract, e.source
+    FROM outcome_rows r JOIN $readings f USING (batch)
+    JOIN $expectations e
+        ON e.source = f.source AND coalesce(e.loose_key, e.folded_key) = coalesce(r.loose_key, r.folded_key)
+    ANTI JOIN keys_by_source k ON (k.contract, k.source, k.folded_key) = (e.contract, e.source, r.folded_key)
+    WHERE f.kind = 'event' AND r.kind = 'stated' AND r.folded_key <> e.folded_key
+        AND e.started_at <= r.observed_at AND coalesce(r.day_start, r.observed_at) <= e.closes_at
+),
+covered_windows AS (
+    SELECT run_id, contract, e.source, arg_max(silence_is_right, c.batch) AS silence_is_right
+    FROM $expectations e JOIN coverage c ON c.source = e.source AND c.since <= e.started_at AND e.closes_at < c.until
+    WHERE NOT is_gate_case GROUP BY ALL
+)
 SELECT
     e.run_id, e.contract, e.source, e.authority, e.closes_at,
-    coalesce(e.kind IN ('label', 'event') AND e.next_start <= e.closes_at AND f.run_id IS NULL, false) AS replaced,
+    c.source IS NOT NULL OR e.kind IS NOT DISTINCT FROM 'event' AS is_of_events,
+    coalesce((is_of_events OR e.kind = 'label') AND e.next_start <= e.closes_at AND f.run_id IS NULL, false) AS replaced,
     $now <= e.closes_at AS is_open,
-    e.kind IS DISTINCT FROM 'event' OR (c.source IS NOT NULL AND p.source IS NOT NULL) AS covered,
+    NOT is_of_events OR (c.source IS NOT NULL AND p.source IS NOT NULL) AS covered,
     CASE
         WHEN e.key IS NULL THEN 'the run has no key for ' || e.source
-        WHEN e.kind IS DISTINCT FROM 'event' OR is_open THEN 'nothing from ' || e.source
+        WHEN NOT is_of_events OR is_open THEN 'nothing from ' || e.source
         WHEN c.source IS NULL THEN 'the files of ' || e.source || ' do not cover the whole window'
+        WHEN n.run_id IS NOT NULL THEN 'an event of ' || e.source || ' has nearly its key, and may mean this run'
         WHEN p.source IS NULL THEN 'no row of ' || e.source || ' has matched a run, so its silence says nothing'
         WHEN m.run_id IS NOT NULL THEN 'an event of ' || e.source || ' may mean this run or another with its key'
     END AS why_no_silence,
-    CASE WHEN why_no_silence IS NULL AND NOT replaced THEN e.silence_is_right END AS silence_says_right
+    CASE WHEN why_no_silence IS NULL AND NOT replaced THEN c.silence_is_right END AS silence_says_right
 FROM $expectations e
 LEFT JOIN said_of_runs f USING (run_id, contract, source)
 LEFT JOIN proven p USING (contract, source)
 LEFT JOIN possibly_meant m USING (run_id, contract, source)
-LEFT JOIN coverage c ON c.source = e.source AND c.since <= e.started_at AND e.closes_at < c.until;
+LEFT JOIN nearly_meant n USING (run_id, contract, source)
+LEFT JOIN covered_windows c USING (run_id, contract, source);
 
 CREATE OR REPLACE TEMP TABLE derived_states AS
 WITH stated AS (

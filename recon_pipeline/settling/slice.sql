@@ -1,10 +1,10 @@
 -- Some runs, with all that shares a key with them. Matching never reaches across keys.
 -- Inputs: slice (run_id, contract)
 
-CREATE OR REPLACE TEMP TABLE own_keys AS FROM run_keys SEMI JOIN $slice USING (run_id, contract);
+CREATE OR REPLACE TEMP TABLE own_keys AS FROM keys_by_source SEMI JOIN $slice USING (run_id, contract);
 
 CREATE OR REPLACE TEMP TABLE slice_keys AS
-FROM own_keys WHERE folded_key IS NULL UNION ALL FROM run_keys SEMI JOIN own_keys USING (folded_key);
+FROM own_keys WHERE folded_key IS NULL UNION ALL FROM keys_by_source SEMI JOIN own_keys USING (folded_key);
 
 CREATE OR REPLACE TEMP TABLE slice_rows AS FROM outcome_rows SEMI JOIN own_keys USING (folded_key);
 

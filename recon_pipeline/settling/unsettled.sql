@@ -3,22 +3,22 @@
 
 WITH judged AS (SELECT run_id, contract FROM judgements WHERE batch > $since),
 new_files AS (FROM outcome_files WHERE batch > $since AND batch <= $through),
-superseded AS (FROM outcome_files WHERE batch IN (SELECT replaces FROM new_files)),
+superseded AS (FROM file_readings WHERE batch IN (SELECT replaces FROM new_files)),
 touched_keys AS (
-    SELECT folded_key FROM outcome_rows WHERE batch > $since OR batch IN (SELECT batch FROM superseded)
+    SELECT folded_key, loose_key FROM outcome_rows WHERE batch > $since OR batch IN (SELECT batch FROM superseded)
     UNION ALL
-    SELECT folded_key FROM run_keys SEMI JOIN judged USING (run_id, contract)
+    SELECT folded_key, loose_key FROM run_keys SEMI JOIN judged USING (run_id, contract)
 ),
 due AS (
     FROM judged
     UNION ALL
     SELECT run_id, contract FROM run_keys
-    WHERE folded_key IN (FROM touched_keys)
+    WHERE folded_key IN (SELECT folded_key FROM touched_keys)
+        OR coalesce(loose_key, folded_key) IN (SELECT coalesce(loose_key, folded_key) FROM touched_keys)
         OR closes_at BETWEEN $settled_at AND $now
-        OR source IN (SELECT source FROM sources WHERE batch > $since)
     UNION ALL
     -- A file that is read again may cover less than it did.
-    SELECT run_id, contract FROM run_keys JOIN superseded USING (source)
+    SELECT run_id, contract FROM keys_by_source JOIN superseded USING (source)
     WHERE covers_until IS NOT NULL AND closes_at >= coalesce(covers_from, '-infinity')
     UNION ALL
     SELECT run_id, contract FROM current_states

@@ -30,6 +30,14 @@ _CONTENT = {
     "gate_cases": ("gate_case", False),
     "receipts": ("receipt", False),
 }
+# Facts that may refer to erased content without bringing it back.
+_NOT_STORED_AGAIN = {
+    "outcome_rows": "true",
+    "reviews": "true",
+    "examples": "NOT live",
+    "model_calls": "run_id IN (SELECT run_id FROM erasures)",
+    "gate_cases": "run_id IN (SELECT run_id FROM erasures)",
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -159,12 +167,18 @@ def _changed_content(reader: Reader, first: int, last: int) -> Iterator[Fault]:
 
 
 def _missing_content(reader: Reader) -> Iterator[Fault]:
+    """An erasure excuses what was stored before it. The same content may have been stored again since."""
     for table in _CONTENT.keys() & fact_tables(reader.db):
         kind, in_own_batch = _CONTENT[table]
         for batch in reader.column(
-            f"""SELECT DISTINCT batch FROM (SELECT content_hash AS hash, batch FROM {table} WHERE hash IS NOT NULL)
+            f"""SELECT DISTINCT batch FROM (
+                SELECT content_hash AS hash, batch, {_NOT_STORED_AGAIN.get(table, "false")} AS not_stored_again
+                FROM {table} WHERE hash IS NOT NULL
+            ) fact
             ANTI JOIN (FROM content WHERE kind = $kind) USING ({"hash, batch" if in_own_batch else "hash"})
-            ANTI JOIN erased_content USING (hash)""",
+            WHERE NOT EXISTS (
+                FROM erased_content e WHERE e.hash = fact.hash AND (e.batch >= fact.batch OR not_stored_again)
+            )""",
             kind=kind,
         ):
             yield Fault(batch, f"content of `{table}` is gone, and was not erased")

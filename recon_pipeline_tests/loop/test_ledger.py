@@ -161,3 +161,17 @@ def test_a_script_reads_only_the_ledger_its_own_tables_and_the_inputs_that_it_na
         own = set(re.findall(r"(\w+) AS(?: NOT)?(?: MATERIALIZED)? \(", text) + re.findall(r"TEMP \w+ (\w+)", text))
         assert set(re.findall(r"(?:FROM|JOIN) (\w+)", text)) <= shared | own, path.name
         assert set(re.findall(r"\$(\w+)", text)) <= set(re.findall(r"\w+", comments.partition("Inputs:")[2])), path.name
+
+
+def test_the_ledger_and_its_folder_are_for_their_owner_unless_given_to_a_group(bench):
+    home, file = bench.project.home, bench.project.ledger_file
+
+    def modes():
+        Ledger.of(bench.project, create=True)
+        return [path.stat().st_mode & 0o777 for path in (home, file)]
+
+    assert modes() == [0o700, 0o600]
+    for given, left in (([0o755, 0o644], [0o700, 0o600]), ([0o770, 0o660], [0o770, 0o660])):
+        home.chmod(given[0])
+        file.chmod(given[1])
+        assert modes() == left

@@ -27,6 +27,7 @@ class File:
     """Key, time and what the row says."""
     days: range = range(0)
     read_at: float | None = None
+    is_retracted: bool = False
 
 
 @dataclass
@@ -40,9 +41,13 @@ class World:
         in_force = [terms for time, terms in self.pins if time <= run.start]
         return in_force[-1] if in_force else self.pins[0][1]
 
+    def files_of(self, source):
+        """Where a file is, and what its source is called or how it is set now, is no part of the rules."""
+        return [file for file in self.files if file.source == source and not file.is_retracted]
+
     def rows(self, source, key):
         """Time, position of the file and what is said."""
-        files = [file for file in self.files if file.source == source]
+        files = self.files_of(source)
         return [(at, order, said) for order, file in enumerate(files) for k, at, said in file.rows if key and k == key]
 
     def rivals(self, source, key):
@@ -76,7 +81,7 @@ class World:
         return source != "values" and is_followed and self.says(source, run) is None
 
     def silence_counts(self, run, now):
-        files = [file for file in self.files if file.source == "events"]
+        files = self.files_of("events")
         is_covered = all(
             any(hour // 24 in file.days and min(hour + 1, self.closes(run) + 0.1) <= file.read_at for file in files)
             for hour in range(run.start, self.closes(run) + 1)

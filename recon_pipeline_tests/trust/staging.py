@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from recon_pipeline.contracts.pinning import pin_contracts
 from recon_pipeline.ledger import Ledger
+from recon_pipeline.upkeep.retraction import plan_retraction, record_retraction
 
 from ..workbench import EVENTS, LABELS, VALUES, Bench, expecting, run_id, trace
 from .rules import File, Run, Terms, World
@@ -62,9 +63,17 @@ class Stage(Bench):
     def __init__(self, root):
         super().__init__(root)
         self.hour, self.world, self.commits_left = FIRST_HOUR, World(), [float("inf")]
-        self.settings(sources={"values": VALUES, "labels": LABELS, "events": EVENTS})
+        self.sources = {"values": VALUES, "labels": LABELS, "events": EVENTS}
+        self.called = {source: source for source in self.sources}
+        self.write_settings()
         self.write("evaluators/judge.py", JUDGE)
-        self.names = []
+        self.names, self.terms = [], None
+
+    def write_settings(self):
+        self.settings(sources={self.called[source]: settings for source, settings in self.sources.items()})
+
+    def path(self, position):
+        return self.project.inbox / self.called[self.world.files[position].source] / self.names[position]
 
     def now(self):
         """On the half hour, and so never at the very moment that a window closes."""
@@ -77,8 +86,11 @@ class Stage(Bench):
     def pin(self, terms):
         checks, compare = {"judge": {"use": "evaluators/judge.py"}}, {"use": "fields"}
         compare["tolerance"] = {"total": terms.tolerance}
-        self.contract(expecting(*terms.sources, within=f"{terms.window}h", checks=checks, compare=compare))
+        self.contract(
+            expecting(*map(self.called.get, terms.sources), within=f"{terms.window}h", checks=checks, compare=compare)
+        )
         assert not pin_contracts(self.ledger, self.root, self.project.load_settings()).problems
+        self.terms = terms
         self.world.pins.append((self.hour + 0.5, terms))
 
     def add_run(self, name, key, age, total, behaviour):
@@ -93,11 +105,43 @@ class Stage(Bench):
         self.names.append(f"n{len(self.names)} {covered}.csv")
         width = HEADERS[source].count(",") + 1
         lines = [(key, moment(at).isoformat(), said)[:width] for key, at, said in rows]
-        self.rows(f"{source}/{self.names[-1]}", HEADERS[source], *lines)
+        # A column that nobody reads makes each file's content its own.
+        self.rows(
+            f"{self.called[source]}/{self.names[-1]}",
+            f"{HEADERS[source]},n{len(self.names)}",
+            *((*line, "") for line in lines),
+        )
         self.world.files.append(File(source, rows, days))
 
+    def move_file(self, position):
+        if (path := self.path(position)).exists():
+            self.names[position] = f"archive/{self.names[position]}"
+            self.path(position).parent.mkdir(exist_ok=True)
+            path.rename(self.path(position))
+
+    def retract(self, position):
+        file = self.world.files[position]
+        with self.ledger.read() as reader:
+            plan = plan_retraction(reader, self.project, self.path(position), None, undo=file.is_retracted)
+        record_retraction(self.ledger, plan)
+        file.is_retracted = not file.is_retracted
+
+    def edit_source(self, source):
+        """To another name for the same zone, so that its files are read again and say the same."""
+        zone = "UTC" if self.sources[source].get("timezone") == "Etc/UTC" else "Etc/UTC"
+        self.sources[source] = self.sources[source] | {"timezone": zone}
+        self.write_settings()
+
+    def rename_source(self, source):
+        folder = self.project.inbox / self.called[source]
+        self.called[source] += "2"
+        if folder.exists():
+            folder.rename(folder.with_name(self.called[source]))
+        self.write_settings()
+        self.pin(self.terms)
+
     def note_what_was_read(self):
-        read = {row["name"] for row in self.query("SELECT name FROM outcome_files")}
+        read = {row["name"] for row in self.query("SELECT name FROM file_readings")}
         for name, file in zip(self.names, self.world.files, strict=True):
             if name in read and file.read_at is None:
                 file.read_at = self.hour + 0.5

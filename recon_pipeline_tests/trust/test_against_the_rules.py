@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from recon_pipeline.ledger import Table, sql_file
 from recon_pipeline.ledger.copies import rewrite
@@ -15,7 +15,7 @@ from recon_pipeline.settling.rounds import PROVEN
 from recon_pipeline.upkeep.verify import verify
 
 from .rules import Terms
-from .staging import ROWS, RUNS, TERMS, Killed, Stage
+from .staging import HEADERS, ROWS, RUNS, TERMS, Killed, Stage
 
 HISTORIES = int(os.environ.get("HISTORIES", 3))
 """Each takes about ten seconds. Ask for more after a change to the rules."""
@@ -33,9 +33,11 @@ class Histories(RuleBasedStateMachine):
         super().__init__()
         self.stage = Stage(Path(tempfile.mkdtemp()))
 
-    @initialize(terms=TERMS, runs=st.lists(RUNS, min_size=4, max_size=8))
-    def start(self, terms, runs):
+    @initialize(terms=TERMS, runs=st.lists(RUNS, min_size=4, max_size=8), files=st.lists(FILES, min_size=2, max_size=3))
+    def start(self, terms, runs, files):
         self.stage.pin(terms)
+        for file in files:
+            self.stage.add_file(*file)
         self.runs_arrive(runs, None)
 
     @rule(runs=st.lists(RUNS, min_size=1, max_size=4), death=st.none() | st.integers(0, 14))
@@ -59,12 +61,33 @@ class Histories(RuleBasedStateMachine):
 
     @rule(position=st.integers(0, 20), reviewer=st.sampled_from("xy"), is_right=st.booleans())
     def a_reviewer_answers(self, position, reviewer, is_right):
-        self.job(None)
+        self.catch_up()
         run, reviews = self.stage.world.runs[position % len(self.stage.world.runs)], self.stage.world.reviews
         reviews[run.id, reviewer] = is_right
         rows = [(run_id, "app", said, "", who) for (run_id, who), said in reviews.items()]
         self.stage.rows("review/sheet.csv", "Run,Contract,Right or wrong,Corrected answer,Reviewer", *rows)
         self.job(None)
+
+    @rule(position=st.integers(0, 20), death=st.none() | st.integers(0, 14))
+    def a_file_is_retracted_or_that_is_undone(self, position, death):
+        self.catch_up()
+        self.stage.retract(position % len(self.stage.names))
+        self.job(death)
+
+    @rule(position=st.integers(0, 20), is_deleted=st.booleans(), death=st.none() | st.integers(0, 14))
+    def a_file_is_moved_or_deleted(self, position, is_deleted, death):
+        self.catch_up()
+        if is_deleted:
+            self.stage.path(position % len(self.stage.names)).unlink(missing_ok=True)
+        else:
+            self.stage.move_file(position % len(self.stage.names))
+        self.job(death)
+
+    @rule(source=st.sampled_from(list(HEADERS)), is_renamed=st.booleans(), death=st.none() | st.integers(0, 14))
+    def a_source_is_edited_or_renamed(self, source, is_renamed, death):
+        self.catch_up()
+        (self.stage.rename_source if is_renamed else self.stage.edit_source)(source)
+        self.job(death)
 
     @rule(hours=st.sampled_from([12, 24, 60]))
     def time_passes(self, hours):
@@ -76,13 +99,16 @@ class Histories(RuleBasedStateMachine):
         self.stage.pin(terms)
         self.stage.hour += 12
 
-    @precondition(lambda self: self.stage.world.files)
     @rule()
     def the_file_is_written_anew(self):
         rewrite(self.stage.ledger)
 
+    def catch_up(self):
+        if self.has_died:
+            self.job(None)
+
     def job(self, death):
-        stage = self.stage
+        stage, self.has_died = self.stage, death is not None
         if death is None:
             assert stage.settled() == stage.world.states(stage.hour + 0.5)
             return
@@ -99,7 +125,12 @@ class Histories(RuleBasedStateMachine):
             batches = stage.batches()
             stage.run()
             assert stage.batches() == batches
-            assert len(stage.table("outcomes")) == sum(len(file.rows) for file in stage.world.files)
+            [current] = stage.query(
+                """SELECT count(*) AS rows FROM outcome_rows
+                ANTI JOIN (SELECT replaces AS batch FROM outcome_files) USING (batch)"""
+            )
+            assert len(stage.table("outcomes")) == len(stage.query("FROM outcome_rows"))
+            assert current["rows"] == sum(len(file.rows) for file in stage.world.files)
             assert len(stage.query("FROM judgements")) == len(stage.world.runs)
             assert verify(stage.ledger).faults == []
             with stage.ledger.read() as reader:

@@ -7,6 +7,7 @@ from openpyxl import load_workbook
 
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.defs.steps import erase_content, production_runs
+from recon_pipeline.upkeep.clock_check import check_clock
 from recon_pipeline.upkeep.erasure.purging import purge
 from recon_pipeline.upkeep.erasure.recording import erase, erase_expired
 from recon_pipeline.upkeep.verify import verify
@@ -117,26 +118,57 @@ def test_nothing_that_comes_later_brings_it_back(shop):
     assert (in_ledger(shop), verify(shop.ledger).faults) == ([], [])
 
 
-def test_runs_that_share_content_are_named_and_lose_it_too(shop):
-    same_answer = trace("same answer", {"name": "n"})
+def test_retries_go_too_and_other_runs_with_the_same_text_only_when_asked(shop):
     shop.runs(
-        private("p"),
+        private("p", metadata={"thread_id": "t"}),
+        private("retry", key="p"),
+        private("asked again", metadata={"thread_id": "t"}),
         private("twin"),
         [private("unselected")[0] | {"name": "other"}],
-        trace("retry", key="p"),
-        same_answer,
+        trace("same key", key="p"),
+        trace("same answer", {"name": "n"}),
     )
     shop.rows("names/1.csv", "id,at,name", ("p", ago(1), SECRET), ("same answer", ago(1), "n"), ("p", "never", SECRET))
     shop.run()
-    states = shop.states("p", "twin", "retry", "same answer")
+    states = shop.states("p", "twin", "same key", "same answer")
+    asked = shop.recon("erase", run_id("p"), code=2).stdout
+    assert run_id("twin") in asked.partition("and stay: 2")[2] and "--same-text" in asked
     plan = erase(shop.ledger, [run_id("p")])
-    assert set(plan.same_inputs) == {run_id("twin"), run_id("unselected")}
-    assert plan.sharers == [(run_id("retry"), "an outcome row")]
+    assert set(plan.retries) == {run_id("retry"), run_id("asked again")}
+    assert plan.sharers == [run_id("same key")]
+    assert {row["run_id"] for row in shop.query("FROM erasures")} == {run_id("p"), *plan.retries}
+    assert SECRET in shop.recon("explain", run_id("twin")).stdout
+
+    assert erase(shop.ledger, [run_id("twin")], same_text=True).same_text == [run_id("unselected")]
     shop.run()
     assert (in_ledger(shop), verify(shop.ledger).faults) == ([], [])
-    assert in_ledger(shop, "question retry") == ["content"]
-    assert shop.states("p", "twin", "retry", "same answer") == states
+    assert in_ledger(shop, "question same key") == ["content"]
+    assert shop.states("p", "twin", "same key", "same answer") == states
     assert [example["run_id"] for example in shop.table("examples")] == [run_id("same answer")]
+
+
+def test_inputs_that_are_not_found_make_no_runs_alike(bench):
+    bench.set_up(expecting("qa", map={"inputs": "inputs.nothing"}), qa=LABELS)
+    bench.runs(*(trace(name, key="k", inputs={"question": ""}) for name in "ab"))
+    bench.run()
+    plan = erase(bench.ledger, [run_id("a")], same_text=True)
+    assert (plan.retries, plan.same_text) == ([], [])
+
+
+def test_a_prompt_that_another_run_needs_stays_and_verify_misses_one_that_was_stored_again(bench, model):
+    bench.set_up({"runs": {"name": "app"}, "checks": {"relevant": {"use": "llm_relevance", "model": "m"}}})
+    bench.runs(private("p"), private("twin"))
+    bench.run()
+    assert "call" not in erase(bench.ledger, [run_id("p")]).content
+    assert erase(bench.ledger, [run_id("twin")]).content["call"] == 1
+    bench.runs(private("later"))
+    bench.run()
+    assert verify(bench.ledger).faults == []
+    with duckdb.connect(bench.project.ledger_file) as db:
+        db.execute("DELETE FROM content WHERE kind = 'call'")
+    assert [fault.cause for fault in verify(bench.ledger).faults] == [
+        "content of `model_calls` is gone, and was not erased"
+    ]
 
 
 def test_a_key_with_no_run_can_be_erased_and_one_in_another_case_stays(bench):
@@ -169,7 +201,7 @@ def test_retention_takes_old_content_and_leaves_what_younger_runs_need(bench):
     bench.runs(trace("young", {"total": 2}, age=3, key="k", **same))
     bench.rows("books/1.csv", "id,at,amount", (SECRET, ago(39), 1), ("k", ago(39), 2), ("early", ago(1), 3))
     bench.run()
-    assert erase_expired(bench.ledger, timedelta(days=50)) == 0
+    assert erase_expired(bench.ledger, timedelta(days=50))[0] == 0
     bench.settings(sources={"books": VALUES}, retention="30d")
     assert "2 runs are older than 30d" in bench.recon("run").stderr
     assert (in_ledger(bench), in_files(bench)) == ([], [])
@@ -178,7 +210,9 @@ def test_retention_takes_old_content_and_leaves_what_younger_runs_need(bench):
     assert [example["run_id"] for example in bench.table("examples")] == [run_id("young")]
 
     bench.wait(days=32)
-    assert erase_expired(bench.ledger, timedelta(days=30)) == 1
+    check_clock(bench.ledger, heartbeat=True)
+    bench.wait(days=8)
+    assert erase_expired(bench.ledger, timedelta(days=30))[0] == 1
     assert (bench.query("FROM content"), verify(bench.ledger).faults) == ([], [])
 
 
@@ -196,7 +230,7 @@ def test_retention_spares_a_young_row_whose_key_an_old_run_had(bench):
     bench.runs(trace("old", {"total": 1}, age=40, key="k"))
     bench.rows("books/1.csv", "id,at,amount", ("k", ago(1), 2))
     bench.run()
-    assert erase_expired(bench.ledger, timedelta(days=30)) == 1
+    assert erase_expired(bench.ledger, timedelta(days=30))[0] == 1
     bench.runs(trace("young", {"total": 2}, key="k"))
     bench.run()
     assert bench.states("young") == ["CONFIRMED"]
@@ -242,7 +276,7 @@ def test_a_gate_run_loses_the_erased_case_and_a_saved_receipt_does_not_bring_it_
     [receipt] = shop.project.gate_folder.glob("receipt-*.json")
     saved = shop.write("inbox/runs/receipt.json", receipt.read_bytes())
     shop.run()
-    assert len(erase(shop.ledger, [run_id("p")]).gate_cases) == 1  # and one more has the same inputs
+    assert len(erase(shop.ledger, [run_id("p")]).gate_cases) == 2  # its own, and one that quotes its row
     erase_content(shop.job())
     for baseline in (receipt, saved):
         done = shop.recon("gate", "app", "--target", "app:answer", "--baseline", baseline, code=3)

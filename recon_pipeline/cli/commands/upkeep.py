@@ -123,6 +123,7 @@ def restore(
 def erase(
     run_or_key: Annotated[list[str], typer.Argument(help="A run's id, or each part of its key.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    same_text: Annotated[bool, typer.Option("--same-text", help="Also erase other runs with its inputs.")] = False,
     project: ProjectOption = None,
 ) -> None:
     """Remove a run's content from everything that recon wrote. Its states and the chain stay."""
@@ -133,11 +134,11 @@ def erase(
     ledger = ledger_of(project)
     if not yes:
         with ledger.read() as reader:
-            _show_plan(choose_by_request(reader, run_or_key), "Would erase")
+            _show_plan(choose_by_request(reader, run_or_key, same_text), "Would erase")
         if not sys.stdin.isatty():
             raise ReconError("nothing was erased. Add --yes to go ahead; it cannot be undone.")
         typer.confirm("This cannot be undone. Erase?", abort=True, err=True)
-    plan, report = run_erasure(located, run_or_key)
+    plan, report = run_erasure(located, run_or_key, same_text)
     _show_plan(plan, "Erased")
     show("Beyond recon's reach:", "bold")
     for place in _beyond_reach(located, ledger, plan):
@@ -153,19 +154,27 @@ def _show_plan(plan: "Plan", verb: str) -> None:
     show(f"{verb} {counts}" if counts else "The ledger holds nothing more of it.", "bold")
     for run_id in plan.runs:
         show(f"run {run_id}", indent=1)
-    for run_id in plan.same_inputs:
-        show(f"run {run_id}, whole, since it has the same inputs", indent=1)
+    for run_id in plan.retries:
+        show(f"run {run_id}, a retry of it", indent=1)
+    for run_id in plan.same_text if plan.takes_same_text else ():
+        show(f"run {run_id}, which holds the same inputs", indent=1)
     for run_id in plan.gate_cases:
         show(f"gate case {run_id}, which was made from it", indent=1)
-    for run_id, what in plan.sharers:
-        show(f"from run {run_id}, {what} that it shares", indent=1)
+    for run_id in plan.sharers:
+        show(f"from run {run_id}, an outcome row that it shares", indent=1)
+    if plan.same_text and not plan.takes_same_text:
+        show(f"Other runs that hold the same inputs, and stay: {len(plan.same_text):,}", "bold")
+        for run_id in plan.same_text[:MAX_NAMED]:
+            show(f"run {run_id}", indent=1)
+        show("Erase one by its id, or all with --same-text.", indent=1)
 
 
 def _beyond_reach(project: Project, ledger: "Ledger", plan: "Plan") -> list[str]:
     from recon_pipeline.upkeep.erasure.purging import left_in_langsmith
 
+    same_text = plan.same_text if plan.takes_same_text else []
     with ledger.read() as reader:
-        in_langsmith = left_in_langsmith(reader, [*plan.runs, *plan.same_inputs, *plan.gate_cases])
+        in_langsmith = left_in_langsmith(reader, [*plan.runs, *plan.retries, *same_text, *plan.gate_cases])
     return [
         "your inbox, which is never changed: any export or receipt in inbox/runs that holds the run",
         *plan.inbox_files,

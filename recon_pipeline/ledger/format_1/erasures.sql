@@ -2,7 +2,7 @@
 CREATE TABLE erasures (
     run_id VARCHAR NOT NULL,
     trace_id VARCHAR NOT NULL,
-    -- request, same_inputs, retention, or gate_case for one made from what was erased
+    -- request, retry, same_inputs, retention, or gate_case for one made from what was erased
     why VARCHAR NOT NULL,
     batch BIGINT NOT NULL
 );

@@ -4,8 +4,36 @@ ALTER TABLE outcome_files ADD COLUMN provider VARCHAR;
 ALTER TABLE reviews ADD COLUMN provider VARCHAR;
 ALTER TABLE receipts ADD COLUMN provider VARCHAR;
 
--- What was read in the batch `reading` is taken back.
+-- The outcome file or review sheet that was read in the batch `reading` is taken back. The latest row stands.
 CREATE TABLE retractions (
     reading BIGINT NOT NULL,
+    undone BOOLEAN NOT NULL,
+    batch BIGINT NOT NULL
+);
+
+-- Which version of the readers made the rows. Null in format 1.
+ALTER TABLE outcome_files ADD COLUMN reader_version INTEGER;
+
+-- The file of that reading was found again with nothing new to say: moved, or read alike by newer readers.
+CREATE TABLE sightings (
+    reading BIGINT NOT NULL,
+    name VARCHAR NOT NULL,
+    reader_version INTEGER,
+    batch BIGINT NOT NULL
+);
+
+CREATE TABLE source_renames (
+    source VARCHAR NOT NULL,
+    renamed_to VARCHAR NOT NULL,
+    batch BIGINT NOT NULL
+);
+
+-- The digest of the key without what exports add or lose, such as `.0`. Null where that is `folded_key`.
+ALTER TABLE outcome_rows ADD COLUMN loose_key UUID;
+ALTER TABLE run_keys ADD COLUMN loose_key UUID;
+
+-- A job had nothing else to record, and its time must be known later.
+CREATE TABLE clock_readings (
+    clock TIMESTAMPTZ NOT NULL,
     batch BIGINT NOT NULL
 );

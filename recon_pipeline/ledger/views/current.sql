@@ -7,7 +7,8 @@ CREATE VIEW current_sources WITH (DEFER_BINDING) AS
 SELECT * FROM sources QUALIFY batch = max(batch) OVER (PARTITION BY source);
 
 CREATE VIEW current_files WITH (DEFER_BINDING) AS
-SELECT * FROM outcome_files WHERE batch NOT IN (SELECT replaces FROM outcome_files WHERE replaces IS NOT NULL);
+SELECT * FROM file_readings
+WHERE NOT is_retracted AND batch NOT IN (SELECT replaces FROM outcome_files WHERE replaces IS NOT NULL);
 
 CREATE VIEW current_judgements WITH (DEFER_BINDING) AS
 SELECT * FROM judgements j
@@ -25,7 +26,8 @@ ANTI JOIN (SELECT run_id, contract, replaces AS batch FROM states WHERE replaces
     USING (run_id, contract, batch);
 
 CREATE VIEW current_reviews WITH (DEFER_BINDING) AS
-SELECT * FROM reviews QUALIFY batch = max(batch) OVER (PARTITION BY run_id, contract, reviewer);
+SELECT * FROM reviews WHERE batch NOT IN (FROM retracted)
+QUALIFY batch = max(batch) OVER (PARTITION BY run_id, contract, reviewer);
 
 CREATE VIEW current_examples WITH (DEFER_BINDING) AS
 SELECT * FROM examples QUALIFY batch = max(batch) OVER (PARTITION BY example_id);

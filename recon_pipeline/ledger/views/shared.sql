@@ -9,7 +9,7 @@ UNION SELECT run_id FROM examples e JOIN erased_content c ON c.hash = e.content_
 
 -- Reports print a key on the first of its lines only. The other lines are rejected, and are still about that key.
 CREATE VIEW rows_by_owner WITH (DEFER_BINDING) AS
-WITH in_files AS (SELECT source, name AS file, provider, r.* FROM outcome_rows r JOIN outcome_files USING (batch))
+WITH in_files AS (SELECT source, name AS file, provider, r.* FROM outcome_rows r JOIN file_readings USING (batch))
 FROM in_files
 UNION ALL
 SELECT line_item.* REPLACE (above.key AS key, above.folded_key AS folded_key)
@@ -20,9 +20,18 @@ FROM (
 ASOF JOIN (FROM outcome_rows WHERE key IS NOT NULL) above ON above.batch = line_item.batch
     AND above.line < line_item.line;
 
+-- Keys that runs with many different inputs have. Runs whose inputs are unknown count as different.
+CREATE VIEW crowded_keys WITH (DEFER_BINDING) AS
+SELECT contract, source, key, count(*) AS runs, min(run_id) AS example
+FROM (FROM keys_by_source WHERE key IN (SELECT key FROM run_keys GROUP BY key HAVING count(*) > $max_inputs))
+JOIN current_judgements USING (run_id, contract, batch)
+WHERE receipt_id IS NULL
+    AND source NOT IN (SELECT source FROM current_sources WHERE contains(settings, '"shared_key":true'))
+GROUP BY ALL HAVING count(DISTINCT if(inputs_hash = 'sha256:' || sha256('{}'), run_id, inputs_hash)) > $max_inputs;
+
 -- Picks that nobody has answered. After two weeks they expire, as the tracer's copy of the trace does.
 CREATE VIEW unanswered_picks WITH (DEFER_BINDING) AS
-SELECT p.*, recorded_at + INTERVAL 14 DAY AS expires_at FROM current_picks p JOIN batches USING (batch)
+SELECT p.*, recorded_at + INTERVAL 14 DAY AS expires_at FROM current_picks p JOIN batch_times USING (batch)
 ANTI JOIN (FROM current_reviews WHERE is_right IS NOT NULL) USING (run_id, contract) ANTI JOIN erasures USING (run_id);
 
 -- Root runs that can be found in a project that we pull.
@@ -41,7 +50,7 @@ SELECT
     max({content_hash: comparison_hash, batch: comparison_batch})
         FILTER (comparison_hash IS NOT NULL AND gate_commit IS NULL) AS comparison
 FROM current_investigations JOIN (
-    SELECT finding, min(recorded_at) AS first_seen_at FROM investigations JOIN batches USING (batch) GROUP BY 1
+    SELECT finding, min(recorded_at) AS first_seen_at FROM investigations JOIN batch_times USING (batch) GROUP BY 1
 ) USING (finding)
 GROUP BY ALL;
 

@@ -11,5 +11,5 @@ LEFT JOIN (
     SELECT DISTINCT hash, body ->> 'case' AS "case", (body -> 'keys')::VARCHAR AS keys
     FROM content WHERE kind = 'judgement'
 ) d ON d.hash = j.content_hash
-LEFT JOIN outcome_files f ON f.batch = s.outcome_batch
+LEFT JOIN file_readings f ON f.batch = s.outcome_batch
 ORDER BY j.started_at, s.run_id, s.contract

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import key_digests, parse_json
+from recon_pipeline.core.records import canonical, is_blank, key_digests, parse_json
 from recon_pipeline.engine.mapping import find_key, selects
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.ledger import Reader, Table, sql_file
@@ -17,46 +17,36 @@ from recon_pipeline.ledger.traces import load_traces
 
 _KEYS = pa.schema({"source": pa.string(), "key": pa.string(), "folded": pa.string(), "parts": pa.list_(pa.string())})
 
-# By the stored text too, which finds runs that no contract selects, and callers that were handed the same inputs.
-_SAME_INPUTS = """INSERT INTO chosen
-WITH inputs AS MATERIALIZED (
-    SELECT trace_id, is_root, md5_number(text) AS inputs
-    FROM (SELECT hash AS content_hash, (body -> 'inputs')::VARCHAR AS text FROM content WHERE kind = 'span')
-    JOIN spans USING (content_hash) WHERE text NOT IN ('{}', 'null', '""', '[]')
-),
-alike AS (
-    SELECT trace_id FROM inputs
-    WHERE inputs IN (SELECT inputs FROM inputs SEMI JOIN chosen USING (trace_id) WHERE is_root)
-    UNION
-    SELECT trace_id FROM judgements WHERE inputs_hash <> 'sha256:' || sha256('{}')
-        AND inputs_hash IN (SELECT inputs_hash FROM judgements SEMI JOIN chosen USING (run_id))
-)
-SELECT DISTINCT run_id, trace_id, 'same_inputs' FROM spans SEMI JOIN alike USING (trace_id)
-ANTI JOIN chosen USING (run_id) ANTI JOIN erasures USING (run_id) WHERE is_root"""
-
 
 @dataclass(frozen=True)
 class Plan:
     runs: list[str]
-    same_inputs: list[str]
-    """Erased whole, since they hold the same content."""
+    retries: list[str]
+    same_text: list[str]
+    """Other runs that hold the same inputs, which may be other people's."""
+    takes_same_text: bool
     gate_cases: list[str]
-    sharers: list[tuple[str, str]]
-    """Runs that stay, each with what it loses."""
+    sharers: list[str]
+    """Runs that stay, and lose an outcome row that they share."""
     content: dict[str, int]
     """Items by kind."""
     inbox_files: list[str]
 
 
-def choose_by_request(reader: Reader, words: Sequence[str]) -> Plan:
+def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = False) -> Plan:
     run_ids = find_runs(reader, words)
     reader.execute(
         """CREATE OR REPLACE TEMP TABLE chosen AS SELECT DISTINCT run_id, trace_id, 'request' AS why
         FROM spans WHERE is_root AND run_id IN (SELECT unnest($ids::VARCHAR[]))""",
         ids=run_ids,
     )
-    if run_ids:
-        reader.execute(_SAME_INPUTS)
+    others = reader.arrow(sql_file(__package__, "same_text"), chosen=Table("chosen"), texts=_stored_inputs(reader))
+    reader.execute(
+        """INSERT INTO chosen SELECT run_id, trace_id, if(is_retry, 'retry', 'same_inputs') FROM $others
+        WHERE is_retry OR $same_text""",
+        others=others,
+        same_text=same_text,
+    )
     typed = [] if " ".join(words).strip() in run_ids else [(None, parts) for parts in key_spellings(words)]
     _define_keys(reader, [*typed, *_keys_of_chosen_runs(reader)])
     has_rows = reader.value("SELECT count(*) FROM outcome_rows SEMI JOIN keys_to_erase USING (folded_key)")
@@ -65,11 +55,16 @@ def choose_by_request(reader: Reader, words: Sequence[str]) -> Plan:
             f"no run or outcome has the id or key `{' '.join(words)}`. Give every part of a composite key."
         )
     _find_content(reader, None)
+    gate_cases = reader.column("SELECT run_id FROM to_erase WHERE why = 'gate_case' ORDER BY 1")
     return Plan(
         runs=run_ids,
-        same_inputs=reader.column("SELECT DISTINCT run_id FROM to_erase WHERE why = 'same_inputs' ORDER BY 1"),
-        gate_cases=reader.column("SELECT run_id FROM to_erase WHERE why = 'gate_case' ORDER BY 1"),
-        sharers=reader.column("SELECT (run_id, shares) FROM sharers ORDER BY 1"),
+        retries=[one["run_id"] for one in others.to_pylist() if one["is_retry"]],
+        same_text=[
+            one["run_id"] for one in others.to_pylist() if not one["is_retry"] and one["run_id"] not in gate_cases
+        ],
+        takes_same_text=same_text,
+        gate_cases=gate_cases,
+        sharers=reader.column("FROM sharing_a_row ORDER BY 1"),
         content=reader.pairs("SELECT kind, count(*) FROM content_to_erase GROUP BY 1 ORDER BY 1"),
         inbox_files=reader.column(
             """SELECT 'inbox/' || source || '/' || file FROM rows_to_erase
@@ -84,16 +79,29 @@ def choose_by_request(reader: Reader, words: Sequence[str]) -> Plan:
 
 
 def choose_by_age(reader: Reader, cutoff: datetime) -> None:
-    """A trace is as old as its root. One whose root never came goes by when it was recorded."""
+    """A trace is as old as its root. One with no root, or an impossible start, goes by when it was recorded."""
     reader.execute(
         """CREATE OR REPLACE TEMP TABLE chosen AS
         SELECT coalesce(min(run_id) FILTER (is_root), trace_id) AS run_id, trace_id, 'retention' AS why
-        FROM spans JOIN batches USING (batch) ANTI JOIN erasures USING (trace_id) GROUP BY trace_id
-        HAVING coalesce(min(started_at) FILTER (is_root), min(recorded_at)) < $cutoff""",
+        FROM spans JOIN batch_times USING (batch) ANTI JOIN erasures USING (trace_id) GROUP BY trace_id
+        HAVING least(min(started_at) FILTER (is_root AND year(started_at) > 2001), min(recorded_at)) < $cutoff""",
         cutoff=cutoff,
     )
     _define_keys(reader, [])
     _find_content(reader, cutoff)
+
+
+def _stored_inputs(reader: Reader) -> pa.Table:
+    """As they stand in a span's canonical JSON, so that others can be searched without parsing them."""
+    roots = reader.rows("SELECT run_id, content_hash, batch FROM spans SEMI JOIN chosen USING (run_id)")
+    spans = reader.content_of("span", roots)
+    inputs = [(root["run_id"], spans.get(root["content_hash"], {}).get("inputs")) for root in roots]
+    rows = [
+        {"run_id": run_id, "text": '"inputs":' + canonical(given).decode()}
+        for run_id, given in inputs
+        if not is_blank(list(given.values()) if isinstance(given, dict) else given)
+    ]
+    return pa.Table.from_pylist(rows, pa.schema({"run_id": pa.string(), "text": pa.string()}))
 
 
 def _find_content(reader: Reader, cutoff: datetime | None) -> None:
@@ -129,8 +137,9 @@ def _define_keys(reader: Reader, keys: Sequence[tuple[str | None, Sequence[str]]
     rows = [dict(zip(_KEYS.names, (source, *key_digests(parts), parts), strict=True)) for source, parts in keys]
     reader.execute(
         """CREATE OR REPLACE TEMP TABLE keys_to_erase AS
-        SELECT source, key::UUID AS key, folded::UUID AS folded_key, parts FROM $keys
-        UNION SELECT source, key, folded_key, NULL FROM run_keys SEMI JOIN chosen USING (run_id)
+        SELECT coalesce(renamed_to, source) AS source, key::UUID AS key, folded::UUID AS folded_key, parts
+        FROM $keys LEFT JOIN renamed_sources USING (source)
+        UNION SELECT source, key, folded_key, NULL FROM keys_by_source SEMI JOIN chosen USING (run_id)
         WHERE key IS NOT NULL""",
         keys=pa.Table.from_pylist(rows, _KEYS),
     )

@@ -1,15 +1,16 @@
 -- All content that goes with some runs and keys, as `content_to_erase`. `to_erase` has the runs and their gate cases.
--- On request, content goes even if another run has it too. By age, it stays until the last of them is old.
+-- What another run has too stays, except for the outcome rows of a key that is erased on request.
 -- Inputs: runs (run_id, trace_id, why), keys (source, key, folded_key, parts), by_age, cutoff
 
 CREATE OR REPLACE TEMP TABLE to_erase AS FROM $runs;
 
 CREATE OR REPLACE TEMP TABLE kept_keys AS
-SELECT source, key, folded_key, run_id FROM run_keys ANTI JOIN to_erase USING (run_id) ANTI JOIN erasures USING (run_id);
+SELECT source, key, folded_key, run_id FROM keys_by_source
+ANTI JOIN to_erase USING (run_id) ANTI JOIN erasures USING (run_id);
 
 CREATE OR REPLACE TEMP TABLE rows_to_erase AS
 WITH all_rows AS NOT MATERIALIZED (
-    SELECT source, name AS file, provider, r.* FROM outcome_rows r JOIN outcome_files USING (batch)
+    SELECT source, name AS file, provider, r.* FROM outcome_rows r JOIN file_readings USING (batch)
 )
 SELECT source, file, provider, key, folded_key, content_hash FROM rows_by_owner r
 WHERE NOT $by_age
@@ -25,7 +26,7 @@ WHERE EXISTS (
 )
 UNION ALL
 SELECT source, file, provider, key, folded_key, content_hash FROM all_rows ANTI JOIN kept_keys USING (source, folded_key)
-WHERE least(observed_at, first_read_at) < $cutoff
+WHERE least(if(year(observed_at) > 2001, observed_at, NULL), first_read_at) < $cutoff
     AND content_hash NOT IN (SELECT hash FROM erased_content);
 
 CREATE OR REPLACE TEMP TABLE examples_to_erase AS
@@ -62,11 +63,11 @@ WITH marked AS (
     SELECT *, request_hash IN (SELECT request_hash FROM call_uses WHERE NOT goes) AS is_used FROM model_calls
 )
 SELECT request_hash, content_hash FROM marked
-WHERE NOT ($by_age AND is_used) AND (
+WHERE NOT is_used AND (
     run_id IN (SELECT run_id FROM to_erase)
     OR request_hash IN (SELECT request_hash FROM call_uses WHERE goes)
     -- a probe's, or one that `recon compare` made
-    OR NOT is_used AND run_id IN (
+    OR run_id IN (
         SELECT borrower FROM lent_answers SEMI JOIN to_erase USING (run_id) UNION FROM sharing_a_row
     )
 );
@@ -81,13 +82,8 @@ WITH referred AS (
     UNION SELECT content_hash FROM comparisons_to_erase
     UNION SELECT content_hash FROM calls_to_erase
     UNION SELECT content_hash FROM rows_to_erase
-    UNION SELECT content_hash FROM examples_to_erase WHERE NOT $by_age OR content_hash NOT IN (
-        SELECT content_hash FROM examples ANTI JOIN to_erase USING (run_id) ANTI JOIN erasures USING (run_id)
+    UNION SELECT content_hash FROM examples_to_erase WHERE content_hash NOT IN (
+        SELECT content_hash FROM examples ANTI JOIN examples_to_erase USING (run_id) ANTI JOIN erasures USING (run_id)
     )
 )
 SELECT DISTINCT hash, kind FROM content WHERE hash IN (FROM referred);
-
-CREATE OR REPLACE TEMP TABLE sharers AS
-SELECT run_id, 'an outcome row' AS shares FROM sharing_a_row
-UNION
-SELECT run_id, 'a judge''s prompt and reply' FROM call_uses SEMI JOIN calls_to_erase USING (request_hash) WHERE NOT goes;

@@ -5,13 +5,14 @@ from datetime import timedelta
 
 from recon_pipeline.engine.on_ledger import Workers, judging_paused
 from recon_pipeline.ledger import Batch, Ledger
+from recon_pipeline.ledger.clock import unproven_time
 from recon_pipeline.upkeep.erasure.choosing import Plan, choose_by_age, choose_by_request
 
 
-def erase(ledger: Ledger, words: Sequence[str], workers: Workers | None = None) -> Plan:
+def erase(ledger: Ledger, words: Sequence[str], same_text: bool = False, workers: Workers | None = None) -> Plan:
     """Copies outside the ledger's tables remain until `purge`."""
     with judging_paused(ledger, workers), ledger.write("erasures") as batch:
-        plan = choose_by_request(batch, words)
+        plan = choose_by_request(batch, words, same_text)
         batch.append_query(
             "erased_keys",
             "SELECT source, folded_key FROM keys_to_erase EXCEPT SELECT source, folded_key FROM erased_keys",
@@ -20,11 +21,16 @@ def erase(ledger: Ledger, words: Sequence[str], workers: Workers | None = None) 
     return plan
 
 
-def erase_expired(ledger: Ledger, retention: timedelta, workers: Workers | None = None) -> int:
-    """By whole days, since every erasure has the ledger's file rewritten. Returns the number of runs."""
+def erase_expired(ledger: Ledger, retention: timedelta, workers: Workers | None = None) -> tuple[int, timedelta]:
+    """By whole days, since every erasure has the ledger's file rewritten.
+
+    Returns the number of runs, and the time that was not counted, since the clock may be ahead by that much.
+    """
     with judging_paused(ledger, workers), ledger.write("erasures") as batch:
-        choose_by_age(batch, batch.now.replace(hour=0, minute=0, second=0, microsecond=0) - retention)
-        return _record(batch)
+        unproven = unproven_time(batch)
+        today = min(batch.now - unproven, ledger.clock()).replace(hour=0, minute=0, second=0, microsecond=0)
+        choose_by_age(batch, today - retention)
+        return _record(batch), unproven
 
 
 def _record(batch: Batch) -> int:

@@ -1,0 +1,41 @@
+-- What was read, under today's names and with today's knowledge of when.
+
+-- A batch that was recorded under a clock that ran ahead counts from when the clock was right again.
+CREATE VIEW batch_times WITH (DEFER_BINDING) AS
+SELECT batch, min(recorded_at) OVER (ORDER BY batch DESC) AS recorded_at FROM batches;
+
+CREATE VIEW renamed_sources WITH (DEFER_BINDING) AS
+SELECT source, renamed_to FROM source_renames
+QUALIFY batch = max(batch) OVER (PARTITION BY source) AND source <> renamed_to;
+
+CREATE VIEW retracted WITH (DEFER_BINDING) AS
+SELECT reading FROM retractions GROUP BY reading HAVING NOT arg_max(undone, batch);
+
+CREATE VIEW last_sightings WITH (DEFER_BINDING) AS
+SELECT reading, arg_max(name, batch) AS name, max(reader_version) AS reader_version, max(batch) AS batch
+FROM sightings GROUP BY reading;
+
+CREATE VIEW file_readings WITH (DEFER_BINDING) AS
+SELECT
+    f.* REPLACE (
+        coalesce(renamed_to, f.source) AS source, coalesce(s.name, f.name) AS name,
+        greatest(s.reader_version, f.reader_version) AS reader_version,
+        least(f.first_read_at, t.recorded_at) AS first_read_at
+    ),
+    coalesce(s.batch, f.batch) AS named_in, r.reading IS NOT NULL AS is_retracted
+FROM outcome_files f LEFT JOIN batch_times t USING (batch) LEFT JOIN renamed_sources USING (source)
+LEFT JOIN last_sightings s ON s.reading = f.batch LEFT JOIN retracted r ON r.reading = f.batch;
+
+CREATE VIEW sheet_readings WITH (DEFER_BINDING) AS
+SELECT
+    f.* REPLACE (coalesce(s.name, f.name) AS name), f.name AS first_name, t.recorded_at AS first_read_at,
+    coalesce(s.batch, f.batch) AS named_in, r.reading IS NOT NULL AS is_retracted
+FROM review_files f JOIN batch_times t USING (batch)
+LEFT JOIN last_sightings s ON s.reading = f.batch LEFT JOIN retracted r ON r.reading = f.batch;
+
+CREATE VIEW keys_by_source WITH (DEFER_BINDING) AS
+SELECT k.* REPLACE (coalesce(renamed_to, source) AS source) FROM run_keys k LEFT JOIN renamed_sources USING (source);
+
+-- A day is allowed for time zones.
+CREATE MACRO is_dated_ahead(day_start, observed_at, read_at) AS
+coalesce(coalesce(day_start, observed_at) > read_at + INTERVAL 24 HOUR, false);

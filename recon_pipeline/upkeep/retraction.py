@@ -1,0 +1,115 @@
+"""Taking back what was read from an outcome file or a review sheet, and undoing that."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
+from recon_pipeline.core.errors import ReconError, suggest
+from recon_pipeline.core.files import hash_file
+from recon_pipeline.ledger import Ledger, Reader, Row
+from recon_pipeline.ledger.connection import suppose
+
+ALL = "all"
+DeriveStates = Callable[[Reader, pa.Table], pa.Table]
+"""The states that settling would give some runs."""
+
+# A version is a reading that no other took the place of: a file has several once it is overwritten.
+_VERSIONS = f"""SELECT source || '/' || name AS file, source, kind, batch, content_hash, first_read_at, is_retracted,
+    (SELECT count(*) FROM outcome_rows r WHERE r.batch = f.batch) AS rows
+FROM file_readings f WHERE provider_of(provider, name) = 'file'
+    AND batch NOT IN (SELECT replaces FROM outcome_files WHERE replaces IS NOT NULL)
+UNION ALL
+SELECT '{REVIEW_FOLDER}/' || name, NULL, 'review', batch, content_hash, first_read_at, is_retracted,
+    (SELECT count(*) FROM reviews r WHERE r.batch = f.batch AND is_right IS NOT NULL)
+FROM sheet_readings f
+ORDER BY first_read_at, batch"""
+
+
+@dataclass(frozen=True)
+class Retraction:
+    file: str
+    versions: list[Row]
+    """Oldest first, each with `is_chosen`."""
+    undo: bool
+
+    @property
+    def facts(self) -> list[Row]:
+        return [{"reading": one["batch"], "undone": self.undo} for one in self.versions if one["is_chosen"]]
+
+
+def plan_retraction(reader: Reader, project: Project, typed: Path, version: str | None, undo: bool) -> Retraction:
+    everything = reader.rows(_VERSIONS)
+    file = _find(project, typed, {one["file"] for one in everything})
+    versions = [one for one in everything if one["file"] == file]
+    if version is None:
+        chosen = versions if undo else _most_likely_meant(versions, project.inbox / file)
+    elif version == ALL:
+        chosen = versions
+    elif versions[-1]["kind"] == "review":
+        raise ReconError("a review sheet is retracted whole. To change some of its answers, edit it.")
+    elif version.isdecimal() and 1 <= int(version) <= len(versions):
+        chosen = [versions[int(version) - 1]]
+    else:
+        raise ReconError(f"--version takes `{ALL}` or a number from 1 to {len(versions)}")
+    due = {one["batch"] for one in chosen if one["is_retracted"] == undo}
+    return Retraction(f"inbox/{file}", [one | {"is_chosen": one["batch"] in due} for one in versions], undo)
+
+
+def _find(project: Project, typed: Path, known: set[str]) -> str:
+    """The file may be gone. Links inside the inbox are not followed, as it was read under the link's name."""
+    paths = [Path(os.path.normpath(base / typed)) for base in (Path.cwd(), project.root, project.inbox)]
+    inboxes = (project.inbox, project.inbox.resolve(), project.root / "inbox")
+    names = [path.relative_to(inbox).as_posix() for path in paths for inbox in inboxes if path.is_relative_to(inbox)]
+    if found := [name for name in names if name in known]:
+        return found[0]
+    if names and names[0].startswith(f"{RUNS_FOLDER}/"):
+        raise ReconError("only outcome files and review sheets can be retracted. For runs there is `recon erase`.")
+    hint = suggest(f"inbox/{names[0]}" if names else str(typed), {f"inbox/{name}" for name in known})
+    raise ReconError(f"nothing has been read from {typed}. {hint if known else ''}".strip())
+
+
+def _most_likely_meant(versions: list[Row], path: Path) -> list[Row]:
+    """A value or label file that is overwritten holds a new delivery, and an event file a fix for the same days."""
+    if versions[-1]["kind"] == "review" or not path.is_file():
+        return versions
+    if versions[-1]["kind"] == "event":
+        in_file = hash_file(path)
+        if earlier := [one for one in versions if one["content_hash"] != in_file]:
+            return earlier
+    return versions[-1:]
+
+
+def state_changes(reader: Reader, retraction: Retraction, derive_states: DeriveStates) -> list[Row]:
+    """For each contract and pair of states, how many runs would go from one to the other.
+
+    `after` is None where another value takes over and is yet to be compared. `reader` is of no further use.
+    """
+    runs = reader.arrow(
+        """SELECT run_id, contract FROM current_judgements SEMI JOIN (
+            SELECT run_id, contract FROM keys_by_source WHERE source = $source
+            UNION ALL SELECT run_id, contract FROM reviews WHERE list_contains($readings, batch)
+        ) USING (run_id, contract)""",
+        source=retraction.versions[-1]["source"],
+        readings=[fact["reading"] for fact in retraction.facts],
+    )
+    before = derive_states(reader, runs)
+    suppose(reader, "retractions", retraction.facts)
+    return reader.rows(
+        """SELECT contract, old.state AS before, if(new.uncompared, NULL, new.state) AS after, count(*) AS runs
+        FROM $before old JOIN $after new USING (run_id, contract) WHERE old.state <> new.state
+        GROUP BY ALL ORDER BY ALL""",
+        before=before,
+        after=derive_states(reader, runs),
+    )
+
+
+def record_retraction(ledger: Ledger, retraction: Retraction) -> None:
+    with ledger.exclusively("outcomes"), ledger.exclusively("reviews"), ledger.write("retractions") as batch:
+        readings = [fact["reading"] for fact in retraction.facts]
+        if set(readings) & set(batch.column("SELECT replaces FROM outcome_files")):
+            raise ReconError(f"a job has read {retraction.file} again meanwhile, and nothing was changed. Try again.")
+        batch.append("retractions", retraction.facts)
