@@ -160,7 +160,20 @@ def test_a_finished_run_is_frozen_and_later_copies_only_fill_it_in(bench):
     assert len(bench.query(f"FROM spans WHERE run_id = '{run_id('a')}'")) == 3
 
 
-@pytest.mark.parametrize("data", [lines([ROOT]) + b"x" * 5000, b"[" + b" " * 5000 + b"]"])
+@pytest.mark.parametrize("size", [3000, 9000])
+@pytest.mark.parametrize("at", [0, 1, 2])
+def test_an_oversized_line_is_rejected_alone(tmp_path, monkeypatch, size, at):
+    monkeypatch.setattr(exports, "MAX_LINE", 2000)
+    monkeypatch.setattr(exports, "MAX_DOCUMENT", 4000)
+    runs = [ROOT, CHILD]
+    runs.insert(at, ROOT | {"name": "x" * size})
+    (path := tmp_path / "a.jsonl").write_bytes(lines(runs))
+    export = exports.Export(path)
+    assert [span.run_id for span in export] == [ROOT["id"], CHILD["id"]]
+    assert export.warning.startswith(f"1 rejected, the first at line {at + 1}: longer than")
+
+
+@pytest.mark.parametrize("data", [b"[" + b" " * 5000 + b"]", b"[" + b"\n" * 5000 + b"]"], ids=["one line", "many"])
 def test_input_past_a_limit_is_refused(bench, monkeypatch, data):
     monkeypatch.setattr(exports, "MAX_LINE", 2000)
     monkeypatch.setattr(exports, "MAX_DOCUMENT", 4000)

@@ -6,6 +6,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -93,24 +94,46 @@ def _read_json(file: IO[bytes]) -> Iterator[Span | Rejected]:
     encoding = json.detect_encoding(file.read(4))  # PowerShell writes UTF-16
     file.seek(0)
     text = io.TextIOWrapper(file, encoding)
-    lines = enumerate(iter(lambda: text.readline(MAX_DOCUMENT + 1), ""), start=1)
-    for position, (number, line) in enumerate((number, line) for number, line in lines if line.strip()):
-        if position == 0 and _opens_a_document(line):
-            yield from _read_document(line + text.read(MAX_DOCUMENT + 1 - len(line)))
-        elif position and len(line) > MAX_LINE:
-            raise ReconError(f"line {number} is longer than {MAX_LINE // 2**20} MiB")
-        else:
-            yield from _read_text(line, number)
+    # Only the first line can be a whole document.
+    number, first = next(((number, line) for number, line in _lines(text, MAX_DOCUMENT) if line != ""), (0, ""))
+    if first and _opens_a_document(first):
+        yield from _read_document(first + "\n" + text.read(MAX_DOCUMENT - len(first)))
+        return
+    rest = ((number + below, line) for below, line in _lines(text, MAX_LINE) if line != "")
+    second = next(rest, None)
+    if first is None and not second:
+        raise _too_long_a_document()
+    if first and second and len(first) > MAX_LINE:
+        first = None
+    for at, line in chain([(number, first)], [second] if second else [], rest):
+        if line is None:
+            yield Rejected(at, f"longer than {MAX_LINE // 2**20} MiB")
+        elif line:
+            yield from _read_text(line, at)
+
+
+def _lines(text: IO[str], limit: int) -> Iterator[tuple[int, str | None]]:
+    """Each line with its number. One over the limit is None, and is never held whole."""
+    for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), start=1):
+        if len(line) <= limit or line.endswith("\n"):
+            yield number, line.rstrip()
+            continue
+        while line and not line.endswith("\n"):
+            line = text.readline(2**20)
+        yield number, None
 
 
 def _opens_a_document(first_line: str) -> bool:
-    line = first_line.strip()
-    return line.startswith("[") or line.endswith(("{", "[", ",")) or len(first_line) > MAX_LINE
+    return first_line.lstrip().startswith("[") or first_line.endswith(("{", "[", ","))
+
+
+def _too_long_a_document() -> ReconError:
+    return ReconError(f"one JSON document of more than {MAX_DOCUMENT // 2**20} MiB; export it as JSONL")
 
 
 def _read_document(text: str) -> Iterator[Span | Rejected]:
     if len(text) > MAX_DOCUMENT:
-        raise ReconError(f"one JSON document of more than {MAX_DOCUMENT // 2**20} MiB; export it as JSONL")
+        raise _too_long_a_document()
     try:
         document = parse_run_json(text)
     except ValueError as error:
