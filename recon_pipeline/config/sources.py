@@ -1,5 +1,7 @@
 """The `sources` of recon.yaml: how the files of each outcome source read."""
 
+import re
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -60,10 +62,12 @@ class Source(Strict):
     label: Label | None = None
     event: Literal["wrong", "right"] | None = None
     covers: Literal["days_in_name", "until_name"] | None = None
-    dates: Literal["dmy", "mdy"] | None = None
+    dates: str | None = None
+    """`dmy`, `mdy` or a `strptime` pattern."""
     decimal: Literal[".", ","] | None = None
     timezone: str = "UTC"
     sheet: str | None = None
+    encoding: str | None = None
     shared_key: bool = False
 
     @property
@@ -77,6 +81,34 @@ class Source(Strict):
             ZoneInfo(name)
         except (KeyError, ValueError, OSError):
             raise ValueError("not a time zone; write one such as Europe/Berlin") from None
+        return name
+
+    @field_validator("dates")
+    @classmethod
+    def _is_an_order_or_a_pattern(cls, dates: str | None) -> str | None:
+        if dates is None or dates in ("dmy", "mdy"):
+            return dates
+        if "%Z" in dates:
+            raise ValueError("`%Z` would drop the zone; write its name as plain text, and set `timezone`")
+        sample = datetime(2026, 11, 25, 15, tzinfo=UTC)
+        try:
+            read = datetime.strptime(sample.strftime(dates), dates).replace(tzinfo=UTC)
+        except (ValueError, re.error):
+            read = None
+        if read not in (sample, sample.replace(hour=0)):
+            raise ValueError(
+                'write `dmy`, `mdy` or a strptime pattern with year, month and day, such as "%d.%m.%Y %H.%M" '
+                "(`%I` needs `%p`)"
+            )
+        return dates
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("not an encoding; write one such as cp1252, cp932 or utf-8") from None
         return name
 
     @model_validator(mode="after")

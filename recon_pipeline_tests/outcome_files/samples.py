@@ -4,6 +4,8 @@ import io
 from datetime import UTC, datetime
 
 import openpyxl
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from recon_pipeline.config.sources import Source
@@ -13,6 +15,7 @@ from recon_pipeline.formats.tables import read_outcomes
 TOTAL = {"total": {"column": "Amount", "type": "decimal"}}
 BOOKS = {"key": "Invoice", "observed_at": "Booked", "value": TOTAL}
 AMOUNTS = {"key": "Invoice", "value": TOTAL}
+EVENTS = {"key": "id", "observed_at": "at", "event": "wrong", "covers": "days_in_name"}
 
 
 def read(content, settings=BOOKS, name="export.csv", **more):
@@ -33,6 +36,11 @@ def kinds(rows):
 
 def utc(*parts):
     return datetime(*parts, tzinfo=UTC)
+
+
+def parquet(**columns):
+    pyarrow.parquet.write_table(pyarrow.table(columns), file := io.BytesIO())
+    return file.getvalue()
 
 
 def workbook(**sheets):

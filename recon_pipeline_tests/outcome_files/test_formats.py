@@ -8,23 +8,17 @@ from decimal import Decimal
 
 import openpyxl
 import pyarrow
-import pyarrow.parquet
 import pytest
 
 from recon_pipeline.core.records import canonical
 from recon_pipeline.formats.tables import limits
-from recon_pipeline_tests.outcome_files.samples import AMOUNTS, kinds, read, refusal, utc, workbook
+from recon_pipeline_tests.outcome_files.samples import AMOUNTS, kinds, parquet, read, refusal, utc, workbook
 from recon_pipeline_tests.shared_data import SHARED, needs_shared
 
 HEADER = ["Invoice", "Booked", "Amount"]
 AT = datetime.fromisoformat("2026-11-25T14:30")
 ROW = '{"Invoice": 7.0, "Booked": 1795617000, "Amount": 1.234}'
 GOLD = {"key": "id", "value": "gold"}
-
-
-def parquet(**columns):
-    pyarrow.parquet.write_table(pyarrow.table(columns), file := io.BytesIO())
-    return file.getvalue()
 
 
 def ods():
@@ -121,6 +115,10 @@ def test_json_with_no_rows(text):
         ("a.jsonl", '{"Invoice": 1, "tags": []}', "no column `Booked`"),
         ("a.jsonl", "<html>\n", "line 1"),
         ("a.jsonl", "", "empty"),
+        ("a.json", f"[{ROW}][{ROW}", "not valid JSON"),
+        ("a.json", '{"ok": false, "rows": []}', "`error`"),
+        ("a.xls", "\n<html xmlns:x='urn'><table>", "web page"),
+        ("a.xlsx", "<!DOCTYPE html>", "web page"),
         ("a.parquet", FILES["floats.parquet"][:-9], "cut short"),
         ("a.xlsx", FILES["book.XLSX"][:-99], "cut short"),
     ],

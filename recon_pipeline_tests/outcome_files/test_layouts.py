@@ -18,6 +18,7 @@ SAVED = {
     "sep line": "sep=^\n" + CLEAN.replace(",", "^"),
     "pipes": CLEAN.replace(",", " | "),
     "apostrophe": CLEAN.replace("\n007", "\n'007"),
+    "backticks": HEADER + "`" + (FIRST + SECOND).replace(",", ",`").replace("\n0", "\n`0"),
     "reordered": 'Amount,Note,Booked,Invoice\n1234.5, "a, b",2026-11-25,Müller-007\n-20,,2026-11-03,007\n',
     "comma in a name": "Invoice;Booked;Amount;Tax, EUR\nMüller-007;2026-11-25;1234,5;1,5\n007;2026-11-03;-20;0\n",
     "separator ends rows": HEADER + (FIRST + SECOND).replace("\n", ",\n") + "Total,,1214.50\n",
@@ -64,6 +65,25 @@ def test_any_way_of_saving_gives_the_clean_rows(form):
 )
 def test_encodings(encoding, key):
     assert read(f"{HEADER}{key},2026-11-25,5\n".encode(encoding))[0].key == (key,)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "key"), [("cp932", "ｶ)ﾔﾏﾀﾞ"), ("cp932", "佐藤"), ("cp1251", "Да"), ("cp1252", "Peña")]
+)
+def test_a_close_guess_at_the_encoding_needs_the_setting(encoding, key):
+    text = f"{HEADER}{key},2026-11-25,5\n"
+    message = refusal(text.encode(encoding))
+    assert "line 2, column `Invoice`" in message and "`encoding`" in message
+    for saved_as in (encoding, "utf-8", "utf-8-sig", "utf-16"):
+        assert read(text.encode(saved_as), encoding=encoding)[0].key == (key,)
+
+
+def test_a_guess_does_not_matter_in_cells_that_are_not_read():
+    assert read("Invoice,Vendor,Amount\nA,ｶ)ﾔﾏﾀﾞ,100\n".encode("cp932"), AMOUNTS)[0].value == {"total": 100}
+
+
+def test_a_column_that_a_guess_may_have_garbled():
+    assert "`encoding`" in refusal("ｶﾅ,Amount\nA,1\n".encode("cp932"), AMOUNTS, key="ｶﾅ")
 
 
 def test_the_first_accent_may_come_late():

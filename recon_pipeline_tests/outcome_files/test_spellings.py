@@ -9,9 +9,7 @@ from hypothesis import strategies as st
 from recon_pipeline.config.sources import Source
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.formats.tables import coverage
-from recon_pipeline_tests.outcome_files.samples import AMOUNTS, read, refusal, utc
-
-EVENTS = {"key": "id", "observed_at": "at", "event": "wrong", "covers": "days_in_name"}
+from recon_pipeline_tests.outcome_files.samples import AMOUNTS, EVENTS, read, refusal, utc
 
 
 def column(header, cells):
@@ -108,6 +106,10 @@ def test_totals_and_filtered_rows_decide_no_format():
         "Wed, 25 Nov 2026 06:30:00 -0800", "Wed Nov 25 14:30:00 2026", "2026年11月25日 14:30",
         "Wed Nov 25 2026 15:30:00 GMT+0100 (Central European Standard Time)", "20261125T143000Z",
         "1795617000", "1795617000000", "46351.6041666667",
+        "/Date(1795617000000)/", "/Date(1795617000000+0100)/", "2026-11-25 15:30 Europe/Berlin",
+        "2026-11-25T15:30[Europe/Berlin]", "2026-11-25T15:30+01:00[Europe/Berlin]", "2026-11-25T14:30Z[UTC]",
+        "2026-11-25 15:30 (CET)", "2026-11-25 14:30 GMT", "2026-11-25 8:30 CST (America/Chicago)",
+        "2026-11-25 17:30 MSK", "2026-11-25 11:30 America/Argentina/Buenos_Aires",
     ],
 )  # fmt: skip
 def test_times(cell):
@@ -151,6 +153,49 @@ def test_the_zone_of_the_source():
         utc(2026, 3, 28, 23),
         utc(2026, 3, 29, 21, 59, 59, 999999),
     )
+
+
+def test_the_source_says_which_zone_a_name_stands_for():
+    cells = ["2026-07-01 12:00 CDT", "2026-07-01 11:00 CST", "2026-07-01 12:00 CT"]
+    assert moments(*cells, timezone="America/Chicago") == [utc(2026, 7, 1, 17)] * 3
+    assert moments(cells[1], timezone="Asia/Shanghai") == [utc(2026, 7, 1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "more", "says"),
+    [
+        ("2026-12-01 12:00 CST", {}, "`timezone`"),
+        ("2026-12-01 12:00 Mars/Olympus", {}, "`timezone`"),
+        ("2026년 3월 14일", {}, "`dates"),
+        ("14:30", {}, "without a date"),
+        ("26/03/14 10:00", {"dates": "%y/%m/%d"}, "pattern"),
+        ("03/25/2026", {"dates": "%d/%m/%Y"}, "pattern"),
+    ],
+)
+def test_an_unreadable_time_says_what_helps(cell, more, says):
+    (row,) = read(column("id\tat", [cell]), EVENTS, **more)
+    assert row.kind == "rejected" and says in row.reason and cell not in row.reason
+
+
+def test_a_pattern_for_dates():
+    day, iso = read("id,at\nTotal Energies,2026년 3월 14일\nb,2026-03-14T10:00Z\n", EVENTS, dates="%Y년 %m월 %d일")
+    assert (day.day_start, iso.observed_at) == (utc(2026, 3, 14), utc(2026, 3, 14, 10))
+    assert moments("26/03/14 10.30", dates="%y/%m/%d %H.%M", timezone="Europe/Berlin") == [utc(2026, 3, 14, 9, 30)]
+
+
+def test_a_day_stored_as_midnight_in_utc_is_that_day():
+    source = {"key": "id", "value": {"due": {"column": "due", "type": "date"}}, "timezone": "America/Chicago"}
+    assert read("id,due\na,/Date(1795564800000+0000)/\n", source)[0].value == {"due": "2026-11-25"}
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"dates": dates} for dates in ("ymd", "DD.MM.YYYY", "%H:%M", "%Y-%M-%d", "%Y%m%d %I", "%Y%m%d%d", "%Y%m%d %Z")]
+    + [{"encoding": "klingon"}, {"encoding": "hex"}],
+)
+def test_settings_that_can_read_nothing_are_refused(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        Source.model_validate(EVENTS | setting)
 
 
 def test_coverage():

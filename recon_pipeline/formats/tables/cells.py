@@ -13,9 +13,10 @@ Row = tuple[str, ...]
 
 _INVISIBLE = "\0\x1a\ufeff\u200b\u200e\u200f\u202a\u202c\u2060"
 _PADDING = _INVISIBLE + " \t\n"
-_KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'([-=+@].*|\d[\w.,:/-]*)""", re.DOTALL)
+_KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'([-=+@].*|\d[\w.,:/-]*)|`([^`]*)""", re.DOTALL)
 _DATABASE_NULLS = ("NULL", "\\N")
 SHEET_ERROR = re.compile(r"#(N/A|NV|DIV/0!|NAME\?|(NULL|NUM|REF|VALUE|SPILL|CALC|WERT|BEZUG|ZAHL)!|#{3,})")
+NESTED = "holds a list or an object. In JSON and Parquet, name one of its fields by a dotted path, as in `rating.score`"
 
 
 class Typed(str):
@@ -50,6 +51,8 @@ class Grid:
     lines: list[int]
     rows: list[Row]
     odd_rows: list[OddRow] = field(default_factory=list)
+    gap: str | None = None
+    """How the file says that it holds only a part of the rows."""
 
 
 def tidy(text: str) -> str:
@@ -64,8 +67,8 @@ def tidy(text: str) -> str:
 def sheet_text(cell: str) -> str:
     """A cell of a CSV file or workbook, less what its writer added to keep it text or to mark it empty."""
     text = tidy(cell)
-    if text[:1] in "='" and (kept := _KEPT_AS_TEXT.fullmatch(text)):
-        return (kept[1] or kept[2] or "").strip()
+    if text[:1] in "='`" and (kept := _KEPT_AS_TEXT.fullmatch(text)):
+        return (kept[1] or kept[2] or kept[3] or "").strip()
     return "" if text in _DATABASE_NULLS else text
 
 
@@ -73,7 +76,7 @@ def sheet_row(cells: list[str]) -> Row:
     """`sheet_text` of each cell, quickly for the usual row that needs only trimming."""
     text = "".join(cells)
     is_plain = text.isascii() and text.isprintable()
-    if is_plain and not ("'" in text or "=" in text or "NULL" in text or "\\N" in text):
+    if is_plain and not ("'" in text or "=" in text or "`" in text or "NULL" in text or "\\N" in text):
         return tuple(map(str.strip, cells))
     return tuple(map(sheet_text, cells))
 

@@ -3,13 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
 
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import Json, JsonObject
+from recon_pipeline.core.records import Json
 from recon_pipeline.formats.tables.cells import Grid, OddRow, Row, Unreadable, fold
 from recon_pipeline.formats.tables.delimited import physical_lines
-from recon_pipeline.formats.tables.headers import HEADER_WITHIN, missing
-from recon_pipeline.formats.tables.json_text import NotJson, as_cell, load
+from recon_pipeline.formats.tables.headers import HEADER_WITHIN
+from recon_pipeline.formats.tables.json_pages import are_pages, rows_of_pages
+from recon_pipeline.formats.tables.json_text import NotJson, as_cell, load, load_all
 from recon_pipeline.formats.tables.limits import check_cells, check_row
 
 _CODE_FENCE = re.compile(r"^```\w*(?=\s)|```\s*$")
@@ -22,19 +25,32 @@ def read_json(text: str, columns: Sequence[str] | None, *, by_line: bool) -> Gri
     if text.startswith("```"):
         text = _CODE_FENCE.sub("", text)
     if _SEVERAL_LINES.match(text):
-        return _grid(_lines(text), columns)
+        return _rows_or_pages(_lines(text), columns)
     try:
-        document = load(text)
+        documents = load_all(text)
     except Unreadable as fault:
         if by_line and not text.lstrip().startswith("["):
-            return _grid(_lines(text), columns)
+            return _rows_or_pages(_lines(text), columns)
         raise ReconError(f"{f'line {fault.line}' if isinstance(fault, NotJson) else 'the file'} {fault}") from None
-    if isinstance(document, dict):
-        is_row = not missing(columns, document) if columns else by_line
-        document = [document] if is_row else _unwrap(document, columns or (), by_line=by_line)
-    if not isinstance(document, list):
+    if len(documents) > 1:
+        return _rows_or_pages(enumerate(documents, 1), columns)
+    if isinstance(documents[0], list):
+        return _rows_or_pages(enumerate(documents[0], 1), columns)
+    if not isinstance(documents[0], dict):
         raise ReconError("the file is not a list of objects, one for each row")
-    return _grid(enumerate(document, 1), columns)
+    return _pages(documents, columns, by_line=by_line)
+
+
+def _rows_or_pages(numbered: Iterator[tuple[int, Json]], columns: Sequence[str] | None) -> Grid:
+    top = list(islice(numbered, HEADER_WITHIN))
+    if are_pages([found for _, found in top], columns or ()):
+        return _pages([found for _, found in chain(top, numbered)], columns, by_line=False)
+    return _grid(chain(top, numbered), columns)
+
+
+def _pages(pages: list[Json], columns: Sequence[str] | None, *, by_line: bool) -> Grid:
+    rows, gap = rows_of_pages(pages, columns or (), by_line=by_line)
+    return replace(_grid(enumerate(rows, 1), columns), gap=gap)
 
 
 def _lines(text: str) -> Iterator[tuple[int, Json]]:
@@ -48,32 +64,6 @@ def _lines(text: str) -> Iterator[tuple[int, Json]]:
             except Unreadable as fault:
                 scraps = tuple(string or number for string, number in _SCALAR.findall(content))
                 yield line, OddRow(line, (), "rejected", f"the line {fault}", scraps)
-
-
-def _arrays(wrapper: JsonObject, levels: int = 3) -> Iterator[tuple[str, list[Json]]]:
-    for name, value in wrapper.items():
-        if isinstance(value, list) and (not value or isinstance(value[0], dict)):
-            yield name, value
-        elif isinstance(value, dict) and levels > 1:
-            yield from _arrays(value, levels - 1)
-
-
-def _unwrap(wrapper: JsonObject, columns: Sequence[str], *, by_line: bool) -> list[Json]:
-    # An empty list beside an error must not pass for "nothing happened".
-    if wrapper.get("error") or wrapper.get("errors"):
-        raise ReconError("the file is an answer that reports an `error`, not a whole export")
-    # Nor must the empty list of tags in a lone row that lacks a column.
-    may_be_row = by_line or len(missing(columns, wrapper)) < len(columns)
-    if not (arrays := [(name, rows) for name, rows in _arrays(wrapper) if rows or not may_be_row]):
-        return [wrapper]
-
-    def absent(rows: list[Json]) -> int:
-        names = {name for row in rows[:HEADER_WITHIN] if isinstance(row, dict) for name in row}
-        return len(missing(columns, names))
-
-    if len(fitting := [name for name, rows in arrays if columns and not absent(rows)]) > 1:
-        raise ReconError(f"the lists `{'`, `'.join(fitting)}` all have the source's columns; keep one")
-    return min((rows for _, rows in arrays), key=lambda rows: (absent(rows), -len(rows)))
 
 
 class _Header:
@@ -125,7 +115,7 @@ def _grid(objects: Iterable[tuple[int, Json]], columns: Sequence[str] | None) ->
 
 def _cells(line: int, found: Json) -> Row | OddRow:
     if isinstance(found, OddRow):
-        return found
+        return replace(found, line=line)
     if not isinstance(found, dict):
         return OddRow(line, (), "rejected", "the row is not a JSON object")
     try:

@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+from collections.abc import Callable
 from datetime import date, time
 from decimal import Decimal
 
@@ -27,17 +29,36 @@ def _object(pairs: list[tuple[str, Json]]) -> JsonObject:
 
 
 # Python and pandas write NaN for a missing number.
-_decode = json.JSONDecoder(
+_DECODER = json.JSONDecoder(
     parse_float=Decimal,
     parse_constant=lambda name: None if name == "NaN" else name,
     object_pairs_hook=_object,
     strict=False,
-).decode
+)
+_BETWEEN_DOCUMENTS = re.compile(r"[\s\ufeff]*")
 
 
 def load(text: str) -> Json:
+    return _decoded(_DECODER.decode, text)
+
+
+def load_all(text: str) -> list[Json]:
+    """The documents of a text that has one or more, one after another."""
+    return list(_decoded(_documents, text))
+
+
+def _documents(text: str) -> list[Json]:
+    documents: list[Json] = []
+    end = 0
+    while (space := _BETWEEN_DOCUMENTS.match(text, end)) and (space.end() < len(text) or not documents):
+        document, end = _DECODER.raw_decode(text, space.end())
+        documents.append(document)
+    return documents
+
+
+def _decoded(decode: Callable[[str], Json], text: str) -> Json:
     try:
-        return _decode(text)
+        return decode(text)
     except json.JSONDecodeError as error:
         raise NotJson(f"is not valid JSON ({error.msg}: character {error.colno})", error.lineno) from None
     except RecursionError:

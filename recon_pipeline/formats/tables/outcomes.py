@@ -12,13 +12,14 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from recon_pipeline.config.sources import Source
-from recon_pipeline.core.records import Json, OutcomeRow, hash_json, key_text
+from recon_pipeline.core.records import Json, OutcomeRow, hash_json, is_blank_key, key_text
 from recon_pipeline.formats.tables import times
-from recon_pipeline.formats.tables.cells import SHEET_ERROR, FromJson, OddRow, Unreadable, parse_each
+from recon_pipeline.formats.tables.cells import NESTED, SHEET_ERROR, OddRow, Unreadable, parse_each
 from recon_pipeline.formats.tables.headers import positions
+from recon_pipeline.formats.tables.nested import is_nested
 from recon_pipeline.formats.tables.tables import Table, read_table
 from recon_pipeline.formats.tables.values import Values, columns_of, parse_column
-from recon_pipeline.formats.tables.words import label_parser, one_of
+from recon_pipeline.formats.tables.words import label_parser, where_parser
 
 Key = tuple[str, ...]
 Observed = tuple[datetime | None, datetime | None]
@@ -30,11 +31,16 @@ _ROUNDED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 def read_outcomes(name: str, data: bytes, source: Source) -> Iterator[OutcomeRow]:
     """Every row below the header, in line order. A ReconError refuses the file, and comes from this call."""
     columns = _named_columns(source)
-    table = read_table(name, data, columns, key=source.key, time=source.observed_at, sheet=source.sheet)
+    table = read_table(name, data, columns, source)
     reading = _Reading(table, columns, source)
-    if not table.odd_rows:
-        return reading.rows()
     odd_rows = [_odd_outcome(row, table, columns, source) for row in table.odd_rows]
+    if table.gap and source.event:
+        # A file with a rejected row covers no time.
+        line = max([0, *table.lines[-1:], *(row.line for row in odd_rows)]) + 1
+        reason = f"{table.gap}, so the file covers no time. Put all the pages in one file"
+        odd_rows.append(OutcomeRow(line, dict.fromkeys(columns, ""), "rejected", reason))
+    if not odd_rows:
+        return reading.rows()
     return merge(reading.rows(), odd_rows, key=attrgetter("line"))
 
 
@@ -56,16 +62,19 @@ def _odd_outcome(row: OddRow, table: Table, columns: list[str], source: Source) 
     # In a row of the wrong width, only the leading cells are sure to be under their names.
     leads = all(at[column] < len(source.key) and cells[column] for column in source.key)
     key = tuple(cells[column] for column in source.key) if leads and row.kind == "rejected" else None
-    return OutcomeRow(row.line, cells, row.kind, row.reason, key)
+    return OutcomeRow(row.line, cells, row.kind, row.reason, None if key and is_blank_key(key) else key)
 
 
-def _key_part(cell: str) -> str | Unreadable | None:
-    if isinstance(cell, FromJson) and cell[0] in "[{":
-        return Unreadable("is a list or an object, which cannot be a key")
+def _key_part(cell: str, parts: int) -> str | Unreadable | None:
+    if is_nested(cell):
+        return Unreadable(NESTED)
     if "#" in cell and SHEET_ERROR.fullmatch(cell):
         return Unreadable("holds a spreadsheet error")
     if "+" in cell and _ROUNDED_ID.fullmatch(cell):
         return Unreadable("is a long number that a spreadsheet has rounded; export the column as text")
+    # No placeholder ends in a digit. What is one depends on how many parts the key has.
+    if cell and not cell[-1].isdigit() and is_blank_key([cell] * parts):
+        return Unreadable("holds a placeholder for no key")
     return key_text(cell)
 
 
@@ -74,7 +83,7 @@ class _Reading:
 
     def __init__(self, table: Table, columns: list[str], source: Source) -> None:
         self.table, self.source = table, source
-        self.cells = {column: table.column(column) for column in columns}
+        self.cells = {column: self._column(column) for column in columns}
         self.unstated: dict[int, Fate] = {}
         self._apply_where()
         self.keys = self._read_keys()
@@ -84,6 +93,15 @@ class _Reading:
         value_cells = {(column, kind): self._live(column) for column, kind in _value_columns(source)}
         self.observed = self._read_times(time_cells)
         self.values = self._read_values(value_cells)
+
+    def _column(self, column: str) -> list[str]:
+        """Only `where` can read a list that is written as several columns of one name."""
+        if column in _named_columns(self.source.model_copy(update={"where": {}})):
+            return self.table.column(column)
+        first, *others = self.table.columns(column)
+        if not others:
+            return first
+        return [", ".join(dict.fromkeys(filter(None, row))) for row in zip(first, *others, strict=True)]
 
     def _live(self, column: str) -> list[str]:
         """A column, with the cells of rows already set aside emptied."""
@@ -98,16 +116,25 @@ class _Reading:
                 self.unstated.setdefault(row, ("rejected", f"column `{column}` {cell or 'is empty'}"))
 
     def _apply_where(self) -> None:
+        unreadable = []
         for column, words in self.source.where.items():
-            is_wanted = one_of(words)
-            others = {cell for cell in set(self.cells[column]) if not is_wanted(cell)}
+            is_wanted = where_parser(words)
             fate: Fate = ("ignored", f"column `{column}` is not one of the words in `where`")
-            for row, cell in enumerate(self.cells[column]):
-                if cell in others:
+            repeats = [parse_each(cells, is_wanted) for cells in self.table.columns(column)]
+            wants_empty = is_wanted("")
+            for row, found in enumerate(zip(*repeats, strict=True)):
+                if True in found or (wants_empty and not self.cells[column][row]):
+                    continue
+                if any(found):
+                    unreadable.append((row, f"column `{column}` {next(filter(None, found))}"))
+                else:
                     self.unstated.setdefault(row, fate)
+        for row, reason in unreadable:
+            self.unstated.setdefault(row, ("rejected", reason))
 
     def _read_keys(self) -> list[Key | None]:
-        parts: list[list[Json]] = [list(map(_key_part, self.cells[column])) for column in self.source.key]
+        count = len(self.source.key)
+        parts: list[list[Json]] = [[_key_part(cell, count) for cell in self.cells[name]] for name in self.source.key]
         keys: list[Key | None] = list(zip(*parts, strict=True))
         for column, parsed in zip(self.source.key, parts, strict=True):
             self._reject(column, parsed, if_empty=True)

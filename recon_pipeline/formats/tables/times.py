@@ -7,7 +7,16 @@ from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from recon_pipeline.config.sources import Source
-from recon_pipeline.formats.tables.cells import Unreadable, choose_format, first_lines, fold, parse_each
+from recon_pipeline.formats.tables.cells import (
+    NESTED,
+    SHEET_ERROR,
+    Unreadable,
+    choose_format,
+    first_lines,
+    fold,
+    parse_each,
+)
+from recon_pipeline.formats.tables.zones import ABBREVIATION, PLACE, UnknownZone, zone_named
 
 _ORDERS = ("dmy", "mdy")
 _MONTH_NAMES = (
@@ -35,20 +44,19 @@ _FILLER = re.compile(
     r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|(mon|diens|donners|frei|sams|sonn)tag|mittwoch"
     r"|mo|di|mi|do|fr|sa|so|st|nd|rd|th|er|of|de|at|um|uhr|a|t|[年月日]"
 )
-# CST, IST and BST each name several zones, so they count only as the source's own zone.
-_HOURS_FROM_UTC = {
-    "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2,
-    "eest": 3, "jst": 9, "aest": 10, "aedt": 11, "edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7,
-    "pdt": -7, "pst": -8,
-}  # fmt: skip
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?")
 _CLOCK = re.compile(
     r"(?<![\d:])(?P<hour>\d\d?)"
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?= ?[ap]\.?m\b))"
-    r"(?: ?(?P<half>[ap])\.? ?m\b\.?)?(?: uhr)?(?: ?(?P<zone>z|[a-z]{2,3}t|utc|mes?z)\b)?"
+    r"(?: ?(?P<half>[ap])\.? ?m\b\.?)?(?: uhr)?"
+    rf"(?: ?[(\[]?(?P<zone>{ABBREVIATION})\b)?"
     r"(?: ?(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?\b(?: ?[(\[].*[)\]]| [a-z]{3,4}$)?)?"
+    r"(?:\[utc\]|[)\]])?"
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:t?(\d\d)(\d\d)(\d\d)(z?))?")
+_DOT_NET = re.compile(r"\\?/date\((-?\d{1,15})(?:([-+])([01]\d):?([0-5]\d))?\)\\?/")
+_CLOCK_DIRECTIVE = re.compile(r"%[HIXc]")
+_FULL_YEAR = re.compile(r"\d{4}(?<!:\d\d[-+]\d{4})(?<!:\d\d [-+]\d{4})")  # and not an offset
 _COUNT = re.compile(r"\d+([.,]\d+)?")
 _EPOCH_SECONDS = (631_152_000, 4_102_444_800)  # 1990 to 2100
 _SHEET_DAYS = (32_874, 73_051)  # the same years, counted as spreadsheets do
@@ -56,6 +64,21 @@ _SHEET_DAYS = (32_874, 73_051)  # the same years, counted as spreadsheets do
 
 def readings(cell: str, zone: tzinfo = UTC) -> dict[str, date]:
     """What a cell means under each order of day and month that fits it: a date, or a datetime."""
+    try:
+        return _readings(cell, zone)
+    except UnknownZone:
+        return {}
+
+
+def is_time(cell: str, dates: str | None) -> bool:
+    """Whether a cell is a date or time, even if its zone is unknown. `dates` is the source's setting."""
+    try:
+        return bool(_readings(cell, UTC) or (dates and dates not in _ORDERS and _by_pattern(cell, dates)))
+    except UnknownZone:
+        return True
+
+
+def _readings(cell: str, zone: tzinfo) -> dict[str, date]:
     if _ISO_TIME.fullmatch(cell):
         with suppress(ValueError):
             return dict.fromkeys(_ORDERS, datetime.fromisoformat(cell))
@@ -66,10 +89,18 @@ def readings(cell: str, zone: tzinfo = UTC) -> dict[str, date]:
     if _COUNT.fullmatch(text):
         counted = _from_count(float(text.replace(",", ".")))
         return dict.fromkeys(_ORDERS, counted) if counted else {}
-    clock = _CLOCK.search(text)
-    days = _days(f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text)
+    if place := PLACE.search(text) if ":" in text else None:
+        text = text[: place.start()]
     try:
-        return {order: _at(day, clock, zone) if clock else day for order, day in days.items()}
+        if stamp := _DOT_NET.fullmatch(text):
+            moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=int(stamp[1]))
+            return dict.fromkeys(_ORDERS, moment.astimezone(_offset(*stamp.groups()[1:])))
+        if not (clock := _CLOCK.search(text)):
+            return _days(text)
+        days = _days(f"{text[: clock.start()]} {text[clock.end() :]}")
+        return {order: _at(day, clock, place[1] if place else None, zone) for order, day in days.items()}
+    except UnknownZone:
+        raise
     except (ValueError, OverflowError):
         return {}
 
@@ -112,7 +143,7 @@ def _year(digits: str) -> int:
     return int(digits) + (0 if len(digits) == 4 else 2000 if int(digits) < 69 else 1900)
 
 
-def _at(day: date, clock: re.Match[str], zone: tzinfo) -> datetime:
+def _at(day: date, clock: re.Match[str], place: str | None, zone: tzinfo) -> datetime:
     hour, minute, second = (int(clock[part] or 0) for part in ("hour", "minute", "second"))
     if clock["half"]:
         if hour > 12:
@@ -122,28 +153,60 @@ def _at(day: date, clock: re.Match[str], zone: tzinfo) -> datetime:
         day, hour = day + timedelta(days=1), 0
     microsecond = int((clock["fraction"] or "").ljust(6, "0")[:6])
     local = datetime.combine(day, time(hour, minute, second, microsecond))
-    return local.replace(tzinfo=_zone(clock, local, zone))
-
-
-def _zone(clock: re.Match[str], local: datetime, zone: tzinfo) -> tzinfo | None:
     if clock["sign"]:
-        offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
-        return timezone(-offset if clock["sign"] == "-" else offset)
-    if not (name := clock["zone"]):
+        return local.replace(tzinfo=_offset(clock["sign"], clock["hours"], clock["minutes"]))
+    if place and clock["zone"]:
+        zone = zone_named(place, local, zone)
+    name = clock["zone"] or place
+    return local.replace(tzinfo=zone_named(name, local, zone)) if name else local
+
+
+def _offset(sign: str | None, hours: str | None, minutes: str | None) -> tzinfo:
+    offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+    return timezone(-offset if sign == "-" else offset)
+
+
+def _by_pattern(cell: str, pattern: str) -> date | None:
+    try:
+        moment = datetime.strptime(cell, pattern)  # noqa: DTZ007
+    except ValueError:
         return None
-    if name in _HOURS_FROM_UTC:
-        return timezone(timedelta(hours=_HOURS_FROM_UTC[name]))
-    if name.upper() != zone.tzname(local):
-        raise ValueError("not a known zone")
-    return zone
+    return moment if _CLOCK_DIRECTIVE.search(pattern) else moment.date()
+
+
+def _parse_by_pattern(cell: str, pattern: str, zone: tzinfo) -> date:
+    if moment := _by_pattern(cell, pattern):
+        return moment
+    # A workbook's own dates and ISO times are still read, but nothing that could mean two days.
+    found = _readings(cell, zone) if _FULL_YEAR.search(cell) else {}
+    if len(found) < len(_ORDERS) or len(set(found.values())) > 1:
+        raise Unreadable("does not fit the pattern in the source's `dates`")
+    return found["dmy"]
+
+
+def _why_unreadable(cell: str) -> str:
+    if cell[0] in "[{" and cell[-1] in "]}":
+        return NESTED
+    if SHEET_ERROR.fullmatch(cell):
+        return "holds a spreadsheet error"
+    if not any(map(str.isdigit, cell)):
+        return "is not a date or time: it has no digits"
+    if _CLOCK.fullmatch(fold(cell)):
+        return "is a time of day without a date; name a column that has both"
+    return (
+        "is not a date or time in a known spelling. "
+        'If it is one, give the source its pattern, as in `dates: "%d.%m.%Y %H.%M"`'
+    )
 
 
 def parse_times(column: str, lines: list[int], cells: list[str], source: Source) -> list[date | Unreadable | None]:
     """A date for each bare date, and a datetime, with a zone only if the cell has one, for each time."""
+    zone = ZoneInfo(source.timezone)
+    if (pattern := source.dates) and pattern not in _ORDERS:
+        return parse_each(cells, lambda cell: _parse_by_pattern(cell, pattern, zone))
     if all(map(_ISO_TIME.fullmatch, filter(None, cells))):
         with suppress(ValueError):
             return [datetime.fromisoformat(cell) if cell else None for cell in cells]
-    zone = ZoneInfo(source.timezone)
     texts = first_lines(lines, cells)
     meanings = {text: readings(text, zone) for text in texts}
     advice = "Set `dates: dmy` (day first) or `dates: mdy` (month first) on the source"
@@ -151,8 +214,8 @@ def parse_times(column: str, lines: list[int], cells: list[str], source: Source)
     order = choose_format(by_line, column, "dates", source.dates, advice)
 
     def parse(cell: str) -> date:
-        if not (found := meanings.get(cell) or readings(cell, zone)):
-            raise Unreadable("is not a date or time")
+        if not (found := meanings.get(cell) or _readings(cell, zone)):
+            raise Unreadable(_why_unreadable(cell))
         return found[order] if order in found else next(iter(found.values()))
 
     return parse_each(cells, parse)
@@ -176,4 +239,5 @@ def calendar_day(moment: date, zone: tzinfo) -> date:
     if not isinstance(moment, datetime):
         return moment
     in_utc = moment.utcoffset() == timedelta(0) and 1 < moment.year < 9999
-    return (moment.astimezone(zone) if in_utc else moment).date()
+    # Midnight in UTC is how other systems store a bare date.
+    return (moment.astimezone(zone) if in_utc and moment.time() != time() else moment).date()

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 
 from recon_pipeline.config.sources import Label
-from recon_pipeline.formats.tables.cells import SHEET_ERROR, Unreadable, fold, sheet_text
+from recon_pipeline.formats.tables.cells import NESTED, SHEET_ERROR, Unreadable, fold, sheet_text
+from recon_pipeline.formats.tables.nested import is_nested, items_of
 
 _YES = "true yes y t 1 wahr ja vrai oui verdadero sí si sì vero verdadeiro sim waar ✓ ✔ ✅"
 _NO = "false no n f 0 falsch nein faux non falso não onwaar nee ✗ ✘ ❌"
@@ -13,6 +15,7 @@ _WRONG = "wrong incorrect fail failed 👎"
 BOOLEANS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _VERDICTS = BOOLEANS | dict.fromkeys(_RIGHT.split(), True) | dict.fromkeys(_WRONG.split(), False)
 _NO_ANSWER = ("n/a", "nan", "null", "-", "–", "?")
+_BRACKETS = ("[]", "{}")
 # Three zeros may be thousands.
 _ZERO_FRACTION = re.compile(r"(-?\d+)[.,](?:00?|0{4,})|(0)[.,]000")
 
@@ -33,6 +36,21 @@ def one_of(listed: list[str]) -> Callable[[str], bool]:
     return lambda cell: word(cell) in words
 
 
+def where_parser(listed: list[str]) -> Callable[[str], bool]:
+    """Reads a cell as whether it is one of the words, or a list with one of them."""
+    is_listed = one_of(listed)
+
+    @cache
+    def is_wanted(cell: str) -> bool:
+        if is_listed(cell) or any(map(is_listed, items := items_of(cell))):
+            return True
+        if any(map(is_nested, items)):
+            raise Unreadable(NESTED)
+        return False
+
+    return is_wanted
+
+
 def parse_boolean(cell: str) -> bool:
     if (truth := BOOLEANS.get(word(cell))) is None:
         raise Unreadable("is not true or false")
@@ -45,6 +63,8 @@ def label_parser(label: Label) -> Callable[[str], tuple[bool, str]]:
 
     def usual_word(cell: str) -> tuple[bool, str]:
         if (verdict := _VERDICTS.get(word(cell))) is None:
+            if is_nested(cell):
+                raise Unreadable(NESTED)
             raise Unreadable("is not true or false; list the source's own words in `right` and `wrong`")
         return verdict, word(cell)
 
@@ -52,6 +72,9 @@ def label_parser(label: Label) -> Callable[[str], tuple[bool, str]]:
         right, wrong = is_right(cell), is_wrong(cell)
         if right != wrong:
             return right, word(cell)
+        # Databases print a list of words without quotes. Against `right: ["[]"]`, any other list is an answer.
+        if (is_nested(cell) or cell[0] + cell[-1] in _BRACKETS) and not is_right(cell[0] + cell[-1]):
+            raise Unreadable(NESTED)
         if label.right and label.wrong:
             raise Unreadable("is not a word of exactly one of `right` and `wrong`")
         if word(cell) in _NO_ANSWER or SHEET_ERROR.fullmatch(cell):
