@@ -43,6 +43,21 @@ def test_quotes_that_may_hide_rows_reject_them():
     assert "quote" in rows[0].reason
 
 
+@pytest.mark.parametrize("separator", ",;")
+def test_lone_quotes_give_no_ticket_the_label_of_another(separator):
+    text = 'id,note,ok\nT-1,"Big,yes\nT-3,27",no\n'.replace(",", separator)
+    assert kinds(read(text, {"key": "id", "label": "ok"})) == ["rejected"]
+
+
+def test_an_empty_quoted_cell_between_lone_quotes():
+    assert [row.value["total"] for row in read(noted("\t", '"Big', '""', '27"'), NOTES)] == ["10", "20", "30"]
+
+
+def test_prose_with_as_many_commas_as_a_row_is_one_cell():
+    (row,) = read('Invoice,Amount,Note\nR-1,1,"Hello\nsee order 5, thanks, bye"\n', NOTES)
+    assert row.value["note"] == "Hello\nsee order 5, thanks, bye"
+
+
 def test_a_quoted_cell_that_is_cut_short_is_not_text():
     assert "not closed" in refusal('Invoice\tAmount\tNote\nR-1\t1\t"two\nli', NOTES)
 

@@ -12,7 +12,7 @@ from recon_pipeline.formats.tables.headers import HEADER_WITHIN, find_header
 # Programs that separate by these often quote nothing.
 _OFTEN_UNQUOTED = "\t|"
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
-_DIGIT = re.compile(r"\d")
+_DIGITS = re.compile(r"\d+")
 
 
 class Quotes:
@@ -55,16 +55,25 @@ class Quotes:
         lines = [at for at in range(start, end) if self._physical[at].strip()]
         # Indented text has separators too, but nothing between them.
         rows = [row for row in map(self.split, filter(self._is_row, lines)) if sum(map(bool, row)) > 1]
-        text = "".join(self._physical[start:end])
+        cells = [cell.strip() for at in lines for cell in self._physical[at].split(self._separator)]
+        text = " ".join(cell for cell in cells if cell != '""')
+        # A program that doubles quotes knows how to quote.
         if len(rows) < 2 or '""' in text:
             return "cell"
         alike = sum(map(_are_alike, rows[0], rows[-1]))
         if self._separator in _OFTEN_UNQUOTED:
             return "rows" if alike and len(rows) == len(lines) else "unclear"
         # Prose is full of commas, so it takes more to doubt the quotes.
-        return "unclear" if alike > 1 and len(self._header) > 2 and text.count('"') == 2 else "cell"
+        is_table = len(rows) == len(lines) > 2 or any(map(_are_codes_of_a_kind, rows[0], rows[-1]))
+        needed = 1 if is_table or self._separator != "," else 2
+        return "unclear" if alike >= needed and len(self._header) > 2 and text.count('"') == 2 else "cell"
+
+
+def _are_codes_of_a_kind(one: str, other: str) -> bool:
+    """As `T-1` and `T-30` are."""
+    return one != other and not one.isdecimal() and _DIGITS.sub("0", one) == _DIGITS.sub("0", other)
 
 
 def _are_alike(one: str, other: str) -> bool:
     """As two ids, amounts or dates are."""
-    return bool(_DIGIT.search(one) and _DIGIT.search(other)) and len(one.split()) == len(other.split())
+    return bool(_DIGITS.search(one) and _DIGITS.search(other)) and len(one.split()) == len(other.split())
