@@ -80,12 +80,12 @@ def remove_drafts(pattern: Path) -> None:
 
 
 def keep_private(*paths: Path) -> None:
-    """Close what is open to every user. Access that was given to a group alone is someone's choice, and stays."""
+    """Close what is open to every user. A group that may write, or that alone has access, was chosen, and keeps it."""
     for path in paths:
         mode = path.stat().st_mode
         if mode & stat.S_IRWXO and not mode & stat.S_ISVTX:  # a folder such as /tmp is not ours to close
             with suppress(OSError):  # nor is another user's, or one on a read-only volume
-                path.chmod(stat.S_IMODE(mode) & ~(stat.S_IRWXG | stat.S_IRWXO))
+                path.chmod(stat.S_IMODE(mode) & ~(stat.S_IRWXO | (0 if mode & stat.S_IWGRP else stat.S_IRWXG)))
 
 
 def private_folder(path: Path) -> Path:

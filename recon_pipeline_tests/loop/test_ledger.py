@@ -171,7 +171,7 @@ def test_the_ledger_and_its_folder_are_for_their_owner_unless_given_to_a_group(b
         return [path.stat().st_mode & 0o777 for path in (home, file)]
 
     assert modes() == [0o700, 0o600]
-    for given, left in (([0o755, 0o644], [0o700, 0o600]), ([0o770, 0o660], [0o770, 0o660])):
+    for given, left in (([0o755, 0o644], [0o700, 0o600]), ([0o775, 0o664], [0o770, 0o660])):
         home.chmod(given[0])
         file.chmod(given[1])
         assert modes() == left

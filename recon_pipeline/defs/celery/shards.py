@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from recon_pipeline.config.settings import JudgeSettings
 from recon_pipeline.contracts.snapshot import Snapshot
-from recon_pipeline.core.files import private_folder, written_whole
+from recon_pipeline.core.files import written_whole
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.engine.model_client import Call, Deferred, ModelClient, append_call, read_calls
 from recon_pipeline.engine.pool import Pool
@@ -50,8 +50,7 @@ class Shard:
         return self.folder / "replies.journal"
 
     def give(self, order: Evaluate | Ask, rows: Sequence[Any]) -> None:
-        private_folder(self.folder.parent)
-        self.folder.mkdir()
+        self.folder.mkdir(0o770, parents=True)  # a worker may be another user of the group
         (self.folder / "order.json").write_bytes(msgspec.json.encode(order))
         _write(self.folder / "work.parquet", rows)
 

@@ -46,10 +46,12 @@ def find_odd_rows(
             yield OddRow(line, row, "ignored", "a note or footer")
         elif (
             _is_total(row, layout)
-            or _is_starred_total(grid.rows, index, layout)
+            or _is_starred_total(grid.rows, index, layout, least=2 if layout.time is None else 1)
             or (index == footer - 1 and _is_closing_total(grid.rows, index, layout))
         ):
             yield OddRow(line, row, "ignored", "a total")
+        elif _is_starred_total(grid.rows, index, layout, least=1):
+            yield OddRow(line, row, "rejected", "it has a star and repeats the row above, so it may be a total or not")
         elif index == 0 and _names_units(row, layout):
             yield OddRow(line, row, "ignored", "a row of units")
         elif lone_cells.is_heading(index):
@@ -111,7 +113,8 @@ def _is_total(row: Row, layout: Layout) -> bool:
     return says_so and not layout.is_dated(row)
 
 
-def _is_starred_total(rows: list[Row], index: int, layout: Layout) -> bool:
+def _is_starred_total(rows: list[Row], index: int, layout: Layout, least: int) -> bool:
+    """`least` is how many rows above must add up to it, where it has their key."""
     row = rows[index]
     caption = next(filter(None, row))
     if not _STARRED.fullmatch(caption) or layout.is_dated(row):
@@ -126,7 +129,6 @@ def _is_starred_total(rows: list[Row], index: int, layout: Layout) -> bool:
     if start == index:
         return caption in layout.keys(row) and layout.time is not None
     amounts = (at for at, cell in enumerate(row) if cell and at in layout.read and at not in layout.key)
-    least = 2 if layout.time is None else 1
     return any(_is_sum(row[at], [cell_at(above, at) for above in rows[start:index]], least) for at in amounts)
 
 

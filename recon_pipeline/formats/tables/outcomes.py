@@ -34,10 +34,11 @@ def read_outcomes(name: str, data: bytes, source: Source) -> Iterator[OutcomeRow
     table = read_table(name, data, columns, source)
     reading = _Reading(table, columns, source)
     odd_rows = [_odd_outcome(row, table, columns, source) for row in table.odd_rows]
-    if table.gap and source.event:
+    if table.gap and (source.event or reading.is_grouped):
         # A file with a rejected row covers no time.
         line = max([0, *table.lines[-1:], *(row.line for row in odd_rows)]) + 1
-        reason = f"{table.gap}, so the file covers no time. Put all the pages in one file"
+        loss = "the file covers no time" if source.event else "a key's sum or list may lack rows"
+        reason = f"{table.gap}, so {loss}. Put all the pages in one file"
         odd_rows.append(OutcomeRow(line, dict.fromkeys(columns, ""), "rejected", reason))
     if not odd_rows:
         return reading.rows()
@@ -93,6 +94,7 @@ class _Reading:
         value_cells = {(column, kind): self._live(column) for column, kind in _value_columns(source)}
         self.observed = self._read_times(time_cells)
         self.values = self._read_values(value_cells)
+        self.is_grouped = any(field.combine or field.rows for field in self.values.fields.values())
 
     def _column(self, column: str) -> list[str]:
         """Only `where` can read a list that is written as several columns of one name."""
@@ -172,14 +174,13 @@ class _Reading:
         return Values(self.source.value if isinstance(self.source.value, dict) else {}, parsed)
 
     def rows(self) -> Iterator[OutcomeRow]:
-        is_grouped = any(field.combine or field.rows for field in self.values.fields.values())
-        grouped = self._grouped() if is_grouped else {}
+        grouped = self._grouped() if self.is_grouped else {}
         texts = zip(*(map(str, cells) for cells in self.cells.values()), strict=True)
         for row, (line, text) in enumerate(zip(self.table.lines, texts, strict=True)):
             cells = dict(zip(self.cells, text, strict=True))
             if row in self.unstated:
                 yield OutcomeRow(line, cells, *self.unstated[row], self.keys[row], *self.observed[row])
-            elif is_grouped:
+            elif self.is_grouped:
                 part, whole = grouped[row]
                 yield replace(whole, line=line, cells=cells, part=part)
             else:
@@ -210,7 +211,7 @@ class _Reading:
         damaged = self._keys_that_lost_a_row(list(groups))
         grouped: dict[int, tuple[int, OutcomeRow]] = {}
         for key, rows in groups.items():
-            whole = self._whole(key, rows, lost_a_row=key in damaged)
+            whole = self._whole(key, rows, lost_a_row=key in damaged or bool(self.table.gap))
             grouped |= {row: (part, whole) for part, row in enumerate(rows)}
         return grouped
 
