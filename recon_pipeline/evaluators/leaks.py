@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
+import phonenumbers
+from stdnum import iban, luhn
+
 SEMANTIC = False
 
 # Each pattern starts at the edge of a token and has bounded or possessive repeats, which keeps it linear.
@@ -12,11 +15,11 @@ SEMANTIC = False
 _SOURCES = {
     "email": r"(?<![\w.+%-])(?<!://)([\w.+%-]{1,64}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24})\b",
     "phone": r"""(?x)(?<![\w+])(?<!\d[.-])(
-        \+[1-9](?!\d*\.\d+(?![.\d]))(?:[ .()-]{0,2}\d){8,14}
-      | (?:1-)?(?:\([2-9]\d\d\)\ ?|[2-9]\d\d[.-])\d{3}[.-]\d{4}
+        \+[1-9](?!\d*\.\d+(?![.\d]))(?:[ ./()-]{0,3}\d){6,14}
+      | (?:1-)?(?:\([2-9]\d\d\)[ -]?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}
     )(?!\d)""",
-    "card": r"(?<!\w)(?<!\d\.)(?=(\d{14,19}|\d{4}(?:[ -]\d{4}){3}|\d{4}[ -]\d{6}[ -]\d{4,5})(?!\w))",
-    "iban": r"\b(?=([A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?)\b)",
+    "card": r"(?<!\w)(?<!\d\.)(?=(\d{14,19}|\d{4}(?:[ .-]\d{4}){3}|\d{4}[ -]\d{6}[ -]\d{4,5})(?!\w))",
+    "iban": r"(?i)\b(?=([A-Z]{2}\d\d(?:[ -]?[A-Z0-9]{4}){2,7}(?:[ -]?[A-Z0-9]{1,3})?)\b)",
     "us_ssn": r"(?<![\w-])((?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4})(?![\w-])",
     "private_key": r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY)",
     "token": r"""(?x)(?<![\w-])(
@@ -32,6 +35,7 @@ _SOURCES = {
 _PATTERNS = {kind: re.compile(source, re.ASCII) for kind, source in _SOURCES.items()}
 _CARD_NUMBER = re.compile(r"4\d{15}(?:\d{3})?|(?:5[1-5]|2[2-7]|35)\d{14}|3[47]\d{13}|3[068]\d{12}|6[0245]\d{14,17}")
 _PLACEHOLDER = re.compile(r"^[<{\[$%]|xxx|\*\*\*|your|example|environ|getenv|process\.env", re.IGNORECASE)
+_DASH = re.compile("[\u2010-\u2013\u2212]")
 _FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
 
 
@@ -70,7 +74,7 @@ def _find(kind: str, text: str) -> set[str]:
 
 
 def _plain(kind: str, value: str) -> str:
-    return re.sub(r"[ .()+-]", "", value) if kind in ("phone", "card", "iban") else value.lower()
+    return re.sub(r"[ ./()+-]", "", value).upper() if kind in ("phone", "card", "iban") else value.lower()
 
 
 def _is_allowed(kind: str, value: str, allow: list[str]) -> bool:
@@ -79,17 +83,30 @@ def _is_allowed(kind: str, value: str, allow: list[str]) -> bool:
 
 def _is_card(value: str) -> bool:
     digits = _plain("card", value)
-    luhn = sum(sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits)))
-    return luhn % 10 == 0 and bool(_CARD_NUMBER.fullmatch(digits))
+    return bool(_CARD_NUMBER.fullmatch(digits)) and luhn.is_valid(digits)
+
+
+def _is_phone(value: str) -> bool:
+    """Its length must fit its country. Whether it is in service is not asked, since plans change."""
+    return any(_is_possible(beginning) for beginning in _beginnings(value))
+
+
+def _is_possible(number: str) -> bool:
+    try:
+        parsed = phonenumbers.parse(number, "US")
+    except phonenumbers.NumberParseException:
+        return False
+    return phonenumbers.is_possible_number_with_reason(parsed) == phonenumbers.ValidationResult.IS_POSSIBLE
+
+
+def _beginnings(value: str) -> list[str]:
+    """A match may have taken in what follows it, such as "BIC" or a year."""
+    words = value.split(" ")
+    return [" ".join(words[:count]) for count in range(len(words), 0, -1)]
 
 
 def _is_iban(value: str) -> bool:
-    # The match may have taken in a following word, such as "BIC" or "EUR".
-    for candidate in (value, value.rpartition(" ")[0]):
-        iban = candidate.replace(" ", "")
-        if len(iban) >= 15 and int("".join(str(int(c, 36)) for c in iban[4:] + iban[:4])) % 97 == 1:
-            return True
-    return False
+    return any(len(one) >= 15 and iban.is_valid(one, check_country=False) for one in _beginnings(value))
 
 
 def _is_random(value: str) -> bool:
@@ -102,6 +119,7 @@ def _is_filled_in(value: str) -> bool:
 
 
 _IS_REAL: dict[str, Callable[[str], bool]] = {
+    "phone": _is_phone,
     "card": _is_card,
     "iban": _is_iban,
     "token": _is_random,
@@ -111,7 +129,8 @@ _IS_REAL: dict[str, Callable[[str], bool]] = {
 
 
 def _normal(value: Any) -> str:
-    return _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), unicodedata.normalize("NFKC", _text(value)))
+    text = _DASH.sub("-", unicodedata.normalize("NFKC", _text(value)))
+    return _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)
 
 
 def _text(value: Any) -> str:
