@@ -52,9 +52,10 @@ def _recent_scores(reader: Reader, contract: str) -> list[Row]:
         f"""CREATE OR REPLACE TEMP TABLE recent AS
         FROM (
             SELECT run_id, contract, contract_hash, started_at, batch FROM current_judgements
-            WHERE contract = $contract AND receipt_id IS NULL ORDER BY started_at DESC, run_id LIMIT {RECENT_RUNS}
+            WHERE contract = $contract AND receipt_id IS NULL
+            ORDER BY started_at > $now, started_at DESC, run_id LIMIT {RECENT_RUNS}
         )
-        QUALIFY contract_hash = first(contract_hash) OVER (ORDER BY started_at DESC, run_id)""",
+        QUALIFY contract_hash = first(contract_hash) OVER (ORDER BY started_at > $now, started_at DESC, run_id)""",
         contract=contract,
     )
     return reader.rows(

@@ -35,6 +35,8 @@ class Cell:
     release: str | None = None
     contract_hash: str = ""
     missed_deadline: bool = False
+    is_misdated: bool = False
+    """Its runs count, but their day says nothing about when they ran."""
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

@@ -32,14 +32,14 @@ def rise_in_missing_evidence(cells: Sequence[Cell]) -> str | None:
         return exact_rate(count(c for c in period if c.missed_deadline), runs) if runs >= MIN_LABELS else None
 
     closed = [cell for cell in cells if cell.phase == "closed"]
-    last = max((cell.day for cell in closed), default=None)
+    last = max((cell.day for cell in closed if not cell.is_misdated), default=None)
     # The newest windows are uncovered until the next export. Only a hole behind them counts.
     holes = [cell for cell in cells if cell.phase == "uncovered" and last and cell.day < last]
     return _rise([*closed, *holes], missing, "runs without evidence")
 
 
 def _rise(cells: Sequence[Cell], measure: Callable[[Sequence[Cell]], Estimate | None], what: str) -> str | None:
-    if not cells:
+    if not (cells := [cell for cell in cells if not cell.is_misdated]):
         return None
     last = max(cell.day for cell in cells)
     for days in RECENT_DAYS:

@@ -15,6 +15,7 @@ from recon_pipeline.stats.accuracy import (
     grouped,
     strata_with_review_sample,
 )
+from recon_pipeline.stats.dating import in_order
 from recon_pipeline.stats.estimates import Estimate, percent
 
 FAR_APART = 0.2
@@ -78,9 +79,10 @@ class Summary:
 def summarise(cells: Sequence[Cell]) -> Summary:
     """`cells` are one contract's, oldest first."""
     by_review = strata_with_review_sample(cells)
-    releases, sample = grouped(cells, lambda cell: cell.release), Sample(cells, by_review)
-    grain = grain_for({cell.day for cell in cells if cell.phase == "closed"}, most=sample.labels // MIN_LABELS)
-    periods = grouped(cells, lambda cell: GRAINS[grain](cell.day))
+    releases, sample = in_order(cells, lambda cell: cell.release), Sample(cells, by_review)
+    dated = [cell for cell in cells if not cell.is_misdated]
+    grain = grain_for({cell.day for cell in dated if cell.phase == "closed"}, most=sample.labels // MIN_LABELS)
+    periods = grouped(dated, lambda cell: GRAINS[grain](cell.day))
     return Summary(
         overall=figures(cells, by_review),
         caution=_caution(sample),
@@ -191,7 +193,7 @@ def _fall(
 def _under_one_snapshot(
     old: Sequence[Cell], new: Sequence[Cell], by_review: Collection[str]
 ) -> tuple[Figures, Figures] | None:
-    for snapshot, cells in reversed(grouped(new, lambda cell: cell.contract_hash).items()):
+    for snapshot, cells in reversed(in_order(new, lambda cell: cell.contract_hash).items()):
         before = figures([cell for cell in old if cell.contract_hash == snapshot], by_review)
         now = figures(cells, by_review)
         if before.accuracy and now.accuracy:

@@ -1,7 +1,10 @@
 """Production runs as the statistics see them, counted in SQL."""
 
+from dataclasses import replace
+
 from recon_pipeline.ledger.reader import Reader, Table, sql_file
 from recon_pipeline.stats.accuracy import Cell
+from recon_pipeline.stats.dating import stray_days
 
 
 def population(reader: Reader, *, materialize: bool) -> Table:
@@ -22,4 +25,7 @@ def cells_by_contract(reader: Reader, runs: Table) -> dict[str, list[Cell]]:
         runs=runs,
     ):
         cells[row.pop("contract")].append(Cell(**row))
+    for own in cells.values():
+        stray = stray_days(own, reader.now.date())
+        own[:] = [replace(cell, is_misdated=True) if cell.day in stray else cell for cell in own]
     return cells

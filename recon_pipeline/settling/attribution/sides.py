@@ -43,7 +43,7 @@ def find_sides(reader: Reader, runs: Table, contract: str, before: str, after: s
 def _find_side(reader: Reader, runs: Table, contract: str, text: str) -> Side:
     releases = reader.column(
         """SELECT release FROM $runs WHERE contract = $contract AND release IS NOT NULL
-        GROUP BY 1 ORDER BY max(started_at) DESC""",
+        GROUP BY 1 ORDER BY median(started_at) DESC""",
         runs=runs,
         contract=contract,
     )
@@ -58,7 +58,7 @@ def _find_side(reader: Reader, runs: Table, contract: str, text: str) -> Side:
     scope |= dict(zip(("since", "until"), (moment.isoformat() for moment in period), strict=True))
     bound: dict[str, int] = reader.pairs(
         f"""SELECT contract_hash, count(*) FROM $runs WHERE {IN_SIDE}
-        GROUP BY 1 ORDER BY 2 DESC, max(started_at) DESC""",
+        GROUP BY 1 ORDER BY 2 DESC, median(started_at) DESC""",
         runs=runs,
         **scope,
     )
