@@ -12,13 +12,14 @@ import msgspec
 import pyarrow as pa
 
 from recon_pipeline.ledger import Reader
-from recon_pipeline.reporting.tables.reading import JSON_COLUMNS, TABLES
+from recon_pipeline.reporting.tables.reading import JSON_COLUMNS, MASKED_TABLES, TABLES
 from recon_pipeline.settling.matching import outcome_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
 from recon_pipeline.config.settings import Project
+from recon_pipeline.contracts.todays_masks import Masks, todays_masks
 from recon_pipeline.core.errors import ReconError, suggest
 from recon_pipeline.core.files import written_whole
 from recon_pipeline.core.records import parse_json
@@ -93,7 +94,8 @@ def read_table(name: str, *, project: Path | str | None = None, as_of: datetime 
     """A table of `recon export`. The ledger is closed again before this returns, so no job waits for it."""
     import pandas as pd
 
-    table = arrow_table(Ledger.of(Project.locate(project)), name, parse_as_of(as_of))
+    located = Project.locate(project)
+    table = arrow_table(Ledger.of(located), located.root, name, parse_as_of(as_of))
     frame: pd.DataFrame = table.to_pandas()
     for column in set(table.column_names) & set(JSON_COLUMNS):
         texts = table[column].to_pylist()
@@ -101,9 +103,13 @@ def read_table(name: str, *, project: Path | str | None = None, as_of: datetime 
     return frame
 
 
-def arrow_table(ledger: Ledger, name: str, as_of: datetime | None = None) -> pa.Table:
-    readers: dict[str, Callable[[Reader], pa.Table]] = {**TABLES, "outcomes": outcome_rows}
+def arrow_table(ledger: Ledger, project_root: Path, name: str, as_of: datetime | None = None) -> pa.Table:
+    readers: dict[str, Callable[[Reader, Masks], pa.Table]] = {
+        **TABLES,
+        "outcomes": lambda reader, _: outcome_rows(reader),
+    }
     if name not in readers:
         raise ReconError(f"no table `{name}`. {suggest(name, readers)}")
+    masks = todays_masks(ledger, project_root) if name in MASKED_TABLES else {}
     with ledger.read(as_of) as reader:
-        return readers[name](reader)
+        return readers[name](reader, masks)

@@ -178,7 +178,7 @@ class Bench:
         return done
 
     def table(self, name, as_of=None):
-        return list(plain_rows(arrow_table(self.ledger, name, as_of)))
+        return list(plain_rows(arrow_table(self.ledger, self.root, name, as_of)))
 
     def query(self, sql):
         with self.ledger.read() as reader:

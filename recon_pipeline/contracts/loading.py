@@ -45,9 +45,17 @@ class Contracts:
         return self.snapshots[name]
 
 
-def load_contracts(project_root: Path, sources: Mapping[str, Source]) -> Contracts:
+def contract_files(project_root: Path) -> list[Path]:
     files = inbox_files(project_root / "contracts")
-    paths = [path for path in files.values() if path.suffix.lower() in (".yaml", ".yml")]
+    return [path for path in files.values() if path.suffix.lower() in (".yaml", ".yml")]
+
+
+def pinned_mask(mask: model.Mask | None) -> Mask | None:
+    return Mask(sorted(mask.kinds), sorted(mask.fields), mask.patterns) if mask else None
+
+
+def load_contracts(project_root: Path, sources: Mapping[str, Source]) -> Contracts:
+    paths = contract_files(project_root)
     names = Counter(path.stem for path in paths)
     contracts = Contracts({}, {})
     datasets: dict[str, str] = {}
@@ -74,7 +82,6 @@ def _freeze(name: str, file: YamlFile, project_root: Path, sources: Mapping[str,
         raise file.error(["checks", reserved], "every contract has this name in use; choose another")
     _check_outcomes(contract.outcomes, sources, file)
     uses = {COMPLETED: model.Use(use=COMPLETED), **contract.checks}
-    mask = contract.mask
     terms = Terms(
         format=SNAPSHOT_FORMAT,
         name=name,
@@ -84,7 +91,7 @@ def _freeze(name: str, file: YamlFile, project_root: Path, sources: Mapping[str,
         outcomes=[Expectation(outcome.source, outcome.key, outcome.within) for outcome in contract.outcomes],
         compare=_pin(contract.compare, project_root, file, [COMPARE]),
         dataset=Dataset(contract.dataset.name, contract.dataset.max) if contract.dataset else None,
-        mask=Mask(sorted(mask.kinds), sorted(mask.fields), mask.patterns) if mask else None,
+        mask=pinned_mask(contract.mask),
     )
     _check_compared_fields(terms, sources, file)
     return Snapshot.freeze(terms)

@@ -105,7 +105,7 @@ def investigations(recon_ledger: LedgerResource) -> Result:
 @loop_asset("quality")
 def quality_report(recon_ledger: LedgerResource) -> Result:
     steps.quality_report(job := recon_ledger.job())
-    headlines = kept_headlines(job.ledger)
+    headlines = kept_headlines(job.ledger, job.project.root)
     sections = [_section(headline, position < MAX_CHARTED) for position, headline in enumerate(headlines)]
     metadata: dict[str, Any] = {
         "report": dg.MetadataValue.path(kept_report(job.ledger)),

@@ -65,7 +65,7 @@ def judge_checks(recon_ledger: LedgerResource) -> Iterator[dg.AssetCheckResult]:
 @dg.multi_asset_check(specs=_specs("quality_report", _QUALITY_CHECKS))
 @without_traceback
 def quality_checks(recon_ledger: LedgerResource) -> Iterator[dg.AssetCheckResult]:
-    headlines = kept_headlines(recon_ledger.open())
+    headlines = kept_headlines(recon_ledger.open(), recon_ledger.project.root)
     for kind, (name, _) in _QUALITY_CHECKS.items():
         concerns = [Problem(one.contract, concern) for one in headlines for concern in one.concerns.get(kind, ())]
         yield concerns_check(name, concerns)

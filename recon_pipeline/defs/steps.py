@@ -9,6 +9,7 @@ from zipfile import BadZipFile
 from recon_pipeline.config.settings import Project, Settings
 from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.pinning import pin_contracts
+from recon_pipeline.contracts.todays_masks import todays_masks
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import remove_drafts
 from recon_pipeline.core.records import Problem, Report
@@ -110,24 +111,28 @@ def investigations(job: Job) -> Report:
 
 def quality_report(job: Job) -> Report:
     """Accuracy with its interval, releases, judges and findings, as one HTML file beside the ledger."""
-    refresh_report(job.ledger)
+    refresh_report(job.ledger, job.project.root)
     return Report()
 
 
 def dataset_examples(job: Job) -> Report:
     """Settled runs that have a reference, as examples. Each dataset is also a JSONL file beside the ledger."""
-    return promote(job.ledger, job.project.datasets_folder)
+    return promote(job.ledger, job.project.datasets_folder, todays_masks(job.ledger, job.project.root))
 
 
 def langsmith_feedback(job: Job) -> Report:
     """Scores, outcomes and states as feedback on the original runs. Off unless `langsmith.write` names feedback."""
     langsmith = job.settings.langsmith
-    return write_feedback(job.ledger, langsmith) if langsmith and job.settings.may_write("feedback") else Report()
+    if not langsmith or not job.settings.may_write("feedback"):
+        return Report()
+    return write_feedback(job.ledger, langsmith, todays_masks(job.ledger, job.project.root))
 
 
 def langsmith_datasets(job: Job) -> Report:
     """The examples in LangSmith datasets. Off unless `langsmith.write` names datasets."""
-    return write_datasets(job.ledger) if job.settings.may_write("datasets") else Report()
+    if not job.settings.may_write("datasets"):
+        return Report()
+    return write_datasets(job.ledger, todays_masks(job.ledger, job.project.root))
 
 
 Step = Callable[[Job], Report]

@@ -33,7 +33,7 @@ class Example(msgspec.Struct, frozen=True):
     metadata: JsonObject
     source_run_id: str | None = None
     is_live: bool = False
-    """A production input that still awaits truth. No mask was applied, so no summary quotes it."""
+    """A production input that still awaits truth. No summary quotes it, and under a mask the receipt leaves it out."""
 
     @property
     def case_id(self) -> str:
@@ -76,7 +76,29 @@ class Attempt(msgspec.Struct, frozen=True):
     """What was raised and where, without the message, which may quote the input."""
 
 
-class Case(msgspec.Struct, frozen=True):
+class Quote(msgspec.Struct, frozen=True, array_like=True):
+    """Where a masked value stands in the text of a production run."""
+
+    start: int
+    end: int
+    read_as: Literal["text", "float", "json"]
+
+
+class Masking(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the contract's `mask` did to a case."""
+
+    altered_example: bool
+    altered_answer: bool
+    """Its keys, its outputs, or whatever else `compare` reads."""
+    keys: dict[str, list[str] | None]
+    """Masked. The case's own are blank, so that a release that knows no masking settles nothing by them."""
+    quotes: dict[str, Quote] = {}
+    """By placeholder."""
+    proof: str | None = None
+    """A digest of the keys and outputs as they were."""
+
+
+class Case(msgspec.Struct, frozen=True, omit_defaults=True):
     case_id: str
     run_id: str
     example: Example
@@ -87,6 +109,7 @@ class Case(msgspec.Struct, frozen=True):
     attempt: Attempt
     candidate: Grade
     baseline: Grade | None
+    masking: Masking | None = None
 
     @property
     def is_erased(self) -> bool:

@@ -5,11 +5,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from recon_pipeline.config.settings import Project, Settings
-from recon_pipeline.contracts.snapshot import Snapshot
+from recon_pipeline.contracts.masking import Masker
+from recon_pipeline.contracts.snapshot import Mask, Snapshot
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.formats.receipts import Receipt
-from recon_pipeline.gate.examples import Examples, read_examples_file
+from recon_pipeline.gate.examples import Examples, distinct, read_examples_file
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,10 @@ def choose_examples(
         raise ReconError("--examples is the dataset, so it goes with neither --from nor --as-of")
     if baseline:
         examples = _as_in_receipt(project, baseline, choice)
+    elif choice.file:
+        examples = read_examples_file(choice.file)
     else:
-        examples = read_examples_file(choice.file) if choice.file else _stored(project, settings, snapshot, choice)
+        examples = _masked(_stored(project, settings, snapshot, choice), snapshot.terms.mask)
     if choice.pending:
         from recon_pipeline.gate.ledger_examples import awaiting_truth
 
@@ -56,6 +61,21 @@ def _stored(project: Project, settings: Settings, snapshot: Snapshot, choice: Ch
     return ledger_examples.dataset_examples(project, dataset.name, choice.as_of)
 
 
+def _masked(examples: Examples, mask: Mask | None) -> Examples:
+    """A version of a dataset may be older than the mask."""
+    if mask is None:
+        return examples
+    items = []
+    for one in examples.items:
+        given = [one.inputs, one.reference, one.metadata]
+        # An answer to a pending example will meet unmasked truth, so that one is masked in the receipt only.
+        inputs, reference, metadata = Masker(mask, given).apply(given) if one.reference else given
+        items.append(replace(one, inputs=inputs, reference=reference, metadata=metadata))
+    masked = distinct(examples.dataset, items)
+    masked.notes[:0] = examples.notes
+    return masked
+
+
 def _as_in_receipt(project: Project, baseline: Receipt, choice: Choice) -> Examples:
     """A receipt holds its version of the dataset. Only cases with no reference may be newer."""
     if choice.as_of:
@@ -66,11 +86,23 @@ def _as_in_receipt(project: Project, baseline: Receipt, choice: Choice) -> Examp
 
         erased = erased_origins(project)
     cases = [case for case in baseline.cases if not case.example.is_live]
-    kept = [one.example for one in cases if not one.is_erased and one.example.source_run_id not in erased]
-    examples = Examples(baseline.dataset, kept)
+    kept = [one for one in cases if not one.is_erased and one.example.source_run_id not in erased]
+    today = read_examples_file(choice.file) if choice.file else None
+    is_same_file = today is not None and today.dataset.version == baseline.dataset.version
+    unmasked = {example.case_id: example for example in today.items} if today and is_same_file else {}
+    # The candidate must get the inputs that the baseline got.
+    found = [unmasked.get(one.case_id) if one.masking and one.masking.altered_example else one.example for one in kept]
+    examples = Examples(baseline.dataset, list(filter(None, found)))
+    if lacking := sum(
+        example is None and bool(one.example.reference) for one, example in zip(kept, found, strict=True)
+    ):
+        raise ReconError(
+            f"the baseline's receipt has {lacking:,} of its examples only masked. "
+            f"Pass the version of {baseline.dataset.name} that it ran on with --examples, or run the baseline again."
+        )
     if len(kept) < len(cases):
         examples.notes.append(f"Cases of the baseline that are erased, and left out: {len(cases) - len(kept):,}.")
-    if choice.file and (today := read_examples_file(choice.file)).dataset.version != baseline.dataset.version:
+    if choice.file and today and not is_same_file:
         examples.items = [example for example in examples.items if example.reference]
         examples.add(example for example in today.items if not example.reference)
         examples.notes.append(

@@ -3,12 +3,15 @@
 from datetime import timedelta
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import Problem, Report, hash_json, key_digests
-from recon_pipeline.formats.receipts import Receipt, as_document, runs_of
+from recon_pipeline.formats.receipts import Case, Receipt, Result, as_document, runs_of
 from recon_pipeline.formats.traces.spans import pulled_spans
+from recon_pipeline.gate.ledger_examples import source_runs
+from recon_pipeline.gate.masked_cases import unmask_case
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.datasets import find_dataset
 from recon_pipeline.langsmith.experiments import Experiment, fetch_receipt, gate_experiments
@@ -29,6 +32,7 @@ def record_receipt(ledger: Ledger, provider: str, receipt: Receipt, origin: str)
             raise ReconError("the receipt was changed: the ledger has another with its id")
         if known:
             return False
+        receipt = _unmasked(ledger, receipt)
         runs = (run for case in receipt.cases for run in runs_of(case.run_id, receipt.ran_at, case.root, case.attempt))
         try:
             spans = [span for run in runs for span in pulled_spans(run)]
@@ -38,6 +42,28 @@ def record_receipt(ledger: Ledger, provider: str, receipt: Receipt, origin: str)
         list(record_spans(ledger, spans))
         _record_head(ledger, receipt, provider, origin)
     return True
+
+
+def _unmasked(ledger: Ledger, receipt: Receipt) -> Receipt:
+    sources = {}
+    if live := {case.example.id for case in receipt.cases if case.masking and case.example.is_live}:
+        with ledger.read() as reader:
+            sources = source_runs(reader, live)
+            unknown = live - sources.keys() - set(reader.column("FROM erased_origins"))
+        if unknown:
+            raise ReconError(
+                f"the receipt is masked, and the ledger lacks {len(unknown):,} production runs that its cases came "
+                f"from, such as {min(unknown)}. It is read once they are in."
+            )
+    cases = [unmask_case(case, sources.get(case.example.id)) or _beyond_settling(case) for case in receipt.cases]
+    return replace(receipt, cases=cases)
+
+
+def _beyond_settling(case: Case) -> Case:
+    """Placeholders are neither checked again nor held against truth, so the case must not look as if it waited."""
+    results: dict[Result, Result] = {"pending": "unscored", "failed": "wrong"}
+    result = results.get(case.candidate.result, case.candidate.result)
+    return replace(case, candidate=replace(case.candidate, result=result))
 
 
 def _record_cases(ledger: Ledger, receipt: Receipt) -> None:

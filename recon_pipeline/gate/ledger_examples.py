@@ -1,17 +1,18 @@
 """Examples out of the ledger: a dataset as it stood, and production inputs that still await truth."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.contracts.snapshot import Snapshot
-from recon_pipeline.core.records import parse_json
+from recon_pipeline.core.records import JsonObject, parse_json
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.receipts import DatasetVersion, Example
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.gate.case_runs import key_metadata
 from recon_pipeline.gate.examples import Examples, distinct
-from recon_pipeline.ledger import Ledger
+from recon_pipeline.ledger import Ledger, Reader
+from recon_pipeline.ledger.reader import texts
 from recon_pipeline.ledger.traces import load_traces
 from recon_pipeline.ledger.views.examples import live_examples
 
@@ -35,6 +36,23 @@ def erased_origins(project: Project) -> set[str]:
         return set(reader.column("FROM erased_origins"))
 
 
+def source_runs(reader: Reader, run_ids: Iterable[str]) -> dict[str, JsonObject]:
+    """The root runs that live cases were taken from. An erased one is left out."""
+    query = "SELECT DISTINCT run_id, trace_id FROM spans SEMI JOIN $runs USING (run_id) WHERE is_root"
+    runs = reader.pairs(query, runs=texts("run_id", run_ids))
+    traces = load_traces(reader, runs.values())
+    return {
+        run_id: Trace.assemble(map(parse_json, traces[trace_id]), run_id).root
+        for run_id, trace_id in runs.items()
+        if trace_id in traces
+    }
+
+
+def live_sources(project: Project, examples: Iterable[Example]) -> dict[str, JsonObject]:
+    with Ledger.of(project).read() as reader:
+        return source_runs(reader, (example.id for example in examples if example.is_live))
+
+
 def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Collection[str]) -> list[Example]:
     """The latest, whether or not production's own output passed its checks. `known` are case ids to leave out."""
     with Ledger.of(project).read() as reader:
@@ -47,7 +65,7 @@ def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Coll
                     AND kind = 'value' AND k.key IS NOT NULL
             )
             QUALIFY row_number() OVER (PARTITION BY inputs_hash ORDER BY j.started_at DESC, run_id) = 1
-            ORDER BY j.started_at DESC, run_id LIMIT $most""",
+            ORDER BY j.started_at > $now, j.started_at DESC, run_id LIMIT $most""",
             contract=snapshot.terms.name,
             most=count * SPARE_RUNS,
         )

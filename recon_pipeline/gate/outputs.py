@@ -104,6 +104,7 @@ def _blank_case(case: Case) -> Case:
         example=Example(case.example.id, {}, None, {}, case.example.source_run_id, case.example.is_live),
         root={},
         keys={},
+        masking=None,
         attempt=Attempt(error=ERASED),
         candidate=Grade(case.candidate.result, {}),
         baseline=case.baseline and Grade(case.baseline.result, {}),

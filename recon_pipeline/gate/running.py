@@ -7,22 +7,35 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from recon_pipeline.config.settings import Project, Settings
 from recon_pipeline.contracts.loading import load_contracts
-from recon_pipeline.contracts.snapshot import COMPLETED, Snapshot, Terms
+from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED, Evaluator, Mask, Snapshot, Terms
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import Report
 from recon_pipeline.core.times import utc_now
-from recon_pipeline.formats.receipts import RECEIPT_FORMAT, Case, Grade, Receipt, Target, case_run_id, read_receipt
+from recon_pipeline.formats.receipts import (
+    RECEIPT_FORMAT,
+    Case,
+    Grade,
+    Mark,
+    Receipt,
+    Target,
+    case_run_id,
+    read_receipt,
+)
 from recon_pipeline.gate.case_runs import keys_of, root_of
 from recon_pipeline.gate.choosing import Choice, choose_examples
 from recon_pipeline.gate.decision import decide
 from recon_pipeline.gate.examples import Examples
 from recon_pipeline.gate.grading import Answered, grade, needs_children
+from recon_pipeline.gate.masked_cases import mask_case, unmask_case
 from recon_pipeline.gate.provenance import checked_out, named_artifacts, own_modules
 from recon_pipeline.gate.target_process import Setup
 from recon_pipeline.gate.targets import TargetRunner
 
+MASKED_BASELINE = "its receipt is masked, and was made under another snapshot"
 _FUNCTION = re.compile(r"[\w.-]+:[\w.]+")
 
 
@@ -49,7 +62,7 @@ def run_gate(project: Project, plan: Plan) -> tuple[Receipt, Report]:
     earlier = _baseline_receipt(plan)
     examples = choose_examples(project, settings, snapshot, plan.choice, earlier)
     if plan.for_experiment:
-        _check_experiment(examples, snapshot.terms)
+        _check_experiment(examples)
     artifacts = named_artifacts(plan.artifacts)
     commit, dirty = checked_out(project.root)
     receipt_id, ran_at = str(uuid.uuid4()), utc_now()
@@ -57,6 +70,8 @@ def run_gate(project: Project, plan: Plan) -> tuple[Receipt, Report]:
     answered, modules = _answer(project, plan, snapshot, examples, earlier)
     grades, report = grade(answered, snapshot, settings.judges)
     cases = [_case(receipt_id, one, *both, snapshot.terms) for one, both in zip(answered, grades, strict=True)]
+    if earlier:
+        cases = _with_recorded_grades(cases, earlier, snapshot)
     decision = decide(
         [(case.candidate.result, case.baseline.result if case.baseline else None) for case in cases],
         plan.margin,
@@ -79,7 +94,43 @@ def run_gate(project: Project, plan: Plan) -> tuple[Receipt, Report]:
         cases=cases,
     )
     report.notes += [*examples.notes, *_notes_on_settling(receipt, settings)]
+    if mask := snapshot.terms.mask:
+        cases, notes = _masked(project, cases, answered, mask, snapshot.terms.compare)
+        receipt = replace(receipt, cases=cases)
+        report.notes += notes
     return receipt, report
+
+
+def _with_recorded_grades(cases: list[Case], earlier: Receipt, snapshot: Snapshot) -> list[Case]:
+    """What a mask has altered cannot be scored again. Under other terms, the baseline gets the benefit of the doubt."""
+    recorded = {case.case_id: case.candidate for case in earlier.cases if case.masking}
+
+    def grade_of(case: Case) -> Grade:
+        before = recorded[case.case_id]
+        if earlier.contract_hash == snapshot.hash:
+            return before
+        scores = {COMPLETED: before.scores[COMPLETED], COMPARE: Mark("unscored", reason=MASKED_BASELINE)}
+        return Grade("unscored" if case.example.reference else "pending", scores)
+
+    return [replace(case, baseline=grade_of(case)) if case.case_id in recorded else case for case in cases]
+
+
+def _masked(
+    project: Project, cases: list[Case], answered: list[Answered], mask: Mask, compare: Evaluator
+) -> tuple[list[Case], list[str]]:
+    """The cases as they may leave the machine, and notes."""
+    sources = {}
+    if any(case.example.is_live for case in cases):
+        from recon_pipeline.gate.ledger_examples import live_sources
+
+        sources = live_sources(project, (case.example for case in cases))
+    masked = [
+        mask_case(case, mask, compare, sources.get(case.example.id), one.baseline)
+        for case, one in zip(cases, answered, strict=True)
+    ]
+    lost = sum(not case.example.reference and not unmask_case(case, sources.get(case.example.id)) for case in masked)
+    note = f"Pending cases whose answer or key is masked beyond recovery, which no later truth can settle: {lost:,}."
+    return masked, [note] if lost else []
 
 
 def _baseline_receipt(plan: Plan) -> Receipt | None:
@@ -103,11 +154,9 @@ def _baseline_receipt(plan: Plan) -> Receipt | None:
     return receipt
 
 
-def _check_experiment(examples: Examples, terms: Terms) -> None:
+def _check_experiment(examples: Examples) -> None:
     if not examples.dataset.langsmith_id:
         raise ReconError("an experiment needs the dataset in LangSmith, and the baseline's receipt is of another one")
-    if terms.mask and any(example.is_live for example in examples.items):
-        raise ReconError("--pending with --experiment would upload production inputs without the contract's `mask`")
 
 
 def _answer(

@@ -67,7 +67,7 @@ def record_experiment(connection: Connection, receipt: Receipt) -> str:
 def _replay(client: "Client", receipt: Receipt) -> tuple[str, str]:
     from langsmith import evaluate, get_current_run_tree, schemas, traceable
 
-    cases = {case.case_id: case for case in receipt.cases if not case.example.is_live}
+    cases = {case.example.case_id: case for case in receipt.cases if not case.example.is_live}
     by_example = {case.example.id: case for case in cases.values()}
 
     @traceable(name=RUN_NAME, process_inputs=lambda arguments: arguments["inputs"])

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from recon_pipeline.contracts.masking import RULES, mask_example
+from recon_pipeline.contracts.todays_masks import Masks
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import Json, JsonObject, Problem, Report, digest
+from recon_pipeline.core.records import Json, JsonObject, Problem, Report, canonical, digest
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.datasets import (
     RETIRED,
@@ -24,15 +26,18 @@ OUTAGE_AFTER = 8
 """Server errors on single examples."""
 EDITED = Delivery("edited", "a person edited it in LangSmith, so their inputs and outputs are kept")
 _WANTED = """SELECT 'datasets' AS channel, dataset AS place, example_id AS item_id, run_id, contract,
-    md5(json_array(live, content_hash, contract_hash, run_id, origin, split, erased.batch)::VARCHAR)::UUID AS version
+    md5(
+        json_array(live, content_hash, contract_hash, run_id, origin, split, erased.batch)::VARCHAR
+        || coalesce(CASE WHEN NOT live THEN ($masks::JSON::MAP(VARCHAR, JSON))[contract]::VARCHAR END, '')
+    )::UUID AS version
     FROM current_examples LEFT JOIN erased_examples erased USING (example_id)"""
 
 
-def write_datasets(ledger: Ledger) -> Report:
+def write_datasets(ledger: Ledger, masks: Masks) -> Report:
     report = Report()
     with ledger.exclusively("outbox"):
         with ledger.write("deliveries") as batch:
-            enqueue(batch, _WANTED)
+            enqueue(batch, _WANTED, masks=canonical({name: [mask, RULES] for name, mask in masks.items()}).decode())
             # The second part finds a job that died between writing examples and recording their version.
             names = batch.column(
                 """SELECT place FROM current_deliveries WHERE channel = 'datasets' AND status = 'waiting'
@@ -43,13 +48,13 @@ def write_datasets(ledger: Ledger) -> Report:
         for name in names:
             try:
                 with Connection.from_environment() as connection:
-                    report.counts["written"] += _write_dataset(ledger, connection, name)
+                    report.counts["written"] += _write_dataset(ledger, connection, name, masks)
             except ReconError as error:
                 report.problems.append(Problem(f"dataset {name}", str(error)))
     return report
 
 
-def _write_dataset(ledger: Ledger, connection: Connection, name: str) -> int:
+def _write_dataset(ledger: Ledger, connection: Connection, name: str, masks: Masks) -> int:
     dataset_id = ensure_dataset(connection, name)
     with ledger.read() as reader:
         through = reader.value("SELECT max(batch) FROM examples WHERE dataset = $name", name=name)
@@ -77,7 +82,8 @@ def _write_dataset(ledger: Ledger, connection: Connection, name: str) -> int:
     for example_id, item in ids.items():
         if example_id in results:
             continue
-        ours = _example(example_id, item, contents[item["content_hash"]])
+        # A retired example is never built again, and may be older than the mask.
+        ours = _example(example_id, item, mask_example(contents[item["content_hash"]], masks.get(item["contract"])))
         if theirs := stored.get(example_id):
             merged, results[example_id] = _merged(ours, theirs)
             changed += [merged] if merged != theirs else []

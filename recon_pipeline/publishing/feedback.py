@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import defaultdict
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -27,10 +28,11 @@ OUTAGE_AFTER = 16
 NOT_SHOWN = Delivery("waiting", "LangSmith does not show the run, or its project")
 
 
-def write_feedback(ledger: Ledger, settings: LangSmithSettings) -> Report:
+def write_feedback(ledger: Ledger, settings: LangSmithSettings, masked: Collection[str]) -> Report:
+    """A check's comment may quote the run, so none is sent for the `masked` contracts."""
     report = Report()
     with ledger.exclusively("outbox"):
-        items = _waiting_items(ledger, settings.projects)
+        items = _waiting_items(ledger, settings.projects, masked)
         try:
             for start in range(0, len(items), CHUNK):
                 chunk = items[start : start + CHUNK]
@@ -47,9 +49,9 @@ def write_feedback(ledger: Ledger, settings: LangSmithSettings) -> Report:
     return report
 
 
-def _waiting_items(ledger: Ledger, projects: list[str]) -> list[Row]:
+def _waiting_items(ledger: Ledger, projects: list[str], masked: Collection[str]) -> list[Row]:
     with ledger.write("deliveries") as batch:
-        batch.execute(sql_file(__package__, "wanted_feedback"), projects=projects)
+        batch.execute(sql_file(__package__, "wanted_feedback"), projects=projects, masked=list(masked))
         enqueue(batch, "FROM wanted_feedback")
         # What has failed before goes last, and then what expires soonest goes first.
         items = batch.rows(

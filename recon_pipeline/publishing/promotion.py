@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from recon_pipeline.contracts.masking import RULES, mask_example
 from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.pinned import latest_snapshots, load_snapshots
 from recon_pipeline.contracts.snapshot import Dataset, Snapshot, Terms
+from recon_pipeline.contracts.todays_masks import Masks
 from recon_pipeline.core.files import remove_drafts, written_whole
 from recon_pipeline.core.records import JsonObject, Report, as_reference, canonical, digest, hash_fraction
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.ledger import Batch, Contents, Ledger, Row, sql_file
 from recon_pipeline.ledger.views.examples import live_examples
-from recon_pipeline.publishing.masking import mask_example
 from recon_pipeline.publishing.membership import choose_members
 
 TEST_SHARE = 0.3
@@ -21,7 +24,7 @@ _FROM_THE_RUN = (
 )  # fmt: skip
 
 
-def promote(ledger: Ledger, datasets_folder: Path) -> Report:
+def promote(ledger: Ledger, datasets_folder: Path, masks: Masks) -> Report:
     """Today's contract says where examples go and what is masked, whichever snapshot settled their runs."""
     report = Report()
     with ledger.exclusively("promotion"):
@@ -31,7 +34,8 @@ def promote(ledger: Ledger, datasets_folder: Path) -> Report:
                 return report
             for terms in _filling_a_dataset(batch):
                 assert terms.dataset
-                report.counts["changes"] += _promote(batch, terms, terms.dataset, snapshots)
+                today = replace(terms, mask=masks.get(terms.name))
+                report.counts["changes"] += _promote(batch, today, terms.dataset, snapshots)
         remove_drafts(datasets_folder / "*.jsonl")
         _write_dataset_files(ledger, datasets_folder)
     return report
@@ -90,8 +94,9 @@ def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[st
         digest([dataset.name, row["inputs_hash"], erased_ids.get(row["inputs_hash"], 0)]): row
         for row in choose_members(candidates, dataset.max, retired_today)
     }
+    masked_by = terms.mask and [terms.mask, RULES]
     for example_id, row in chosen.items():
-        facts = [row["run_id"], row["judgement"], row["reference_hash"], row["corrected"], terms.mask]
+        facts = [row["run_id"], row["judgement"], row["reference_hash"], row["corrected"], masked_by]
         row |= {"example_id": example_id, "dataset": dataset.name, "built_from": digest(facts)}
     stale = [row for key, row in chosen.items() if row["built_from"] != members.get(key, {}).get("built_from")]
     evidence = load_evidence(batch, terms.name, (row["run_id"] for row in stale)) if stale else {}
@@ -119,7 +124,7 @@ def _append_examples(
         rows.append(
             {name: run[name] for name in _FROM_THE_RUN}
             | {"live": True, "split": "test" if is_test else "train"}
-            | {"content_hash": contents.add(mask_example(example, terms.mask) if terms.mask else example)}
+            | {"content_hash": contents.add(mask_example(example, terms.mask))}
         )
     batch.store("example", contents)
     return batch.append("examples", rows)

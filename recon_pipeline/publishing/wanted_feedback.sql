@@ -1,5 +1,5 @@
 -- The feedback that the runs of some LangSmith projects should carry, as `wanted_feedback`.
--- Inputs: projects
+-- Inputs: projects, masked (names of contracts)
 
 CREATE OR REPLACE TEMP TABLE wanted_feedback AS
 WITH reachable AS (FROM pulled_runs WHERE list_contains($projects, project)),
@@ -30,7 +30,9 @@ items AS (
     SELECT run_id, contract, contract_hash, 'check.' || "check" AS topic, score, reason, "check", batch AS judgement,
         CASE WHEN passed THEN 'pass' WHEN NOT passed THEN 'fail' ELSE 'unscored' END AS value,
         -- a judge's comment may quote the run
-        CASE WHEN run_id NOT IN (SELECT run_id FROM erasures) THEN content_hash END AS content_hash
+        CASE WHEN run_id NOT IN (SELECT run_id FROM erasures) AND NOT list_contains($masked::VARCHAR[], contract)
+            THEN content_hash
+        END AS content_hash
     FROM current_judgements JOIN scores USING (run_id, contract, batch) SEMI JOIN settled USING (run_id, contract)
     WHERE finished AND status IN ('scored', 'unscored')
 )

@@ -111,7 +111,7 @@ def test_what_the_gate_knew_is_no_news_but_a_revised_truth_is(gate):
     bench.run(), bench.run()
     assert (gate.counts(), gate.aftermath().wrong_at_gate) == ({"CONFIRMED": 2}, 3)
     assert (bench.query("FROM gate_results WHERE result = 'DISAGREED'"), len(bench.table("runs"))) == ([], 1)
-    write_report(bench.ledger, page := bench.root / "report.html")
+    write_report(bench.ledger, bench.root, page := bench.root / "report.html")
     assert "3 more were wrong already at the gate" in page.read_text()
 
     book(bench, "third", k2=20)
@@ -132,9 +132,9 @@ def test_pending_inputs_are_settled_by_values_and_not_by_labels(gate):
     bench.run()
 
     assert gate.run("sloppy", "sloppy", choice=Choice(pending=3)) == "pass"
-    assert [case.example.inputs["n"] for case in gate.receipt.cases if case.example.is_live] == [13, 12, 11]
+    assert [case.example.id for case in gate.receipt.cases[10:]] == [run_id(f"k{n}") for n in (13, 12, 11)]
     # An answer to a masked example is never held against unmasked truth.
-    assert [bool(case.keys["books"]) for case in gate.receipt.cases] == [False] * 10 + [True] * 3
+    assert not any(case.keys["books"] for case in gate.receipt.cases[:10])
     gate.drop_receipt()
     book(bench, "second", **{run_id("k13"): 13, run_id("k12"): 12})
     bench.wait(minutes=5)

@@ -2,13 +2,12 @@ import warnings
 
 import pytest
 
-from recon_pipeline.core.errors import ReconError
 from recon_pipeline.gate.choosing import Choice
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.datasets import Example, create_examples, ensure_dataset
 from recon_pipeline.langsmith.experiments import fetch_receipt, gate_experiments, record_experiment
 
-from ..workbench import VALUES, ago, run_id, trace
+from ..workbench import VALUES, ago, expecting, run_id, trace
 
 COMMAND = ("gate", "app", "--target", "app:right", "--baseline", "app:right", "--margin", "0.5", "--commit", "abc")
 
@@ -81,11 +80,14 @@ def test_a_failed_upload_is_an_error_and_half_an_experiment_waits(gate, langsmit
     assert gate.bench.query("FROM receipts") == []
 
 
-def test_unmasked_inputs_are_not_uploaded(gate, connection):
-    gate.bench.contract(
-        {"runs": {"name": "app"}, "outcomes": {"source": "books", "key": "metadata.key", "within": "7d"}}
-        | {"dataset": "golden", "mask": "email"}
-    )
-    gate.bench.run()
-    with pytest.raises(ReconError, match="without the contract's `mask`"):
-        gate.run(choice=Choice(origin="langsmith", pending=1), for_experiment=True)
+def test_a_masked_experiment_holds_no_production_input_and_still_settles(gate, langsmith, connection):
+    bench = gate.bench
+    bench.contract(expecting("books", map={"answer": "outputs"}, dataset="golden", mask="email"))
+    bench.runs(trace("k8", {"total": 8}, inputs={"n": 8, "from": "ana@example.com"}, age=1))
+    bench.run()
+    gate.run(choice=Choice(origin="langsmith", pending=1), for_experiment=True)
+    record_experiment(connection, gate.receipt)
+    assert "ana@" not in str(langsmith.runs)
+    bench.rows("books/1.csv", "id,at,amount", ("k8", ago(0), 80))
+    bench.run()
+    assert gate.counts()["DISAGREED"] == 1

@@ -174,6 +174,13 @@ class TestDatasets:
             {"total": 9},
         )
 
+    def test_a_new_mask_reaches_a_retired_example(self, bench):
+        self.book(a="")
+        contract = (bench.root / "contracts/app.yaml").read_text()
+        bench.write("contracts/app.yaml", f"{contract}mask: {{fields: [total]}}")
+        bench.run()
+        assert [row["outputs"] for row in self.examples().values()] == [{"total": "[total-1]"}] * 3
+
     def test_what_a_person_edited_or_deleted_stays_so(self, bench, langsmith):
         langsmith.edit_example(self.examples()["a"]["id"], outputs={"total": 99})
         langsmith.delete_example(self.examples()["b"]["id"])
@@ -187,3 +194,13 @@ class TestDatasets:
         self.book(a=1, b=1, c=1)
         assert [self.examples()[key]["outputs"]["total"] for key in "abc"] == [5, 1, 1]
         assert (run_id("a"), "refused") in outbox(bench)
+
+
+def test_a_mask_takes_checks_comments_back(bench, langsmith):
+    bench.write("evaluators/echo.py", "def evaluate(answer):\n    return {'score': 1, 'comment': answer}\n")
+    contract = {"runs": {"name": "app"}, "checks": {"echo": {"use": "evaluators/echo.py"}}}
+    serve(langsmith, trace("a", {"answer": "ana@example.com"}))
+    for more, is_sent in (({}, True), ({"mask": "email"}, False)):
+        connect(bench, contract | more, write=["feedback"])
+        bench.run()
+        assert ("ana@" in feedback(langsmith, "a")["check.echo"]["comment"]) == is_sent

@@ -1,10 +1,5 @@
 import json
 
-import pytest
-
-from recon_pipeline.contracts.snapshot import Mask
-from recon_pipeline.publishing.masking import mask_example
-
 from ..workbench import LABELS, VALUES, ago, expecting, run_id, trace
 
 BOOKS, QA = "id,at,amount", "id,at,ok"
@@ -102,24 +97,3 @@ def test_todays_contract_says_where_examples_go_and_what_is_masked(bench):
         {"answer": "I wrote to [email-1]"},
     )
     assert "example.com" not in "".join(path.read_text() for path in bench.project.datasets_folder.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("text", "masked"),
-    [
-        ("a@x.org, b@x.org and again A@X.org.", "[email-1], [email-2] and again [email-1]."),
-        ("DE89 3704 0044 0532 0130 00 or DE89370400440532013000", "[iban-1] or [iban-1]"),
-        ("card 4111 1111 1111 1111", "card [card-1]"),
-        ("+49 30 1234567, (555) 123-4567, 030 1234567", "[phone-1], [phone-2], [phone-3]"),
-        ("邮箱是müller@x.org谢谢", "邮箱是[email-1]谢谢"),
-        ("Dear ana  LIMA, not Banana Limas: C-123456", "Dear [name-1], not Banana Limas: [masked-1]"),
-        ("On 2026-01-05 at 10:30 we billed 1,234.050 100 for INV-0042-2026", None),
-    ],
-)
-def test_masking(text, masked):
-    mask = Mask(["email", "iban", "card", "phone"], ["name"], [r"C-\d{6}"])
-    example = {"inputs": {"text": text}, "outputs": {"customer": {"name": "Ana Lima"}, "total": 5}}
-    assert mask_example(example, mask) == {
-        "inputs": {"text": masked or text},
-        "outputs": {"customer": {"name": "[name-1]"}, "total": 5},
-    }

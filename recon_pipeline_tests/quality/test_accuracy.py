@@ -25,7 +25,7 @@ def test_flagged_runs_that_get_most_labels_bend_neither_accuracy_nor_the_judges_
     ]
     assert "from 14.0% to 84.0%" in evidence["caution"]
     with bench.ledger.read() as reader:
-        [judge] = gather(reader).contracts[0].judges
+        [judge] = gather(reader, {}).contracts[0].judges
     assert judge.performance.false_pass.estimate == pytest.approx(16 / 46)
     assert judge.performance.false_alarm.estimate == pytest.approx(10 / 154)
     shown = bench.recon("status").stdout

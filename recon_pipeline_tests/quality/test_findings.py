@@ -166,5 +166,5 @@ def test_only_a_case_that_a_passed_gate_run_let_through_opens_an_investigation(b
     [finding] = findings(bench)
     assert (finding.kind, finding.gate_commit, finding.open) == ("false_pass", "passed", 2)
     assert figures(bench)["evidence"]["runs"] == figures(bench)["evidence"]["open"] == 0
-    write_report(bench.ledger, bench.root / "report.html")
+    write_report(bench.ledger, bench.root, bench.root / "report.html")
     assert (bench.root / "report.html").read_text().count("truth has since called cases wrong") == 1

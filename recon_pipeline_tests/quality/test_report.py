@@ -109,7 +109,7 @@ def test_a_judge_that_knows_nothing_is_called_noise_and_a_rule_is_not(bench):
         for score in (0, 1):
             labelled(bench, f"{right}{score}", 40, right=right, score=score)
     bench.run()
-    [concern] = refresh_report(bench.ledger)[0].concerns["noise"]
+    [concern] = refresh_report(bench.ledger, bench.root)[0].concerns["noise"]
     assert "`judge` is noise" in concern
 
 
@@ -118,22 +118,22 @@ def test_the_kept_report_is_rewritten_only_when_it_would_change(bench):
     labelled(bench, "a", 25, right=True, age=2)
     bench.run()
     path = kept_report(bench.ledger)
-    assert refresh_report(bench.ledger)[0].accuracy is None
+    assert refresh_report(bench.ledger, bench.root)[0].accuracy is None
     path.write_text("as it was")
     bench.run()
-    refresh_report(bench.ledger)
+    refresh_report(bench.ledger, bench.root)
     assert path.read_text() == "as it was"
     rewrite_reports(bench.ledger, bench.root)
     assert "No estimate" in path.read_text()
     bench.wait(days=6)
-    assert refresh_report(bench.ledger)[0].accuracy == 1
+    assert refresh_report(bench.ledger, bench.root)[0].accuracy == 1
 
 
 def test_a_masking_contract_and_the_past_show_no_text(bench):
     with_judge(bench, expecting("qa", mask=["email"]))
     labelled(bench, "a", 1, right=False, outputs={"answer": "someone@example.com"})
     bench.run()
-    write_report(bench.ledger, path := bench.root / "report.html")
+    write_report(bench.ledger, bench.root, path := bench.root / "report.html")
     assert f"recon explain {run_id('a-0')}" in path.read_text()
     assert "someone@" not in path.read_text()
     bench.recon("report", "--as-of", ago(1))

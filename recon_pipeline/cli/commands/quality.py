@@ -30,7 +30,7 @@ def report(
     path = output or located.root / FILE_NAME
     if path.is_dir():
         raise ReconError(f"{path} is a folder; name a file, such as {path / FILE_NAME}")
-    for headline in write_report(ledger_of(project), path, parse_as_of(as_of)):
+    for headline in write_report(ledger_of(project), located.root, path, parse_as_of(as_of)):
         say(f"{headline.contract}: {headline.answer}")
     typer.echo(path)
 
@@ -71,10 +71,13 @@ def findings(
 ) -> None:
     """List where truth contradicted the verdict, with similar runs as one finding."""
     from recon_pipeline.cli.quality_view import show_findings
-    from recon_pipeline.ledger.views.findings import list_findings
+    from recon_pipeline.contracts.todays_masks import todays_masks
+    from recon_pipeline.reporting.field_names import masked_findings
 
-    with ledger_of(project).read(parse_as_of(as_of)) as reader:
-        found = [finding for finding in list_findings(reader) if finding.open or everything]
+    ledger = ledger_of(project)
+    masks = todays_masks(ledger, Project.locate(project).root)
+    with ledger.read(parse_as_of(as_of)) as reader:
+        found = [finding for finding in masked_findings(reader, masks) if finding.open or everything]
     (show_json if as_json else show_findings)(found)
 
 

@@ -11,6 +11,7 @@ from recon_pipeline.cli.explain_view import show_explanation, show_samples
 from recon_pipeline.cli.gate_view import show_commit
 from recon_pipeline.cli.printing import show_json
 from recon_pipeline.cli.status_view import show_status
+from recon_pipeline.config.settings import Project
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import written_whole
 from recon_pipeline.core.times import parse_as_of
@@ -79,7 +80,7 @@ def export(
     chosen = format or (output.suffix[1:].lower() if output else "jsonl")
     if chosen == "parquet" and not output and sys.stdout.isatty():
         raise ReconError("Parquet is not text; name a file with -o")
-    rows = arrow_table(ledger_of(project), table, parse_as_of(as_of))
+    rows = arrow_table(ledger_of(project), Project.locate(project).root, table, parse_as_of(as_of))
     if output is None:
         write_table(rows, chosen, sys.stdout.buffer)
         return

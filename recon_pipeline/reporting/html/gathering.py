@@ -5,17 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from operator import attrgetter
 
-from recon_pipeline.contracts.pinned import latest_snapshots
+from recon_pipeline.contracts.todays_masks import Masks
 from recon_pipeline.core.records import Json
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.engine.mapping import ANSWER_CHANGED
 from recon_pipeline.ledger import Reader, Row, Table
-from recon_pipeline.ledger.views.findings import Finding, list_findings
+from recon_pipeline.ledger.views.findings import Finding
 from recon_pipeline.ledger.views.gate_runs import GateRun, gate_runs
 from recon_pipeline.ledger.views.population import cells_by_contract, population
 from recon_pipeline.reporting.check_quality import Judge, judges_against_truth
-from recon_pipeline.stats.accuracy import Cell, grouped
+from recon_pipeline.reporting.field_names import masked_findings
+from recon_pipeline.stats.accuracy import Cell
+from recon_pipeline.stats.dating import first_cell, in_order
 from recon_pipeline.stats.rises import rise_in_disagreement, rise_in_missing_evidence
 from recon_pipeline.stats.summary import Summary, summarise
 
@@ -54,6 +57,8 @@ class ContractQuality:
     changes: list[tuple[date, str]]
     """The latest days on which a release or a snapshot had its first run."""
     states: dict[date, Counter[str]]
+    stray_days: set[date]
+    """Their runs count, but have no place on an axis of time."""
     arrivals: dict[bool, Arrival]
     """By whether truth said right."""
     judges: list[Judge]
@@ -70,15 +75,17 @@ class Quality:
     contracts: list[ContractQuality]
 
 
-def gather(reader: Reader) -> Quality:
+def gather(reader: Reader, masks: Masks) -> Quality:
     runs = population(reader, materialize=True)
     cells = cells_by_contract(reader, runs)
-    judges, findings, gated = judges_against_truth(reader, runs, cells), list_findings(reader), gate_runs(reader)
+    judges, gated = judges_against_truth(reader, runs, cells), gate_runs(reader)
+    findings = masked_findings(reader, masks)
     active = reader.column("SELECT contract FROM current_pins WHERE contract_hash IS NOT NULL")
     contracts = []
     for name, own_cells in cells.items():
         own_judges = [judge for judge in judges if judge.contract == name]
         own_findings = [finding for finding in findings if finding.contract == name]
+        stray = {cell.day for cell in own_cells if cell.is_misdated}
         concerns = {
             "disagreement": list(filter(None, [rise_in_disagreement(own_cells)])),
             "missing": list(filter(None, [rise_in_missing_evidence(own_cells)])),
@@ -90,10 +97,11 @@ def gather(reader: Reader) -> Quality:
                 summary=summarise(own_cells),
                 changes=_changes(own_cells),
                 states=_states_by_day(reader, runs, name),
-                arrivals=_arrivals(reader, runs, name),
+                stray_days=stray,
+                arrivals=_arrivals(reader, runs, name, stray),
                 judges=own_judges,
                 findings=own_findings,
-                samples=_samples(reader, runs, name, own_findings),
+                samples=_samples(reader, runs, name, own_findings, is_masked=name in masks),
                 gate_runs=[run for run in gated if run.contract == name],
                 concerns=concerns if name in active else {},
             )
@@ -102,10 +110,12 @@ def gather(reader: Reader) -> Quality:
 
 
 def _changes(cells: Sequence[Cell]) -> list[tuple[date, str]]:
-    releases = list(grouped(cells, lambda cell: cell.release).items())[1:]
-    snapshots = list(grouped(cells, lambda cell: cell.contract_hash).values())[1:]
-    changes = [(group[0].day, f"release {name}") for name, group in releases if name]
-    return sorted([*changes, *((group[0].day, "contract edited") for group in snapshots)])[-MAX_CHANGES:]
+    releases, snapshots = (
+        list(filter(None, map(first_cell, in_order(cells, attrgetter(name)).values())))[1:]
+        for name in ("release", "contract_hash")
+    )
+    changes = [(first.day, f"release {first.release}") for first in releases if first.release]
+    return sorted([*changes, *((first.day, "contract edited") for first in snapshots)])[-MAX_CHANGES:]
 
 
 def _noise(judge: Judge) -> str:
@@ -125,24 +135,28 @@ def _states_by_day(reader: Reader, runs: Table, contract: str) -> dict[date, Cou
     return days
 
 
-def _arrivals(reader: Reader, runs: Table, contract: str) -> dict[bool, Arrival]:
+def _arrivals(reader: Reader, runs: Table, contract: str, stray: set[date]) -> dict[bool, Arrival]:
     rows = reader.rows(
         f"""SELECT is_right, count(*) AS runs,
             quantile_cont(greatest(0, epoch(observed_at) - epoch(started_at)) / 3600, {[p / 100 for p in PERCENTILES]})
                 AS hours
         FROM $runs WHERE contract = $contract AND phase = 'closed' AND basis <> 'silence'
+            AND NOT list_contains($stray::DATE[], day)
         GROUP BY 1 ORDER BY 1""",
+        stray=list(stray),
         runs=runs,
         contract=contract,
     )
     return {row["is_right"]: Arrival(row["runs"], dict(zip(PERCENTILES, row["hours"], strict=True))) for row in rows}
 
 
-def _samples(reader: Reader, runs: Table, contract: str, findings: Sequence[Finding]) -> list[SampleRun]:
+def _samples(
+    reader: Reader, runs: Table, contract: str, findings: Sequence[Finding], *, is_masked: bool
+) -> list[SampleRun]:
     """A run of each of the largest findings, then the latest wrong run and the latest right one."""
     run_ids = [finding.example for finding in findings if finding.open][:SAMPLED_FINDINGS]
     run_ids += reader.column(
-        """SELECT arg_max(run_id, (started_at, run_id)) FROM $runs
+        """SELECT arg_max(run_id, (started_at <= $now, started_at, run_id)) FROM $runs
         WHERE contract = $contract AND state IN ('CONFIRMED', 'DISAGREED') GROUP BY state ORDER BY state DESC""",
         runs=runs,
         contract=contract,
@@ -155,7 +169,7 @@ def _samples(reader: Reader, runs: Table, contract: str, findings: Sequence[Find
         ids=run_ids,
     )
     # The file gets passed around, and a contract that masks its examples has something to keep in.
-    if latest_snapshots(reader)[contract].terms.mask:
+    if is_masked:
         return [
             _sample(run, withheld="The contract has `mask`, so no text of its runs is shown here.") for run in shown
         ]

@@ -29,10 +29,11 @@ _READINGS = {
 
 
 def draw_charts(contract: ContractQuality) -> Charts:
+    dated = {day: counts for day, counts in contract.states.items() if day not in contract.stray_days}
     return {
         "accuracy": charts.accuracy_over_time(contract.summary, contract.changes),
         "releases": charts.releases(contract.summary.releases),
-        "states": charts.states_over_time(contract.states),
+        "states": charts.states_over_time(dated),
         "arrival": charts.time_to_truth(contract.arrivals),
     }
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from recon_pipeline.contracts.todays_masks import todays_masks
 from recon_pipeline.core.files import remove_drafts, written_whole
+from recon_pipeline.core.records import digest
 from recon_pipeline.ledger import Ledger, Reader
 
 FILE_NAME = "report.html"
@@ -29,12 +31,13 @@ class _Kept(msgspec.Struct):
     headlines: list[Headline]
 
 
-def write_report(ledger: Ledger, path: Path, as_of: datetime | None = None) -> list[Headline]:
+def write_report(ledger: Ledger, project_root: Path, path: Path, as_of: datetime | None = None) -> list[Headline]:
     from recon_pipeline.reporting.html.gathering import gather
     from recon_pipeline.reporting.html.page import draw_charts, render
 
+    masks = todays_masks(ledger, project_root)
     with ledger.read(as_of) as reader:
-        quality = gather(reader)
+        quality = gather(reader, masks)
     drawn = {contract.name: draw_charts(contract) for contract in quality.contracts}
     with written_whole(path) as draft:
         draft.write_text(render(quality, drawn), encoding="utf-8")
@@ -54,28 +57,29 @@ def kept_report(ledger: Ledger) -> Path:
     return ledger.path.with_name(FILE_NAME)
 
 
-def refresh_report(ledger: Ledger) -> list[Headline]:
+def refresh_report(ledger: Ledger, project_root: Path) -> list[Headline]:
     """Rewrite the report beside the ledger, unless it would say the same."""
     path = kept_report(ledger)
     memo = path.with_suffix(".json")
     with ledger.exclusively("report"):
+        masks = todays_masks(ledger, project_root)
         with ledger.read() as reader:
-            stamp = _stamp(reader)
+            stamp = f"{_stamp(reader)} {digest(masks)}"
         with suppress(FileNotFoundError, msgspec.DecodeError):
             kept = msgspec.json.decode(memo.read_bytes(), type=_Kept)
             if kept.stamp == stamp and path.exists():
                 return kept.headlines
-        headlines = write_report(ledger, path)
+        headlines = write_report(ledger, project_root, path)
         with written_whole(memo) as draft:
             draft.write_bytes(msgspec.json.encode(_Kept(stamp, headlines)))
     return headlines
 
 
-def kept_headlines(ledger: Ledger) -> list[Headline]:
+def kept_headlines(ledger: Ledger, project_root: Path) -> list[Headline]:
     """Those of the report as it was last written."""
     with suppress(FileNotFoundError, msgspec.DecodeError):
         return msgspec.json.decode(kept_report(ledger).with_suffix(".json").read_bytes(), type=_Kept).headlines
-    return refresh_report(ledger)
+    return refresh_report(ledger, project_root)
 
 
 def rewrite_reports(ledger: Ledger, project_root: Path) -> None:
@@ -86,8 +90,8 @@ def rewrite_reports(ledger: Ledger, project_root: Path) -> None:
             remove_drafts(path)
         kept_report(ledger).unlink(missing_ok=True)
         if asked_for.exists() and GENERATOR in asked_for.read_bytes():
-            write_report(ledger, asked_for)
-    refresh_report(ledger)
+            write_report(ledger, project_root, asked_for)
+    refresh_report(ledger, project_root)
 
 
 def _stamp(reader: Reader) -> str:

@@ -4,31 +4,46 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
+from recon_pipeline.contracts.masking import mask_example
+from recon_pipeline.contracts.todays_masks import Masks
 from recon_pipeline.core.records import canonical, parse_json
 from recon_pipeline.ledger import Reader, Row, sql_file
 from recon_pipeline.ledger.views.examples import live_examples
+from recon_pipeline.reporting.field_names import masked_names
 
 JSON_COLUMNS = ("keys", "key", "cells", "inputs", "outputs", "metadata", "correction", "differs")
 """Columns that hold JSON text, and are objects or lists in JSONL and in a DataFrame."""
 
 
-def _from_file(name: str) -> Callable[[Reader], pa.Table]:
-    return lambda reader: reader.arrow(sql_file(__package__, name))
+def _from_file(name: str) -> Callable[[Reader, Masks], pa.Table]:
+    return lambda reader, _: reader.arrow(sql_file(__package__, name))
 
 
-def _examples(reader: Reader) -> pa.Table:
+def _examples(reader: Reader, masks: Masks) -> pa.Table:
     """Not taken apart in SQL, which would round integers past 64 bits."""
     names = ("id", "dataset", "run_id", "contract", "contract_hash", "origin", "split", "inputs", "outputs", "metadata")
+    examples = (mask_example(example, masks.get(example["contract"])) for example in live_examples(reader))
     rows = [
         {name: canonical(value).decode() if name in JSON_COLUMNS else value for name, value in example.items()}
-        for example in live_examples(reader)
+        for example in examples
     ]
     return pa.Table.from_pylist(rows, pa.schema({**dict.fromkeys(names, pa.string()), "corrected": pa.bool_()}))
 
 
-TABLES = {"examples": _examples} | {
-    name: _from_file(name) for name in ("runs", "scores", "investigations", "reviews", "outbox")
-}
+def _investigations(reader: Reader, masks: Masks) -> pa.Table:
+    table = reader.arrow(sql_file(__package__, "investigations"))
+    rows = [
+        ((row["contract"], row["run_id"]), row["differs"])
+        for row in table.select(["contract", "run_id", "differs"]).to_pylist()
+    ]
+    shown = masked_names(reader, masks, {run: parse_json(names) for run, names in rows if names})
+    differs = pa.array([names and canonical(shown[run]).decode() for run, names in rows], pa.string())
+    return table.set_column(table.column_names.index("differs"), "differs", differs)
+
+
+MASKED_TABLES = {"examples": _examples, "investigations": _investigations}
+"""Made to be passed on. The others are the ledger's own record, as `recon explain` is."""
+TABLES = MASKED_TABLES | {name: _from_file(name) for name in ("runs", "scores", "reviews", "outbox")}
 
 
 def plain_rows(table: pa.Table) -> Iterator[Row]:
