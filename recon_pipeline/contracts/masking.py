@@ -9,7 +9,8 @@ import msgspec
 
 from recon_pipeline.contracts.personal_data import FINDERS, Stretch, names_a_phone, plain
 from recon_pipeline.contracts.snapshot import Mask
-from recon_pipeline.core.records import Json, JsonObject, canonical, key_text, parse_json
+from recon_pipeline.core.keys import key_text
+from recon_pipeline.core.records import Json, JsonObject, canonical, parse_json
 
 RULES = 2
 """Raised when masking finds more than it did, so that examples are masked anew."""

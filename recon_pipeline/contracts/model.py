@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from recon_pipeline.config.strict_yaml import Duration, Strict, Words, empty_if_null, listed
 from recon_pipeline.contracts.paths import checked_path
-from recon_pipeline.core.records import key_text
+from recon_pipeline.core.keys import key_text
 
 
 def _as_texts(values: Any) -> list[str | None]:

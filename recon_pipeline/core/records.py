@@ -1,10 +1,7 @@
 """Frozen records, states and hashing: the words that every other module shares."""
 
 import hashlib
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -115,14 +112,6 @@ class Report:
         )
 
 
-# What word processors and spreadsheets put in place of a space or an apostrophe.
-_LOOK_ALIKES = str.maketrans("\u00a0\u202f\u2019", "  '")
-_NO_KEY = re.compile(
-    r"[\s\-\u2010-\u2015_?.*/#]*|[(<\[]?(#?n[/.] ?a\.?|k\. ?a\.?|null|\\n|none|undefined|unknown|missing|empty|blank"
-    r"|tb[acd]|not[ _-](available|applicable|found|set|provided|specified|known)|unspecified)[)>\]]?"
-    r"|<(na|nil|nan)>|#(ref|value|null)!|#name\?",
-    re.IGNORECASE,
-)
 _encode = msgspec.json.Encoder(order="sorted").encode
 parse_json = msgspec.json.Decoder().decode
 
@@ -146,16 +135,6 @@ def digest(value: Json) -> str:
     return f"{bits[:8]}-{bits[8:12]}-8{bits[13:16]}-8{bits[17:20]}-{bits[20:32]}"
 
 
-def key_digests(key: Sequence[str] | None) -> tuple[str, str] | tuple[None, None]:
-    """A join key as it is matched: exactly, and without regard to letter case."""
-    if not key:
-        return None, None
-    parts = [part if part.isascii() else unicodedata.normalize("NFC", part).translate(_LOOK_ALIKES) for part in key]
-    folded = [part.casefold() for part in parts]
-    exact = digest(parts)
-    return exact, exact if folded == parts else digest(folded)
-
-
 def hash_fraction(value: Json) -> float:
     """A repeatable stand-in for a random number in [0, 1)."""
     return int.from_bytes(hashlib.sha256(_encode(value)).digest()[:6]) / 2**48
@@ -163,25 +142,6 @@ def hash_fraction(value: Json) -> float:
 
 def short_hash(tagged: str) -> str:
     return tagged.removeprefix("sha256:")[:12]
-
-
-def key_text(value: Json) -> str | None:
-    """A value as part of a join key: trimmed text, or None if it can identify nothing."""
-    if isinstance(value, str):
-        return value.strip() or None
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return str(value) if isinstance(value, int | float) else None
-
-
-def is_blank_key(key: Sequence[str]) -> bool:
-    """Whether a part of the key is what people and programs write where they have none."""
-    # Beside another part, these are a region, a country or a stock.
-    if len(key) == 1 and key[0].casefold() in ("na", "nil", "nan"):
-        return True
-    return any(_NO_KEY.fullmatch(part.strip()) for part in key)
 
 
 def is_blank(value: Json) -> bool:

@@ -3,18 +3,8 @@
 from collections.abc import Callable, Mapping
 
 from recon_pipeline.contracts.snapshot import COMPARE, Evaluator, Snapshot
-from recon_pipeline.core.keys import loose_digest
-from recon_pipeline.core.records import (
-    JsonObject,
-    Reason,
-    canonical,
-    digest,
-    hash_fraction,
-    hash_json,
-    key_digests,
-    key_text,
-    parse_json,
-)
+from recon_pipeline.core.keys import key_digests, key_text, loose_digest
+from recon_pipeline.core.records import JsonObject, Reason, canonical, digest, hash_fraction, hash_json, parse_json
 from recon_pipeline.engine.evaluation import evaluate, gather
 from recon_pipeline.engine.mapping import ANSWER_CHANGED, Evidence, find_key, selects, trace_of
 from recon_pipeline.engine.tasks import Assessment, Score, Task, unscored

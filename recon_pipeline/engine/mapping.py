@@ -7,7 +7,8 @@ from typing import Self
 
 from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.snapshot import Terms
-from recon_pipeline.core.records import Json, JsonObject, hash_json, is_blank, is_blank_key, key_text, parse_json
+from recon_pipeline.core.keys import is_blank_key, key_text
+from recon_pipeline.core.records import Json, JsonObject, hash_json, is_blank, parse_json
 from recon_pipeline.engine.tasks import Judged, Task
 from recon_pipeline.formats.traces.children import as_text, call_of_run, calls_of_messages, find_documents
 from recon_pipeline.formats.traces.messages import Message, find_messages

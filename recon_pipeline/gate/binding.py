@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pyarrow as pa
 
-from recon_pipeline.core.records import JsonObject, Problem, Report, canonical, key_digests, parse_json
+from recon_pipeline.core.keys import key_digests
+from recon_pipeline.core.records import JsonObject, Problem, Report, canonical, parse_json
 from recon_pipeline.engine.engine import Engine
 from recon_pipeline.engine.recording import Judgements
 from recon_pipeline.engine.tasks import Assessment, Task
@@ -31,7 +32,7 @@ def judge_gate_cases(ledger: Ledger, engine: Engine) -> Report:
 
 def _waiting(reader: Reader) -> list[Problem]:
     rows = reader.rows(
-        """SELECT origin, contract, contract_hash FROM receipts JOIN batches USING (batch)
+        """SELECT origin, contract, contract_hash FROM receipts JOIN batch_times USING (batch)
         ANTI JOIN snapshots USING (contract, contract_hash) WHERE recorded_at > $since ORDER BY batch""",
         since=reader.now - WARN_FOR,
     )

@@ -7,7 +7,8 @@ import jmespath
 
 from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.snapshot import Terms
-from recon_pipeline.core.records import Json, JsonObject, key_text
+from recon_pipeline.core.keys import key_text
+from recon_pipeline.core.records import Json, JsonObject
 from recon_pipeline.formats.receipts import Attempt, Example
 
 

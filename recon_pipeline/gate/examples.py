@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import Json, JsonObject, as_reference, hash_json, is_blank, key_text
+from recon_pipeline.core.keys import key_text
+from recon_pipeline.core.records import Json, JsonObject, as_reference, hash_json, is_blank
 from recon_pipeline.core.text import decode_text
 from recon_pipeline.formats.receipts import DatasetVersion, Example
 from recon_pipeline.formats.traces.spans import parse_run_json

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import Problem, Report, hash_json, key_digests
+from recon_pipeline.core.keys import key_digests
+from recon_pipeline.core.records import Problem, Report, hash_json
 from recon_pipeline.formats.receipts import Case, Receipt, Result, as_document, runs_of
 from recon_pipeline.formats.traces.spans import pulled_spans
 from recon_pipeline.gate.ledger_examples import source_runs

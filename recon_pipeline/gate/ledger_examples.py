@@ -24,7 +24,7 @@ def dataset_examples(project: Project, name: str, as_of: datetime | None) -> Exa
     with Ledger.of(project).read(as_of) as reader:
         rows = [row for row in live_examples(reader) if row["dataset"] == name]
         version = reader.value(
-            "SELECT max(recorded_at) FROM examples JOIN batches USING (batch) WHERE dataset = $name", name=name
+            "SELECT max(recorded_at) FROM examples JOIN batch_times USING (batch) WHERE dataset = $name", name=name
         )
         dataset = DatasetVersion("ledger", name, (version or reader.now).isoformat())
     examples = (Example(row["id"], row["inputs"], row["outputs"], row["metadata"], row["run_id"]) for row in rows)
@@ -60,7 +60,7 @@ def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Coll
             """SELECT run_id, trace_id
             FROM current_states s JOIN current_judgements j USING (run_id, contract)
             WHERE contract = $contract AND NOT is_gate_case AND is_right IS NULL AND s.closes_at > $now AND EXISTS (
-                FROM run_keys k JOIN current_sources USING (source)
+                FROM keys_by_source k JOIN current_sources USING (source)
                 WHERE (k.run_id, k.contract, k.batch) = (j.run_id, j.contract, j.batch)
                     AND kind = 'value' AND k.key IS NOT NULL
             )

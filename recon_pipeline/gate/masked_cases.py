@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from recon_pipeline.contracts.masking import Masker
 from recon_pipeline.contracts.snapshot import Evaluator, Mask
-from recon_pipeline.core.records import Json, JsonObject, canonical, digest, key_text, parse_json
+from recon_pipeline.core.keys import key_text
+from recon_pipeline.core.records import Json, JsonObject, canonical, digest, parse_json
 from recon_pipeline.formats.receipts import Attempt, Case, Grade, Masking, Quote
 from recon_pipeline.gate.grading import FROM_CHILDREN
 

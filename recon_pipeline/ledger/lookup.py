@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from recon_pipeline.core.records import key_digests
+from recon_pipeline.core.keys import key_digests
 from recon_pipeline.ledger.reader import Reader
 
 

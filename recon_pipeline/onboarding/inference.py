@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from recon_pipeline.contracts.paths import finder
-from recon_pipeline.core.records import Json, JsonObject, key_text
+from recon_pipeline.core.keys import key_text
+from recon_pipeline.core.records import Json, JsonObject
 from recon_pipeline.formats.tables import guess_type
 
 Columns = dict[str, list[str]]

@@ -11,8 +11,8 @@ from recon_pipeline.config.sources import Source
 from recon_pipeline.contracts.snapshot import Expectation
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import inbox_files
-from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY
-from recon_pipeline.core.records import JsonObject, OutcomeRow, Problem, Report, hash_json, key_digests
+from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY, key_digests
+from recon_pipeline.core.records import JsonObject, OutcomeRow, Problem, Report, hash_json
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.engine.mapping import Evidence, find_key
 from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes

@@ -8,8 +8,8 @@ from itertools import islice
 import pyarrow as pa
 
 from recon_pipeline.config.sources import Source
-from recon_pipeline.core.keys import loose_digest
-from recon_pipeline.core.records import OutcomeRow, Problem, canonical, digest, hash_bytes, key_digests
+from recon_pipeline.core.keys import key_digests, loose_digest
+from recon_pipeline.core.records import OutcomeRow, Problem, canonical, digest, hash_bytes
 from recon_pipeline.ledger import Batch, Reader, Row
 from recon_pipeline.outcomes.withholding import withhold_erased_rows
 

@@ -4,7 +4,8 @@ from itertools import permutations
 
 import pyarrow as pa
 
-from recon_pipeline.core.records import key_digests, parse_json
+from recon_pipeline.core.keys import key_digests
+from recon_pipeline.core.records import parse_json
 from recon_pipeline.ledger import Batch
 
 _ERASED_KEYS = """SELECT folded_key FROM erased_keys LEFT JOIN renamed_sources USING (source)

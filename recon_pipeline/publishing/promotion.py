@@ -79,7 +79,7 @@ def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[st
         )
     }
     retired_today = batch.value(
-        """SELECT count(*) FROM examples JOIN batches USING (batch)
+        """SELECT count(*) FROM examples JOIN batch_times USING (batch)
         WHERE NOT live AND dataset = $dataset AND recorded_at > $now - INTERVAL 24 HOUR""",
         dataset=dataset.name,
         now=batch.now,

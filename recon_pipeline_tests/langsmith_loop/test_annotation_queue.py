@@ -32,20 +32,23 @@ def test_scores_and_corrections_come_back_with_their_later_edits(bench, langsmit
     right = langsmith.give_feedback(run_id("a"), VERDICT, score=1)
     langsmith.give_feedback(run_id("b"), VERDICT, value="wrong")
     correction = langsmith.give_feedback(run_id("b"), CORRECTION, value="Nine o'clock")
-    langsmith.give_feedback(run_id("object"), CORRECTION, comment='{"total": 2}')
+    langsmith.give_feedback(run_id("object"), CORRECTION, comment='{"total": 2, "currency": "EUR"}')
     bench.run()
     assert bench.states("a", "b", "c", "object") == ["CONFIRMED", "DISAGREED", "PASS", "DISAGREED"]
     assert references(bench) == {
         run_id("a"): {"answer": "answer a"},
         run_id("b"): {"answer": "Nine o'clock"},
-        run_id("object"): {"total": 2},
+        run_id("object"): {"total": 2, "currency": "EUR"},
     }
     delete_feedback(langsmith, right)
     langsmith.edit_feedback(correction, value="Ten o'clock")
     langsmith.expire(run_id("object"))
     bench.run()
     assert bench.states("a", "object") == ["PASS", "DISAGREED"]
-    assert references(bench) == {run_id("b"): {"answer": "Ten o'clock"}, run_id("object"): {"total": 2}}
+    assert references(bench) == {
+        run_id("b"): {"answer": "Ten o'clock"},
+        run_id("object"): {"total": 2, "currency": "EUR"},
+    }
 
 
 def test_reviewers_who_differ_are_a_conflict_until_they_settle_it(bench, langsmith):

@@ -54,7 +54,7 @@ def test_an_expired_version_leaves_the_history_and_its_input_returns_as_a_new_ex
         serve(langsmith)
         bench.run()
     assert SECRET in str(langsmith.example_history)
-    assert erase_expired(bench.ledger, timedelta(days=5)) == 1
+    assert erase_expired(bench.ledger, timedelta(days=5))[0] == 1
     bench.run()
     latest = [history[-1][1] for history in langsmith.example_history.values()]
     assert [row["metadata"]["key"] for row in latest if row] == ["young"]

@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from recon_pipeline.core.keys import loose_digest
-from recon_pipeline.core.records import is_blank_key, key_digests
+from recon_pipeline.core.keys import is_blank_key, key_digests, loose_digest
 from recon_pipeline.outcomes import inbox, recording
 from recon_pipeline.reporting.source_health import source_health
 

@@ -110,3 +110,9 @@ def test_pages_one_after_another(form):
         assert [(row.line, row.key) for row in events(*pages, **form)] == [(1, ("a",)), (2, ("b",))]
     assert kinds(events(first, first, **form)) == ["stated", "stated", "rejected"]
     assert kinds(events([A], {"message": "rate limit"}, **form)) == ["stated", "rejected"]
+
+
+def test_a_page_of_a_longer_list_gives_no_sum():
+    source = {"key": "id", "value": {"total": {"column": "amount", "type": "decimal", "combine": "sum"}}}
+    row, why = read('{"data": [{"id": 1, "amount": 5}], "has_more": true}', source, "a.json")
+    assert (row.value, row.complete) == ({}, False) and "may lack rows" in why.reason

@@ -80,7 +80,8 @@ def test_a_report_gives_the_sums_of_its_rows(form, source):
     totals = {row.key: row.value for row in read(text, source | SUM) if row.kind != "ignored"}
     assert totals.pop(("101",)) == {"total": 3}
     # With no date to miss, a starred row beside one row of its key may be a second record.
-    assert totals == {("102",): {"total": 8 if (form, source) == ("stars", AMOUNTS) else 4}}
+    is_in_doubt = (form, source) == ("stars", AMOUNTS)
+    assert totals == ({("102",): {}, None: None} if is_in_doubt else {("102",): {"total": 4}})
 
 
 @pytest.mark.parametrize(
@@ -124,3 +125,9 @@ def test_a_placeholder_is_an_empty_key(key):
 
 def test_a_region_is_no_placeholder():
     assert read("Region,Invoice,Amount\nNA,1,1\n", AMOUNTS, key=["Region", "Invoice"])[0].key == ("NA", "1")
+
+
+def test_a_starred_row_that_may_be_the_total_of_one_row_gives_no_sum():
+    source = {"key": "Invoice", "value": {"total": {"column": "Amount", "type": "decimal", "combine": "sum"}}}
+    rows = read("Flag,Invoice,Amount\n,A-1,5\n*,A-1,5\n,A-2,7\n", source)
+    assert (kinds(rows), rows[0].value, rows[2].value) == (["stated", "rejected", "stated"], {}, {"total": 7})

@@ -11,6 +11,7 @@ from recon_pipeline.cli.gate_view import show_summary
 from recon_pipeline.cli.printing import exit_on_problems, say, say_report
 from recon_pipeline.config.settings import Project
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.files import private_folder
 from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.core.times import parse_as_of
 
@@ -58,6 +59,8 @@ def gate(
     located = Project.locate(project)
     located.load_settings()
     folder = output or located.gate_folder
+    if not output:
+        private_folder(located.home)
     clear_outputs(folder)
     _check_numbers(margin, floor, timeout)
     if experiment:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from recon_pipeline.core.records import is_blank_key
+from recon_pipeline.core.keys import is_blank_key
 from recon_pipeline.formats.tables import times
 from recon_pipeline.formats.tables.cells import Row
 

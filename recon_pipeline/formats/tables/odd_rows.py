@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import is_blank_key
+from recon_pipeline.core.keys import is_blank_key
 from recon_pipeline.formats.tables import numbers
 from recon_pipeline.formats.tables.cells import Grid, OddRow, Row, fold
 from recon_pipeline.formats.tables.headers import positions

@@ -12,7 +12,8 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from recon_pipeline.config.sources import Source
-from recon_pipeline.core.records import Json, OutcomeRow, hash_json, is_blank_key, key_text
+from recon_pipeline.core.keys import is_blank_key, key_text
+from recon_pipeline.core.records import Json, OutcomeRow, hash_json
 from recon_pipeline.formats.tables import times
 from recon_pipeline.formats.tables.cells import NESTED, SHEET_ERROR, OddRow, Unreadable, parse_each
 from recon_pipeline.formats.tables.headers import positions

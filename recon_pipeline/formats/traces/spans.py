@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from recon_pipeline.core.records import Json, JsonObject, Span, is_blank, key_text, parse_json
+from recon_pipeline.core.keys import key_text
+from recon_pipeline.core.records import Json, JsonObject, Span, is_blank, parse_json
 from recon_pipeline.formats.traces.trace import thread_of
 
 MAX_DEPTH = 200

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import canonical, is_blank, key_digests, parse_json
+from recon_pipeline.core.keys import key_digests
+from recon_pipeline.core.records import canonical, is_blank, parse_json
 from recon_pipeline.engine.mapping import find_key, selects
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.ledger import Reader, Table, sql_file
