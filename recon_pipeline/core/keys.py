@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
 
 from recon_pipeline.core.records import Json, digest
 
@@ -14,17 +16,14 @@ _LOOK_ALIKES = str.maketrans("\u00a0\u202f\u2019", "  '")
 _NO_KEY = re.compile(
     r"[\s\-\u2010-\u2015_?.*/#]*|[(<\[]?(#?n[/.] ?a\.?|k\. ?a\.?|null|\\n|none|undefined|unknown|missing|empty|blank"
     r"|tb[acd]|not[ _-](available|applicable|found|set|provided|specified|known)|unspecified)[)>\]]?"
-    r"|<(na|nil|nan)>|#(ref|value|null)!|#name\?",
+    r"|<(na|nil|nan)>|#(ref|value|null)!|#name\?|\[object object\]|x{3,}|0{8}(-0{4}){3}-0{12}",
     re.IGNORECASE,
 )
-_ODD_SPELLING = re.compile(r"[^0-9a-z-]|(?<!\d)0\d")
-_TO_LOOSE_FORM: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
-    (re.compile(r"""^[\s#'"`=]+|[\s'"`]+$|[\u200b-\u200f\u2060\ufeff]"""), ""),
-    (re.compile(r"^(\d{1,3})([.,'\u2019 ])(\d{3}(?:\2\d{3})*)(?=$|[.,]0+$)"), lambda n: n[1] + n[3].replace(n[2], "")),
-    (re.compile(r"(?<=\d)[.,]0+$"), ""),
-    (re.compile(r"[\s_/\u2010-\u2015\u2212-]+"), "-"),
-    (re.compile(r"(?<!\d)0+(?=\d)"), ""),
-]
+_USUAL = re.compile(r"([a-z]+-)*([a-z]+|[1-9]\d{0,14})|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.ASCII)
+_THOUSANDS = re.compile(r"^(\d{1,3})([.,'\u2019 ])(\d{3}(?:\2\d{3})*)(?=$|[.,]0+$)")
+_DECIMALS = re.compile(r"^(\d+)[.,](\d*?)0*$")
+_WORD = re.compile(r"\d+|[^\W\d_]+")
+_FLOAT_DIGITS = 15
 
 
 def key_text(value: Json) -> str | None:
@@ -56,12 +55,22 @@ def key_digests(key: Sequence[str] | None) -> tuple[str | None, str | None]:
     return exact, exact if folded == parts else digest(folded)
 
 
-def loose_digest(key: Sequence[str] | None) -> str | None:
+def loose_digest(key: Sequence[str] | None, *, of_row: bool = False) -> str | None:
     """Equal for `4711`, `4711.0`, `004711`, `4,711` and `#4711`. None where it is the folded digest."""
     folded = [part.casefold() for part in key or ()]
-    if not any(map(_ODD_SPELLING.search, folded)):
+    if all(map(_USUAL.fullmatch, folded)):
         return None
-    loose = [unicodedata.normalize("NFKC", part) for part in folded]
-    for pattern, replacement in _TO_LOOSE_FORM:
-        loose = [pattern.sub(replacement, part) for part in loose]
-    return digest(loose)
+    loose = [_loose_form(unicodedata.normalize("NFKC", part), of_row) for part in folded]
+    return None if loose == folded else digest(loose)
+
+
+def _loose_form(part: str, of_row: bool) -> str:
+    with suppress(ValueError):
+        return str(uuid.UUID(part))
+    number = _THOUSANDS.sub(lambda found: found[1] + found[3].replace(found[2], ""), part)
+    form = "-".join(word.lstrip("0") or "0" for word in _WORD.findall(_DECIMALS.sub(r"\1.\2", number))) or part
+    # A float rounds a long number to zeros. A row without them is another id, however close.
+    is_whole = of_row and form == part and not form.endswith("0" * max(1, len(form) - 17))
+    if form.isdecimal() and len(form) > _FLOAT_DIGITS and not is_whole:
+        return form[:_FLOAT_DIGITS].ljust(len(form), "0")
+    return form

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from recon_pipeline.contracts.snapshot import COMPARE, Evaluator, Snapshot
-from recon_pipeline.core.keys import key_digests, key_text, loose_digest
+from recon_pipeline.core.keys import is_blank_key, key_digests, key_text, loose_digest
 from recon_pipeline.core.records import JsonObject, Reason, canonical, digest, hash_fraction, hash_json, parse_json
 from recon_pipeline.engine.evaluation import evaluate, gather
 from recon_pipeline.engine.mapping import ANSWER_CHANGED, Evidence, find_key, selects, trace_of
@@ -74,6 +74,6 @@ def _summarise(task: Task, snapshot: Snapshot, evidence: Evidence, scores: dict[
         release=evidence.label("release"),
         self_contained=not unread and not evidence.needs_trace(needs),
         group_key=case and digest(case),
-        thread=thread and digest(thread),
+        thread=digest(thread) if thread and not is_blank_key([thread]) else None,
         keys=[(*key_digests(key), loose_digest(key)) for key in keys.values()],
     )

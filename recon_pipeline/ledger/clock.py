@@ -8,11 +8,13 @@ from recon_pipeline.ledger.reader import Reader, Table
 TOLERANCE = timedelta(hours=25)
 """A clock that is set back by no more than this is waited for."""
 USUAL_GAP = timedelta(days=2)
-LONG_GAP = timedelta(days=35)
-"""Longer than between monthly jobs."""
+WEEKLY_GAP = timedelta(days=8)
+MONTHLY_GAP = timedelta(days=35)
 OLD_BACKFILL = timedelta(days=90)
 PROBATION = timedelta(days=7)
 JUST_NOW = timedelta(hours=1)
+MISDATED = 0.01
+"""The share of runs and rows that may carry a wrong date."""
 
 # From each batch to the next, and from the last to `$now`.
 _STEPS = """SELECT recorded_at AS reached, recorded_at - lag(recorded_at) OVER (ORDER BY batch) AS step
@@ -22,17 +24,43 @@ FROM (SELECT batch, recorded_at FROM $times UNION ALL SELECT max(batch) + 1, $no
 def is_slow(reader: Reader, last: datetime | None) -> bool:
     """Whether the clock is far behind the last batch, and it is the clock that is wrong.
 
-    The batches are wrong instead if they stand apart in the future, and most runs do not.
+    The batches are wrong instead if they stand apart in the future, and the runs and rows that they brought do not.
     """
     if not last or reader.now >= last - TOLERANCE:
         return False
-    batches_ran_ahead = reader.value(
-        """SELECT min(recorded_at) - $now > max(recorded_at) - min(recorded_at)
-            AND coalesce((SELECT quantile_disc(started_at, 0.5) FROM spans WHERE is_root) <= $limit, true)
-        FROM batch_times WHERE recorded_at > $limit""",
+    [ahead] = reader.rows(
+        """WITH ahead AS (
+            SELECT *, recorded_at - lag(recorded_at) OVER (ORDER BY batch) AS step
+            FROM batch_times WHERE recorded_at > $limit
+        ),
+        brought AS (
+            SELECT started_at AS dated FROM spans SEMI JOIN ahead USING (batch) WHERE is_root
+            UNION ALL SELECT coalesce(day_start, observed_at) FROM outcome_rows SEMI JOIN ahead USING (batch)
+        )
+        SELECT min(recorded_at) - $now AS distance, min(batch) > 1 AS follows_history,
+            to_seconds(coalesce(sum(epoch(least(step, $monthly))) FILTER (step IS NOT NULL), 0)) AS lasted,
+            (SELECT coalesce(avg((dated BETWEEN $limit AND $last)::INTEGER), 0) FROM brought) AS share_later
+        FROM ahead""",
         limit=reader.now + TOLERANCE,
+        last=last + TOLERANCE,
+        monthly=MONTHLY_GAP,
     )
-    return not batches_ran_ahead
+    # The application may have run under the same wrong clock.
+    is_leap = ahead["follows_history"] and ahead["distance"] > OLD_BACKFILL
+    return bool(ahead["distance"] <= ahead["lasted"] or (ahead["share_later"] > MISDATED and not is_leap))
+
+
+def slow_start(reader: Reader) -> datetime | None:
+    """When the first job ended, if its clock was behind its own runs and has caught up. No history could warn it."""
+    ended: datetime | None = reader.value(
+        """SELECT any_value(ended) FROM spans JOIN batches USING (batch),
+            (SELECT arg_min(recorded_at, batch) + $job AS ended FROM batches)
+        WHERE is_root AND recorded_at <= ended
+        HAVING quantile_disc(started_at, 0.5) BETWEEN any_value(ended) + $tolerance AND $now""",
+        job=JUST_NOW,
+        tolerance=TOLERANCE,
+    )
+    return ended
 
 
 def time_of_next_batch(reader: Reader, last: datetime | None) -> datetime:
@@ -59,7 +87,7 @@ def clock_warnings(reader: Reader) -> list[Problem]:
     if back := [-step for step in steps if -step > TOLERANCE]:
         cause = f"an earlier job ran under a clock {back[-1].days:,} days ahead. What it recorded counts from now"
         return [Problem("clock", cause)]
-    if ahead := [step for step in steps if step > LONG_GAP]:
+    if ahead := [step for step in steps if step > MONTHLY_GAP]:
         cause = f"{says}, {ahead[-1].days:,} days after the last job. If that is wrong, set it right and run again"
         return [Problem("clock", cause)]
     return []
@@ -68,16 +96,11 @@ def clock_warnings(reader: Reader) -> list[Problem]:
 def unproven_time(reader: Reader) -> timedelta:
     """How far the clock may be ahead. What cannot be undone waits until that is ruled out.
 
-    A gap between jobs counts for a week, unless it is short and runs started at its end. It counts for longer
-    while the runs that come in started well before its end.
+    Two things vouch for a gap between jobs: a run that started after it, and a week in which nobody set the clock
+    back. A short gap needs one of them, and a long gap both.
     """
-    [runs] = reader.rows(
-        """SELECT max(started_at) AS newest, max(recorded_at) AS last_arrival
-        FROM spans JOIN batch_times USING (batch) WHERE is_root AND started_at <= $limit""",
-        limit=reader.now + TOLERANCE,
-    )
-    newest, unproven = runs["newest"], timedelta()
-    keep_coming = newest and runs["last_arrival"] > reader.now - PROBATION
+    query = "SELECT max(started_at) FROM spans WHERE is_root AND started_at <= $limit"
+    newest, unproven = reader.value(query, limit=reader.now + TOLERANCE), timedelta()
     gaps = reader.column(
         f"SELECT (reached, step) FROM ({_STEPS}) WHERE step > $usual", times=Table("batch_times"), usual=USUAL_GAP
     )
@@ -85,8 +108,7 @@ def unproven_time(reader: Reader) -> timedelta:
     if newest and first - newest > OLD_BACKFILL:  # there is no earlier job to go by
         gaps.append((first, first - newest))
     for reached, gap in gaps:
-        is_witnessed = gap <= LONG_GAP and newest and newest > reached - USUAL_GAP
-        is_contradicted = keep_coming and newest < reached - USUAL_GAP
-        if is_contradicted or (reached > reader.now - PROBATION and not is_witnessed):
+        vouchers = (bool(newest) and newest > reached - USUAL_GAP, reached <= reader.now - PROBATION)
+        if not (any(vouchers) if gap <= WEEKLY_GAP else all(vouchers)):
             unproven += gap
     return unproven

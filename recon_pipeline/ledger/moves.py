@@ -20,19 +20,32 @@ def follow_moves(
     `readings` are of the folder's files, from `file_readings` or `sheet_readings`, and `hashes` of those in it now.
     Where a name is part of the delivery, as the days of an event file are, `name_says` must be the same too.
     """
-    last = {reading["name"]: reading for reading in sorted(readings, key=lambda reading: reading["named_in"])}
+    last = _last_by_name(readings)
     departed: dict[tuple[str, object], dict[str, Row]] = defaultdict(dict)
     for reading in sorted(readings, key=lambda reading: reading["batch"]):
         name, content_hash = reading["name"], reading["content_hash"]
-        if hashes[name] != content_hash if name in hashes else not (folder / name).exists():
+        has_left = hashes[name] != content_hash if name in hashes else not (folder / name).exists()
+        # The good beginning of a file that grew and was retracted may be delivered anew.
+        if has_left and not (reading.get("is_superseded") and last[name]["is_retracted"]):
             departed[content_hash, name_says(name)][name] = reading
-    moves = {}
+    found = {}
     for name, content_hash in hashes.items():
         is_known = name in last and last[name]["content_hash"] == content_hash
         if not is_known and (candidates := departed.get((content_hash, name_says(name)))):
-            moves[name] = candidates.popitem()[1]
-    if moves:
-        with ledger.write("sightings") as batch:
-            batch.append("sightings", [{"reading": one["batch"], "name": name} for name, one in moves.items()])
-    moved = {reading["batch"] for reading in moves.values()}
-    return {name: reading for name, reading in last.items() if reading["batch"] not in moved} | moves
+            found[name] = candidates.popitem()[1]
+    if not found:
+        return last
+    # A file's earlier versions go with it.
+    moves = {
+        reading["batch"]: name
+        for name, moved in sorted(found.items(), key=lambda move: -move[1]["batch"])
+        for reading in readings
+        if reading["name"] == moved["name"] and reading["batch"] <= moved["batch"]
+    }
+    with ledger.write("sightings") as batch:
+        batch.append("sightings", [{"reading": reading, "name": name} for reading, name in moves.items()])
+    return _last_by_name([reading for reading in readings if reading["batch"] not in moves]) | found
+
+
+def _last_by_name(readings: Sequence[Row]) -> dict[str, Row]:
+    return {one["name"]: one for one in sorted(readings, key=lambda one: (one["named_in"], one["batch"]))}

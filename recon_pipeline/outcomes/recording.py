@@ -69,7 +69,7 @@ def _facts(row: OutcomeRow) -> tuple[object, ...]:
         row.kind,
         row.reason,
         *key_digests(row.key),
-        loose_digest(row.key),
+        loose_digest(row.key, of_row=True),
         row.observed_at,
         row.day_start,
         *said,
@@ -116,13 +116,20 @@ class Reading:
         earlier = replaces["batch"] if replaces else None
         file = file | {"first_read_at": first_read_at, "rejected": self.rejected, "replaces": earlier}
         batch.append("outcome_files", [file])
-        # A row with no time of its own keeps the time at which its line was first read.
+        # A line keeps the time at which it was first read, or growing would undo other files' corrections.
+        # Where a dated line's key has gained rows, they tie with it, as they would in a file that came whole.
         batch.append_query(
             "outcome_rows",
-            """SELECT a.* EXCLUDE (body), coalesce(before.first_read_at, $first_read_at) AS first_read_at
+            """SELECT a.* EXCLUDE (body), CASE
+                WHEN before.line IS NULL THEN $first_read_at
+                WHEN a.observed_at IS NULL OR bool_and(before.line IS NOT NULL) OVER (PARTITION BY a.key)
+                    THEN before.first_read_at
+                ELSE $first_read_at
+            END AS first_read_at
             FROM $arrived a LEFT JOIN (FROM outcome_rows WHERE batch = $earlier) before
-            ON a.line = before.line AND a.observed_at IS NULL
-                AND ($same_bytes OR a.fingerprint::UUID = before.fingerprint)""",
+            ON a.line = before.line AND ($same_bytes OR a.fingerprint::UUID IS NOT DISTINCT FROM before.fingerprint)"""
+            if replaces
+            else "SELECT * EXCLUDE (body), $first_read_at AS first_read_at FROM $arrived",
             arrived=self.table,
             first_read_at=first_read_at,
             earlier=earlier,

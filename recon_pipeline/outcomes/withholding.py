@@ -8,8 +8,9 @@ from recon_pipeline.core.keys import key_digests
 from recon_pipeline.core.records import parse_json
 from recon_pipeline.ledger import Batch
 
-_ERASED_KEYS = """SELECT folded_key FROM erased_keys LEFT JOIN renamed_sources USING (source)
-WHERE coalesce(renamed_to, source, $source) = $source"""
+_ERASED_KEYS = """SELECT folded_key FROM erased_keys k
+LEFT JOIN source_names n ON n.source = k.source AND is_among(k.batch, since, through)
+WHERE coalesce(renamed_to, k.source, $source) = $source"""
 
 
 def withhold_erased_rows(batch: Batch, arrived: pa.Table, source: str, earlier_reading: int | None) -> None:

@@ -44,11 +44,11 @@ def _histories(
     if not current:
         return [{"run_id": run_id, "contract": None}]
     details = reader.content_of("judgement", judgements)
-    histories, renamed = [], reader.pairs("FROM renamed_sources")
+    histories = []
     for contract, judgement in current.items():
         about = {"run": run_id, "contract": contract}
-        expected = snapshots[judgement["contract_hash"]].terms.outcomes
-        sources = {renamed.get(outcome.source, outcome.source) for outcome in expected}
+        query = "SELECT source FROM keys_by_source WHERE run_id = $run AND contract = $contract AND batch = $batch"
+        sources = reader.column(query, batch=judgement["batch"], **about)
         evidence = load_evidence(reader, contract, [run_id]).get(run_id)
         keys = reader.column(
             "SELECT folded_key::VARCHAR FROM run_keys WHERE run_id = $run AND contract = $contract", **about

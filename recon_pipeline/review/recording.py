@@ -27,12 +27,15 @@ def record_reviews(
 ) -> tuple[int, list[Problem]]:
     """`reviews` are all that `origin` now says of the `covered` runs and contracts; the rest is withdrawn."""
     run_ids = sorted({run_id for run_id, _ in covered})
-    current = {
-        (row["run_id"], row["contract"], str(row["reviewer"])): row
-        for row in batch.rows("FROM current_reviews WHERE run_id IN (SELECT unnest($runs::VARCHAR[]))", runs=run_ids)
-    }
+    standing = batch.rows(
+        """SELECT *, batch = max(batch) OVER (PARTITION BY run_id, contract, reviewer) AS is_current FROM reviews
+        WHERE run_id IN (SELECT unnest($runs::VARCHAR[])) AND batch NOT IN (FROM retracted) ORDER BY batch""",
+        runs=run_ids,
+    )
+    # Only what this origin itself says anew counts: saving a sheet again must not undo a later one.
+    own = {(row["run_id"], row["contract"], str(row["reviewer"])): row for row in standing if row["origin"] == origin}
     contents, rows, warnings = Contents(), {}, []
-    answers = _object_answers(batch, [review for review in reviews if not is_blank(review.correction)])
+    answers = _answers(batch, [review for review in reviews if not is_blank(review.correction)])
     for review in reviews:
         reference = None
         try:
@@ -57,20 +60,18 @@ def record_reviews(
                 "observed_at": review.observed_at,
                 "content_hash": contents.add(content),
             }
-    for key, row in current.items():
-        if key not in rows and key[:2] in covered and row["origin"] == origin:
+    for key, row in own.items():
+        if key not in rows and key[:2] in covered and row["is_current"]:
             rows[key] = {
                 "is_right": None,
                 "correction": None,
                 "observed_at": batch.now,
                 "content_hash": row["content_hash"],
             }
-    # What a second sheet repeats is recorded too, so that it stands if the first is retracted.
     changed = [
         dict(zip(("run_id", "contract", "reviewer"), key, strict=True)) | row | {"provider": provider, "origin": origin}
         for key, row in rows.items()
-        if any(row[name] != current.get(key, {}).get(name) for name in ("is_right", "content_hash"))
-        or current[key]["origin"] != origin
+        if any(row[name] != own.get(key, {}).get(name) for name in ("is_right", "content_hash"))
     ]
     if not batch.append("reviews", changed):
         return 0, warnings
@@ -82,24 +83,25 @@ def record_reviews(
     return len(changed), warnings
 
 
-def _object_answers(batch: Batch, reviews: Sequence[Review]) -> dict[tuple[str, str], JsonObject]:
+def _answers(batch: Batch, reviews: Sequence[Review]) -> dict[tuple[str, str], Json]:
     return {
         (run_id, contract): run.answer
         for contract in {review.contract for review in reviews}
         for run_id, run in load_evidence(batch, contract, (review.run_id for review in reviews)).items()
-        if isinstance(run.answer, dict) and "answer" not in run.answer
     }
 
 
-def _reference(correction: Json, object_answer: JsonObject | None) -> JsonObject | None:
+def _reference(correction: Json, answer: Json) -> JsonObject | None:
     if is_blank(correction):
         return None
     if isinstance(correction, str) and correction.lstrip().startswith("{"):
         correction = parse_run_json(correction)
-    if object_answer is not None and not isinstance(correction, dict):
+    elif isinstance(correction, str) and isinstance(answer, list) and correction.lstrip().startswith("["):
+        correction = parse_run_json(f'{{"answer": {correction}}}')["answer"]
+    if isinstance(answer, dict) and "answer" not in answer and not isinstance(correction, dict):
         raise ValueError("the answer is a JSON object, so its correction must be one too")
     # Copying them from the answer would make truth of what nobody vouched for.
-    if left_out := _fields_left_out(object_answer, correction):
+    if left_out := _fields_left_out(answer, correction):
         raise ValueError(
             f"it leaves out {left_out} of the answer's fields, which an example would then not test. "
             "Give the whole answer, with null for a field that should be empty"

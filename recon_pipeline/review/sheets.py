@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from itertools import chain, count
 from pathlib import Path
 
 from recon_pipeline.config.settings import REVIEW_FOLDER
@@ -120,10 +121,16 @@ def ingest_sheets(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
                 report.warnings.append(Problem(place, "not read, as a sheet with its content is retracted"))
                 continue
             try:
-                report += _ingest(ledger, name, before.get("first_name", name), (folder / name).read_bytes())
+                first_name = before.get("first_name") or _unused(name, {one["first_name"] for one in readings})
+                report += _ingest(ledger, name, first_name, (folder / name).read_bytes())
             except (ReconError, OSError) as error:
                 report.problems.append(Problem(place, str(error)))
     return report
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    """A new sheet may have the name that another had before it was moved."""
+    return next(one for one in chain([name], (f"{name} ({n})" for n in count(2))) if one not in taken)
 
 
 def _ingest(ledger: Ledger, name: str, first_name: str, data: bytes) -> Report:

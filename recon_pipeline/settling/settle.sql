@@ -54,7 +54,8 @@ CREATE OR REPLACE TEMP TABLE coverage AS
 WITH spans_of_time AS (
     SELECT source, silence_is_right, coalesce(covers_from, '-infinity') AS since,
         least(covers_until, first_read_at) AS until, max(batch) AS batch
-    FROM $readings f WHERE covers_until IS NOT NULL AND rejected = 0 AND NOT EXISTS (
+    FROM (FROM $readings QUALIFY arg_max(rejected, batch) OVER (PARTITION BY source, name) = 0) f
+    WHERE covers_until IS NOT NULL AND rejected = 0 AND NOT EXISTS (
         FROM outcome_rows r
         WHERE r.batch = f.batch AND r.kind = 'stated' AND is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
     )
@@ -87,6 +88,14 @@ nearly_meant AS (
     WHERE f.kind = 'event' AND r.kind = 'stated' AND r.folded_key <> e.folded_key
         AND e.started_at <= r.observed_at AND coalesce(r.day_start, r.observed_at) <= e.closes_at
 ),
+-- Another file may cover the days of one that has a rejected row.
+unreadably_meant AS (
+    SELECT DISTINCT e.run_id, e.contract, e.source
+    FROM (FROM $readings QUALIFY batch = max(batch) OVER (PARTITION BY source, name)) f
+    JOIN outcome_rows r USING (batch) JOIN $expectations e USING (source, folded_key)
+    WHERE f.rejected > 0 AND r.kind = 'rejected'
+        AND e.started_at < covers_until AND coalesce(covers_from <= e.closes_at, true)
+),
 covered_windows AS (
     SELECT run_id, contract, e.source, arg_max(silence_is_right, c.batch) AS silence_is_right
     FROM $expectations e JOIN coverage c ON c.source = e.source AND c.since <= e.started_at AND e.closes_at < c.until
@@ -103,15 +112,18 @@ SELECT
         WHEN NOT is_of_events OR is_open THEN 'nothing from ' || e.source
         WHEN c.source IS NULL THEN 'the files of ' || e.source || ' do not cover the whole window'
         WHEN n.run_id IS NOT NULL THEN 'an event of ' || e.source || ' has nearly its key, and may mean this run'
+        WHEN u.run_id IS NOT NULL THEN 'a rejected row of ' || e.source || ' has its key'
         WHEN p.source IS NULL THEN 'no row of ' || e.source || ' has matched a run, so its silence says nothing'
         WHEN m.run_id IS NOT NULL THEN 'an event of ' || e.source || ' may mean this run or another with its key'
     END AS why_no_silence,
-    CASE WHEN why_no_silence IS NULL AND NOT replaced THEN c.silence_is_right END AS silence_says_right
+    CASE WHEN why_no_silence IS NULL AND NOT replaced THEN c.silence_is_right END AS silence_says_right,
+    coalesce(m.run_id, n.run_id, u.run_id) IS NOT NULL AS may_have_event
 FROM $expectations e
 LEFT JOIN said_of_runs f USING (run_id, contract, source)
 LEFT JOIN proven p USING (contract, source)
 LEFT JOIN possibly_meant m USING (run_id, contract, source)
 LEFT JOIN nearly_meant n USING (run_id, contract, source)
+LEFT JOIN unreadably_meant u USING (run_id, contract, source)
 LEFT JOIN covered_windows c USING (run_id, contract, source);
 
 CREATE OR REPLACE TEMP TABLE derived_states AS
@@ -141,6 +153,7 @@ waiting AS (
     SELECT
         run_id, contract, bool_and(replaced) AS replaced, max(closes_at) AS closes_at,
         bool_or(is_open AND NOT replaced) AS is_open, bool_and(covered OR replaced) AS covered,
+        bool_or(may_have_event) AS may_have_event,
         arg_min(why_no_silence, authority) FILTER (NOT replaced) AS obstacle,
         arg_min(silence_says_right, authority) AS silence_says_right,
         arg_min(source, authority) FILTER (silence_says_right IS NOT NULL) AS silent_source
@@ -149,7 +162,8 @@ waiting AS (
 weighed AS (
     SELECT
         j.run_id, j.contract, j.contract_hash, j.verdict,
-        s.run_id IS NULL AND w.silent_source IS NOT NULL AND j.finished AND u.conflict IS NOT true AS by_silence,
+        s.run_id IS NULL AND w.silent_source IS NOT NULL AND j.finished AND u.conflict IS NOT true
+            AND NOT w.may_have_event AS by_silence,
         CASE WHEN by_silence THEN w.silence_says_right AND j.completed IS NOT false ELSE s.says_right END AS is_right,
         CASE WHEN by_silence THEN 'silence' WHEN is_right IS NOT NULL THEN s.basis END AS decided_by,
         CASE WHEN by_silence THEN w.silent_source ELSE s.source END AS decider,

@@ -3,7 +3,10 @@
 
 WITH judged AS (SELECT run_id, contract FROM judgements WHERE batch > $since),
 new_files AS (FROM outcome_files WHERE batch > $since AND batch <= $through),
-superseded AS (FROM file_readings WHERE batch IN (SELECT replaces FROM new_files)),
+superseded AS (
+    FROM file_readings WHERE batch IN (SELECT replaces FROM new_files)
+        OR kind = 'event' AND batch <= $since AND name IN (SELECT name FROM new_files)
+),
 touched_keys AS (
     SELECT folded_key, loose_key FROM outcome_rows WHERE batch > $since OR batch IN (SELECT batch FROM superseded)
     UNION ALL
@@ -17,7 +20,7 @@ due AS (
         OR coalesce(loose_key, folded_key) IN (SELECT coalesce(loose_key, folded_key) FROM touched_keys)
         OR closes_at BETWEEN $settled_at AND $now
     UNION ALL
-    -- A file that is read again may cover less than it did.
+    -- A file that is read again, or overwritten, may cover less than it did.
     SELECT run_id, contract FROM keys_by_source JOIN superseded USING (source)
     WHERE covers_until IS NOT NULL AND closes_at >= coalesce(covers_from, '-infinity')
     UNION ALL

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from recon_pipeline.core.keys import is_blank_key, key_digests, loose_digest
-from recon_pipeline.outcomes import inbox, recording
+from recon_pipeline.outcomes import folder, recording
 from recon_pipeline.reporting.source_health import source_health
 
 from ..workbench import EVENTS, LABELS, VALUES, ago, day, expecting, run_id, trace
@@ -80,7 +80,7 @@ def test_a_row_from_the_future_is_rejected_also_in_a_file_that_an_older_release_
     bench.rows("books/right.csv", "id,at,amount", ("a", ago(1), 1), ("b", ago(1), 1), ("zone", day(-1), 1))
     bench.rows(f"desk/{FORTNIGHT}", "id,at", ("a", ago(11)), ("c", "2062-12-24"))
     with monkeypatch.context() as older:
-        older.setattr(inbox, "READER_VERSION", 0)
+        older.setattr(folder, "READER_VERSION", 0)
         older.setattr(recording, "rejecting_future", lambda rows, _: iter(rows))
         bench.run()
     assert bench.states("a", "b", "c", "zone") == ["CONFIRMED", "CONFIRMED", "MISSING_EVIDENCE", "CONFIRMED"]
@@ -131,8 +131,15 @@ def loose(key):
 
 
 def test_keys_that_differ_by_what_exports_add_or_lose_are_near():
-    assert len(set(map(loose, ["4711", "4711.0", "4711,00", "004711", "4,711", "4.711,00", "#4711", "'4711"]))) == 1
-    assert len(set(map(loose, ["INV-7", "inv_007", "INV 07", "INV\u20137"]))) == 1
+    assert (
+        len(set(map(loose, ["4711", "4711.0", "4711,00", "004711", "4,711", "4.711,00", "#4711", "+4711", "4711."])))
+        == 1
+    )
+    assert len(set(map(loose, ["INV-7", "INV7", "inv_007", "INV 07", "INV\u20137"]))) == 1
+    assert loose("12.10") == loose("12.1") != loose("121")
+    assert loose(run_id("a")) == loose("{" + run_id("a").upper().replace("-", "") + "}")
+    rows = [loose_digest([f"1234567890123{end}"], of_row=True) for end in ("456800", "456790")]
+    assert rows == [loose("1234567890123456789"), None]
     assert len(set(map(loose, ["4711", "47110", "4711.5", "471", "4710"]))) == 5
 
 
@@ -165,3 +172,63 @@ def test_a_correction_that_leaves_out_fields_is_named_and_makes_no_example(bench
     assert [re.search(r"leaves out (\d)", one.cause)[1] for one in bench.run().warnings] == ["2", "1", "1"]
     assert bench.states(*corrections) == ["DISAGREED"] * 4
     assert [example["run_id"] for example in bench.table("examples")] == [run_id("whole")]
+
+
+def test_doubt_about_one_source_stops_the_silence_of_every_source(bench):
+    bench.set_up(expecting("desk", "refunds"), desk=EVENTS, refunds=EVENTS)
+    bench.runs(*(trace(key, age=12) for key in ("4711", "garbled", "event", "silent")))
+    bench.rows(f"desk/{FORTNIGHT}", "id,at", ("event", ago(11)), ("4711.0", ago(11)))
+    bench.rows(f"desk/more {FORTNIGHT}", "id,at", ("garbled", "soon"))
+    bench.rows(f"refunds/{FORTNIGHT}", "id,at", ("event", ago(11)))
+    bench.run()
+    assert bench.states("4711", "garbled", "silent") == ["MISSING_EVIDENCE", "MISSING_EVIDENCE", "CONFIRMED"]
+
+
+def test_an_event_file_covers_less_once_it_is_renamed_to_fewer_days_or_overwritten_with_a_bad_row(bench):
+    bench.set_up(expecting("desk", within="2d"), desk=EVENTS, other=EVENTS)
+    bench.runs(trace("event", age=12), trace("early", age=12), trace("late", age=5))
+    bench.rows(f"desk/{FORTNIGHT}", "id,at", ("event", ago(11)))
+    bench.run()
+    move(bench, f"desk/{FORTNIGHT}", fewer := f"desk/{day(14)}_{day(8)}.csv")
+    bench.run()
+    assert bench.states("early", "late") == ["CONFIRMED", "MISSING_EVIDENCE"]
+    bench.rows(fewer, "id,at", ("", ago(11)), ("event", ago(11)))
+    bench.run()
+    assert bench.states("early") == ["MISSING_EVIDENCE"]
+    move(bench, fewer, f"other/{FORTNIGHT}")
+    assert f"recon retract inbox/{fewer}" in str(bench.run().warnings)
+
+
+def test_adding_to_an_old_file_or_sheet_undoes_no_correction(bench):
+    bench.set_up(expecting("books"), books=VALUES)
+    bench.runs(*(trace(name, {"total": 1}) for name in "abr"))
+    rows, reviews = [("a", day(1), 9)], [(run_id("r"), "app", "wrong", "", "x")]
+    bench.rows("books/2.csv", "id,at,amount", ("a", day(1), 1))
+    bench.rows("review/2.csv", REVIEW, (run_id("r"), "app", "right", "", "x"))
+    for _ in range(2):
+        rows.append(("x", day(1), 1))
+        reviews.append((run_id("b"), "app", "right", "", "y"))
+        bench.rows("books/1.csv", "id,at,amount", *rows)
+        bench.rows("review/1.csv", REVIEW, *reviews)
+        bench.run()
+        assert bench.states("a", "r") == ["CONFIRMED", "CONFIRMED"]
+
+
+def test_a_source_inherits_only_from_one_that_goes_as_it_comes_and_an_old_name_can_be_used_again(bench):
+    bench.set_up(expecting("qa"), qa=LABELS, removed=LABELS | {"dates": "dmy"})
+    bench.runs(trace("a"))
+    bench.rows("qa/1.csv", "id,at,ok", ("a", ago(1), "no"))
+    bench.run()
+    bench.settings(sources={"qa": LABELS})
+    bench.run()
+    move(bench, "qa", "old")
+    sources = {"old": LABELS | {"dates": "mdy"}, "unrelated": LABELS | {"dates": "dmy"}}
+    bench.set_up(expecting("old"), **sources)
+    assert [note for note in bench.run().notes if "is now" in note] == [
+        "The source qa is now old, with all that was read from it."
+    ]
+    (bench.project.inbox / "old/1.csv").unlink()
+    bench.settings(sources=sources | {"qa": LABELS})
+    bench.rows("qa/2.csv", "id,at,ok", ("a", ago(0), "yes"))
+    bench.run()
+    assert (bench.states("a"), bench.row("a")["source"]) == (["DISAGREED"], "old")

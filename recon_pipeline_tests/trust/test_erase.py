@@ -149,10 +149,11 @@ def test_retries_go_too_and_other_runs_with_the_same_text_only_when_asked(shop):
 
 def test_inputs_that_are_not_found_make_no_runs_alike(bench):
     bench.set_up(expecting("qa", map={"inputs": "inputs.nothing"}), qa=LABELS)
-    bench.runs(*(trace(name, key="k", inputs={"question": ""}) for name in "ab"))
+    bench.runs(*(trace(name, key="7", inputs={"question": ""}) for name in "ab"))
+    bench.rows("qa/1.csv", "id,at,ok", ("7.0", ago(1), "yes"))
     bench.run()
     plan = erase(bench.ledger, [run_id("a")], same_text=True)
-    assert (plan.retries, plan.same_text) == ([], [])
+    assert (plan.retries, plan.same_text, plan.near_rows) == ([], [], ["inbox/qa/1.csv, line 2"])
 
 
 def test_a_prompt_that_another_run_needs_stays_and_verify_misses_one_that_was_stored_again(bench, model):
@@ -210,8 +211,11 @@ def test_retention_takes_old_content_and_leaves_what_younger_runs_need(bench):
     assert [example["run_id"] for example in bench.table("examples")] == [run_id("young")]
 
     bench.wait(days=32)
-    check_clock(bench.ledger, heartbeat=True)
-    bench.wait(days=8)
+    assert erase_expired(bench.ledger, timedelta(days=30))[0] == 0
+    bench.wait(days=-32)
+    for _ in range(16):
+        bench.wait(days=1.99)
+        check_clock(bench.ledger, heartbeat=True)
     assert erase_expired(bench.ledger, timedelta(days=30))[0] == 1
     assert (bench.query("FROM content"), verify(bench.ledger).faults) == ([], [])
 

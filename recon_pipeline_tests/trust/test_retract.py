@@ -87,3 +87,21 @@ def test_a_retracted_sheet_gives_way_to_what_other_sheets_say(bench):
     retract(bench, "review/2.csv")
     assert bench.states("a", "b", "c") == ["CONFIRMED", "PASS", "DISAGREED"]
     assert "wrong, since retracted" in bench.recon("explain", run_id("b")).stdout
+
+
+def test_versions_move_with_their_file_and_retracted_rows_do_not_return_when_it_grows(bench):
+    bench.set_up(expecting("books"), books=VALUES)
+    bench.runs(*(trace(name, {"total": 1}) for name in "abrs"))
+    for count in (1, 2):
+        bench.rows("books/1.csv", "id,at,amount", *((name, ago(1), 1) for name in "ab"[:count]))
+        bench.rows("review/1.csv", REVIEW, *((run_id(name), "app", "right", "", "") for name in "rs"[:count]))
+        bench.run()
+    (bench.project.inbox / "review/1.csv").rename(bench.project.inbox / "review/done.csv")
+    retract(bench, "books/1.csv")
+    bench.rows("books/1.csv", "id,at,amount", *((name, ago(1), 1) for name in "abx"))
+    assert "begins with all that was retracted" in str(retract(bench, "review/done.csv").warnings)
+    assert bench.states(*"abrs") == ["PENDING"] * 4
+    (bench.project.inbox / "books/1.csv").unlink()
+    bench.rows("books/fixed.csv", "id,at,amount", ("a", ago(1), 1))
+    bench.run()
+    assert bench.states("a", "b") == ["CONFIRMED", "PENDING"]

@@ -162,6 +162,10 @@ def _show_plan(plan: "Plan", verb: str) -> None:
         show(f"gate case {run_id}, which was made from it", indent=1)
     for run_id in plan.sharers:
         show(f"from run {run_id}, an outcome row that it shares", indent=1)
+    if plan.near_rows:
+        show("Outcome rows with nearly its key, which stay until you erase their own key:", "bold")
+        for place in plan.near_rows[:MAX_NAMED]:
+            show(place, indent=1)
     if plan.same_text and not plan.takes_same_text:
         show(f"Other runs that hold the same inputs, and stay: {len(plan.same_text):,}", "bold")
         for run_id in plan.same_text[:MAX_NAMED]:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from recon_pipeline.core.keys import key_text
+from recon_pipeline.core.keys import is_blank_key, key_text
 from recon_pipeline.core.records import Json, JsonObject, Span, is_blank, parse_json
 from recon_pipeline.formats.traces.trace import thread_of
 
@@ -110,6 +110,7 @@ def _span(run: JsonObject, nested_in: Span | None) -> Span:
     payload = {field: value for field, value in payload.items() if value is not None}
     project_id = key_text(run.get("project_id") or run.get("session_id"))
     thread = key_text(thread_of(payload["metadata"])) if is_root else None
+    thread = None if thread and is_blank_key([thread]) else thread
     return Span(run_id, trace_id, is_root, name, run_type, started, finished, project_id, thread, payload)
 
 

@@ -22,9 +22,14 @@ CREATE TABLE sightings (
     batch BIGINT NOT NULL
 );
 
+-- What was recorded for `source` after the batch `since` belongs to `renamed_to`. The latest row for the two stands.
 CREATE TABLE source_renames (
     source VARCHAR NOT NULL,
-    renamed_to VARCHAR NOT NULL,
+    since BIGINT NOT NULL,
+    -- set once another source has taken the name
+    through BIGINT,
+    -- null while the source is removed
+    renamed_to VARCHAR,
     batch BIGINT NOT NULL
 );
 

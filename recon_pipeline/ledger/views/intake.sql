@@ -4,9 +4,13 @@
 CREATE VIEW batch_times WITH (DEFER_BINDING) AS
 SELECT batch, min(recorded_at) OVER (ORDER BY batch DESC) AS recorded_at FROM batches;
 
+CREATE VIEW source_names WITH (DEFER_BINDING) AS
+SELECT * EXCLUDE (batch) FROM source_renames QUALIFY batch = max(batch) OVER (PARTITION BY source, since);
+
 CREATE VIEW renamed_sources WITH (DEFER_BINDING) AS
-SELECT source, renamed_to FROM source_renames
-QUALIFY batch = max(batch) OVER (PARTITION BY source) AND source <> renamed_to;
+SELECT source, renamed_to FROM source_names WHERE through IS NULL AND source <> renamed_to;
+
+CREATE MACRO is_among(batch, since, through) AS batch > since AND batch <= coalesce(through, batch);
 
 CREATE VIEW retracted WITH (DEFER_BINDING) AS
 SELECT reading FROM retractions GROUP BY reading HAVING NOT arg_max(undone, batch);
@@ -23,7 +27,8 @@ SELECT
         least(f.first_read_at, t.recorded_at) AS first_read_at
     ),
     coalesce(s.batch, f.batch) AS named_in, r.reading IS NOT NULL AS is_retracted
-FROM outcome_files f LEFT JOIN batch_times t USING (batch) LEFT JOIN renamed_sources USING (source)
+FROM outcome_files f LEFT JOIN batch_times t USING (batch)
+LEFT JOIN source_names n ON n.source = f.source AND is_among(f.batch, since, through)
 LEFT JOIN last_sightings s ON s.reading = f.batch LEFT JOIN retracted r ON r.reading = f.batch;
 
 CREATE VIEW sheet_readings WITH (DEFER_BINDING) AS
@@ -34,7 +39,8 @@ FROM review_files f JOIN batch_times t USING (batch)
 LEFT JOIN last_sightings s ON s.reading = f.batch LEFT JOIN retracted r ON r.reading = f.batch;
 
 CREATE VIEW keys_by_source WITH (DEFER_BINDING) AS
-SELECT k.* REPLACE (coalesce(renamed_to, source) AS source) FROM run_keys k LEFT JOIN renamed_sources USING (source);
+SELECT k.* REPLACE (coalesce(renamed_to, k.source) AS source)
+FROM run_keys k LEFT JOIN source_names n ON n.source = k.source AND is_among(k.batch, since, through);
 
 -- A day is allowed for time zones.
 CREATE MACRO is_dated_ahead(day_start, observed_at, read_at) AS

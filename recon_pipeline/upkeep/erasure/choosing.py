@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.keys import key_digests
+from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY, key_digests
 from recon_pipeline.core.records import canonical, is_blank, parse_json
 from recon_pipeline.engine.mapping import find_key, selects
 from recon_pipeline.formats.traces.trace import Trace
@@ -29,6 +29,8 @@ class Plan:
     gate_cases: list[str]
     sharers: list[str]
     """Runs that stay, and lose an outcome row that they share."""
+    near_rows: list[str]
+    """The places of rows that stay, whose key no run has and is nearly the same."""
     content: dict[str, int]
     """Items by kind."""
     inbox_files: list[str]
@@ -41,7 +43,12 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
         FROM spans WHERE is_root AND run_id IN (SELECT unnest($ids::VARCHAR[]))""",
         ids=run_ids,
     )
-    others = reader.arrow(sql_file(__package__, "same_text"), chosen=Table("chosen"), texts=_stored_inputs(reader))
+    others = reader.arrow(
+        sql_file(__package__, "same_text"),
+        chosen=Table("chosen"),
+        texts=_stored_inputs(reader),
+        most=MAX_INPUTS_OF_A_KEY,
+    )
     reader.execute(
         """INSERT INTO chosen SELECT run_id, trace_id, if(is_retry, 'retry', 'same_inputs') FROM $others
         WHERE is_retry OR $same_text""",
@@ -66,6 +73,14 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
         takes_same_text=same_text,
         gate_cases=gate_cases,
         sharers=reader.column("FROM sharing_a_row ORDER BY 1"),
+        near_rows=reader.column(
+            """SELECT 'inbox/' || f.source || '/' || name || ', line ' || line
+            FROM outcome_rows r JOIN current_files f USING (batch)
+            SEMI JOIN (FROM keys_by_source SEMI JOIN chosen USING (run_id)) k
+                ON k.source = f.source AND coalesce(k.loose_key, k.folded_key) = coalesce(r.loose_key, r.folded_key)
+            WHERE r.folded_key NOT IN (SELECT folded_key FROM run_keys WHERE folded_key IS NOT NULL)
+                AND r.content_hash NOT IN (SELECT hash FROM erased_content) ORDER BY batch, line"""
+        ),
         content=reader.pairs("SELECT kind, count(*) FROM content_to_erase GROUP BY 1 ORDER BY 1"),
         inbox_files=reader.column(
             """SELECT 'inbox/' || source || '/' || file FROM rows_to_erase
@@ -85,7 +100,9 @@ def choose_by_age(reader: Reader, cutoff: datetime) -> None:
         """CREATE OR REPLACE TEMP TABLE chosen AS
         SELECT coalesce(min(run_id) FILTER (is_root), trace_id) AS run_id, trace_id, 'retention' AS why
         FROM spans JOIN batch_times USING (batch) ANTI JOIN erasures USING (trace_id) GROUP BY trace_id
-        HAVING least(min(started_at) FILTER (is_root AND year(started_at) > 2001), min(recorded_at)) < $cutoff""",
+        HAVING coalesce(
+            min(started_at) FILTER (is_root AND year(started_at) > 2001 AND started_at <= $now), min(recorded_at)
+        ) < $cutoff""",
         cutoff=cutoff,
     )
     _define_keys(reader, [])

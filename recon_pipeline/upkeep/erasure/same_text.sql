@@ -1,6 +1,6 @@
 -- Other runs that hold the inputs of the chosen ones. A retry is one that also has its key or its thread.
 -- The stored text is searched too, for runs that no contract selects and callers that were handed the same inputs.
--- Inputs: chosen (run_id, trace_id), texts (run_id, and its inputs as they are stored)
+-- Inputs: chosen (run_id, trace_id), texts (run_id, and its inputs as they are stored), most (runs that are retries)
 
 WITH holders AS MATERIALIZED (
     SELECT run_id, hash AS content_hash FROM content JOIN $texts ON contains(body, text) WHERE kind = 'span'
@@ -10,17 +10,20 @@ alike AS (
     UNION
     SELECT own.run_id, other.trace_id FROM (FROM judgements SEMI JOIN $chosen USING (run_id)) own
     JOIN judgements other USING (inputs_hash) WHERE inputs_hash <> 'sha256:' || sha256('{}')
+        AND own.run_id IN (SELECT run_id FROM $texts)
 ),
 pairs AS MATERIALIZED (
     SELECT DISTINCT original, run_id, trace_id FROM alike JOIN spans USING (trace_id)
     ANTI JOIN $chosen USING (run_id) ANTI JOIN erasures USING (run_id) WHERE is_root
 ),
 marks AS MATERIALIZED (
-    SELECT DISTINCT * FROM (
+    FROM (
         SELECT run_id, source, key FROM keys_by_source ANTI JOIN crowded_keys USING (source, key)
-        UNION ALL SELECT run_id, '', thread FROM spans WHERE is_root
+        UNION SELECT run_id, '', thread FROM spans WHERE is_root
     )
     WHERE key IS NOT NULL AND run_id IN (SELECT run_id FROM pairs UNION SELECT original FROM pairs)
+    -- So many are sooner strangers with a default value than retries.
+    QUALIFY count(*) OVER (PARTITION BY source, key) <= $most
 )
 SELECT run_id, trace_id, bool_or(EXISTS (
     FROM marks own JOIN marks other USING (source, key) WHERE own.run_id = original AND other.run_id = p.run_id
