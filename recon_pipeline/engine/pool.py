@@ -50,7 +50,9 @@ class _Worker(Child):
     def _is_overdue(self) -> bool:
         if (step := worker.PROGRESS.unpack_from(self._progress)) != self._step:
             self._step, self._seen_at = step, time.monotonic()
-        return bool(time.monotonic() - self._seen_at > step[1])
+            return False
+        # While the worker writes a step, it reads as zeros.
+        return bool(0 < step[1] < time.monotonic() - self._seen_at)
 
     def _blame(self, tasks: Sequence[Task], code: int | None) -> None:
         position, _, name = self._step if code is None else worker.PROGRESS.unpack_from(self._progress)

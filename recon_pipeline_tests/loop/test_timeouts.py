@@ -3,6 +3,9 @@ import sys
 
 import psutil
 
+from recon_pipeline.engine.pool import _Worker
+from recon_pipeline.engine.worker import PROGRESS
+
 from ..servers import wait_until
 from ..workbench import trace
 
@@ -65,3 +68,14 @@ def test_a_child_and_what_it_started_end_when_the_parent_is_killed(tmp_path):
         parent.kill()
     assert len(pids) == 2
     wait_until(lambda: all(is_gone(int(pid)) for pid in pids), 20)
+
+
+def test_a_step_that_is_caught_half_written_is_not_overdue():
+    process = _Worker()
+    try:
+        process._step, process._seen_at = None, 0
+        assert [process._is_overdue() for _ in range(2)] == [False, False]
+        PROGRESS.pack_into(process._progress, 0, 0, 1e-9, b"check")
+        assert [process._is_overdue() for _ in range(2)] == [False, True]
+    finally:
+        process.end()
