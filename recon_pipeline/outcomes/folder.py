@@ -26,6 +26,11 @@ def _begins_with(data: bytes, reading: Row) -> bool:
     return bool(hash_bytes(data[: reading["size"]]) == reading["content_hash"])
 
 
+def _is_read_alike(before: Row, file: Row) -> bool:
+    terms = ("settings_hash", "covers_from", "covers_until")
+    return not before["was_clock_slow"] and all(before[term] == file[term] for term in terms)
+
+
 def _lies_within(inner: Period, outer: Period) -> bool:
     return (not outer[0] or (inner[0] is not None and outer[0] <= inner[0])) and inner[1] <= outer[1]
 
@@ -83,18 +88,19 @@ class Folder:
         )
 
     def _take(self, name: str, data: bytes, before: Row | None) -> Report:
+        """Find the earlier reading that the file continues, if any, and read it."""
         place, content_hash = self._place(name), hash_bytes(data)
         if before and before["is_retracted"] and before["has_rows"] and _begins_with(data, before):
             cause = "not read, as it begins with all that was retracted. Delete those rows, or `recon retract --undo`"
             return Report(warnings=[Problem(place, cause)])
         if before and before["was_clock_slow"]:
-            before = before | {"first_read_at": self.ledger.clock(), "settings_hash": None}
+            before = before | {"first_read_at": self.ledger.clock()}
         if before or not (left := self._left_behind(content_hash)):
             return self._read(name, data, before)
         own, then = self._period(name), self._period(left["name"])
         if left["source"] == self.source_name and own and then:
             if _lies_within(own, then):  # its name claimed too many days
-                return self._read(name, data, left | {"settings_hash": None})
+                return self._read(name, data, left)
             if _lies_within(then, own):
                 return self._read(name, data, None)
         old_place = f"inbox/{left['source']}/{left['name']}"
@@ -131,7 +137,7 @@ class Folder:
         # A file that was overwritten with other rows adds to the old ones. One that only grew takes their place.
         holds_all_of_before = before and _begins_with(data, before)
         with self.ledger.write("outcome_files") as batch:
-            if same_bytes and same_bytes["settings_hash"] == self._settings_hash and reading.equals(batch, same_bytes):
+            if same_bytes and _is_read_alike(same_bytes, file) and reading.equals(batch, same_bytes):
                 seen = {"reading": same_bytes["batch"], "name": name, "reader_version": READER_VERSION}
                 batch.append("sightings", [seen])
                 return Report()

@@ -108,8 +108,8 @@ WITH ranked AS (
     )
 )
 SELECT
-    run_id, contract, source, kind, batch, line, observed_at, is_right, fingerprint, content_hash, is_current, is_crowded,
-    if(is_crowded, 'none', filled) AS filled,
+    run_id, contract, source, kind, batch, line, observed_at, is_right, fingerprint, content_hash, is_current,
+    is_crowded, if(is_crowded, 'none', filled) AS filled,
     is_current AND NOT is_crowded AND (
         bool_or(inconsistent) OVER tied
         OR CASE kind

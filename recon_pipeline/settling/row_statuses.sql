@@ -7,7 +7,9 @@ WITH uses AS (
     UNION ALL
     SELECT batch, line, false, true, bool_or(in_window) FROM $event_candidates WHERE chosen GROUP BY ALL
 ),
-fitting AS (SELECT batch, line, bool_or(fits) AS fits, bool_or(is_crowded) AS is_crowded FROM $key_matches GROUP BY ALL),
+fitting AS (
+    SELECT batch, line, bool_or(fits) AS fits, bool_or(is_crowded) AS is_crowded FROM $key_matches GROUP BY ALL
+),
 read AS (
     SELECT
         r.* REPLACE (least(r.first_read_at, f.first_read_at) AS first_read_at),

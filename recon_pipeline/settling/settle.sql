@@ -104,7 +104,8 @@ covered_windows AS (
 SELECT
     e.run_id, e.contract, e.source, e.authority, e.closes_at,
     c.source IS NOT NULL OR e.kind IS NOT DISTINCT FROM 'event' AS is_of_events,
-    coalesce((is_of_events OR e.kind = 'label') AND e.next_start <= e.closes_at AND f.run_id IS NULL, false) AS replaced,
+    coalesce((is_of_events OR e.kind = 'label') AND e.next_start <= e.closes_at AND f.run_id IS NULL, false)
+        AS replaced,
     $now <= e.closes_at AS is_open,
     NOT is_of_events OR (c.source IS NOT NULL AND p.source IS NOT NULL) AS covered,
     CASE

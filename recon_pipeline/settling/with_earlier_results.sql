@@ -1,4 +1,4 @@
--- What is erased cannot be compared again. Where only the reading of the same line has changed, the last result is kept.
+-- What is erased cannot be compared again. Where only the reading of the same line has changed, the last result stays.
 -- Inputs: new (comparisons, with the contract_hash, reading and line that they are of)
 
 WITH earlier AS (

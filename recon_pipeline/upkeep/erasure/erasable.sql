@@ -25,7 +25,8 @@ WHERE EXISTS (
     FROM $keys d WHERE list_has_all(body ->> '$.cells.*', d.parts) AND coalesce(d.source, r.source) = r.source
 )
 UNION ALL
-SELECT source, file, provider, key, folded_key, content_hash FROM all_rows ANTI JOIN kept_keys USING (source, folded_key)
+SELECT source, file, provider, key, folded_key, content_hash FROM all_rows
+ANTI JOIN kept_keys USING (source, folded_key)
 WHERE least(if(year(observed_at) > 2001, observed_at, NULL), first_read_at) < $cutoff
     AND content_hash NOT IN (SELECT hash FROM erased_content);
 
