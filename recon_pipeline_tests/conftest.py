@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -26,6 +27,7 @@ os.environ["SSL_CERT_DIR"] = os.devnull
 # For the processes that run the tests. DuckDB spends a sixth of a small query in malloc.
 os.environ["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=4096:glibc.malloc.top_pad=67108864"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+gc.set_threshold(50_000, 20, 100)  # with Dagster loaded, a full collection is long
 database.SETTINGS["threads"] = 1  # pytest has a process on each core already
 # Every commit of DuckDB and SQLite waits for the disk. A container may have too little memory there.
 if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**32:

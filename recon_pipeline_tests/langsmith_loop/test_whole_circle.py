@@ -58,6 +58,7 @@ def test_an_app_is_traced_flagged_queued_corrected_settled_written_back_and_prom
     )
 
 
+@pytest.mark.slow
 @needs_shared
 def test_real_extractions_are_pulled_settled_and_promoted_by_the_job(bench, langsmith):
     folder = SHARED / "data/rct_extraction"

@@ -13,6 +13,7 @@ from ..workbench import EVENTS, ago, day, expecting
 from .projects import JUDGED, labelled, with_judge
 
 
+@pytest.mark.slow
 def test_the_demos_edit_and_its_bad_release_each_get_their_own_cause(demo):
     edit, release = (ago(age.total_seconds() / 86_400 - 0.02) for age in (EDIT_AGE, BAD_RELEASE_AGE))
     until_edit, until_release = (ago(age.total_seconds() / 86_400 + 0.02) for age in (EDIT_AGE, BAD_RELEASE_AGE))
@@ -30,6 +31,7 @@ def test_the_demos_edit_and_its_bad_release_each_get_their_own_cause(demo):
     assert hash_file(demo.project.ledger_file) == untouched
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sides", "cause"),
     [

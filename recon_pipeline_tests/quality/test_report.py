@@ -90,6 +90,7 @@ def test_text_from_runs_stays_text(bench, browser):
     assert page.locator("img[alt*=releases]").count() == 1
 
 
+@pytest.mark.slow
 def test_dagster_gets_the_charts_and_the_alarm_but_no_content(demo):
     with open_instance(demo.project) as instance:
         event = instance.get_latest_materialization_event(dg.AssetKey("quality_report"))

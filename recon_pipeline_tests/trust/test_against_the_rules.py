@@ -4,6 +4,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
@@ -149,6 +150,7 @@ TestHistories = Histories.TestCase
 TestHistories.settings = QUICK
 
 
+@pytest.mark.slow
 @settings(QUICK, max_examples=max(2, HISTORIES // 3))
 @given(
     runs=st.lists(RUNS, min_size=5, max_size=8),

@@ -22,6 +22,8 @@ from ..model_standin import agreeable
 from ..servers import cluster_servers, free_port, wait_until, why_no_cluster, workers
 from ..workbench import RECON, VALUES, Bench, ago, expecting, trace
 
+pytestmark = pytest.mark.slow
+
 RUNS, CONCURRENCY = 40, 2
 JUDGE = """
 def evaluate(answer, llm):
@@ -61,7 +63,6 @@ def here(shards):
         shard.work()
 
 
-@pytest.mark.slow
 @needs_cluster
 def test_two_workers_one_of_them_killed_give_the_results_of_one_process(tmp_path, model, monkeypatch):
     model.answer = by_content
