@@ -21,6 +21,7 @@ def production(n, **more):
     return trace(f"k{n}", {"total": n}, inputs={"n": n}, age=3 - n / 100, **more)
 
 
+@pytest.mark.slow
 def test_a_green_check_is_shown_wrong_under_the_contract_that_it_was_gated_with(gate):
     bench = gate.bench
     bench.run()

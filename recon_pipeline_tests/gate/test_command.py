@@ -73,6 +73,7 @@ def test_bad_options_are_errors_and_leave_no_old_result(gate, arguments, cause):
     assert not stale.exists()
 
 
+@pytest.mark.slow
 def test_the_documented_pytest_usage_passes_and_fails(gate):
     root = gate.bench.root
     (root / "contracts/app.yaml").rename(root / "contracts/invoices.yaml")

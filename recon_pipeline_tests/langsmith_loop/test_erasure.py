@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+import pytest
+
 from recon_pipeline.upkeep.erasure.purging import left_in_langsmith
 from recon_pipeline.upkeep.erasure.recording import erase, erase_expired
 
@@ -10,6 +12,7 @@ SECRET = "zq-secret"
 QUOTING = "def evaluate(question):\n    return {'score': 0.9, 'comment': 'It asks ' + question}\n"
 
 
+@pytest.mark.slow
 def test_an_erasure_reaches_every_version_of_the_example_and_the_judges_comment(bench, langsmith):
     bench.write("evaluators/quoting.py", QUOTING)
     contract = expecting("books", checks={"quoting": {"use": "evaluators/quoting.py"}}, dataset="d")

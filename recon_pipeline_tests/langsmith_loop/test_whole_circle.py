@@ -13,6 +13,7 @@ from ..workbench import RECON, VALUES, Bench, ago, expecting, trace
 from .projects import EVERYTHING, connect, serve
 
 
+@pytest.mark.slow
 def test_an_app_is_traced_flagged_queued_corrected_settled_written_back_and_promoted(bench, langsmith):
     @traceable(run_type="retriever")
     def search(question):

@@ -204,6 +204,7 @@ class TestHealth:
         bench.run()
         assert len(model.requests) == calls == 40 + 30
 
+    @pytest.mark.slow
     def test_a_starved_or_stuck_judge_is_named_and_a_rule_that_always_holds_is_not(self, bench):
         bench.write("evaluators/stuck.py", "def evaluate(answer):\n    return 0.8")
         bench.write("evaluators/starved.py", "def evaluate(tool_calls):\n    return 1")

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from recon_pipeline.engine.pool import _Worker
 from recon_pipeline.engine.worker import PROGRESS
@@ -30,6 +31,7 @@ def is_gone(pid):
         return True
 
 
+@pytest.mark.slow
 def test_no_evaluator_outlasts_its_timeout_and_what_it_started_ends_with_it(bench, tmp_path):
     pids = tmp_path / "pids"
     expected = {

@@ -78,6 +78,7 @@ def test_a_mistake_is_one_line_and_exit_code_2(settled, arguments, message):
     assert message in line
 
 
+@pytest.mark.slow
 def test_a_moved_home_needs_init_so_that_history_never_restarts_quietly(bench, tmp_path):
     volume = {"RECON_HOME": str(tmp_path / "volume/home"), "RECON_INBOX": str(tmp_path / "volume/inbox")}
     bench.contract({"runs": {"name": "app"}})

@@ -18,6 +18,8 @@ from recon_pipeline.upkeep.verify import verify
 from .rules import Terms
 from .staging import HEADERS, ROWS, RUNS, TERMS, Killed, Stage
 
+pytestmark = pytest.mark.slow
+
 HISTORIES = int(os.environ.get("HISTORIES", 3))
 """Each takes about ten seconds. Ask for more after a change to the rules."""
 # Shrinking replays a history of real jobs hundreds of times.
@@ -150,7 +152,6 @@ TestHistories = Histories.TestCase
 TestHistories.settings = QUICK
 
 
-@pytest.mark.slow
 @settings(QUICK, max_examples=max(2, HISTORIES // 3))
 @given(
     runs=st.lists(RUNS, min_size=5, max_size=8),

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.copies import copy_ledger, log_of, rewrite
 from recon_pipeline.upkeep.verify import verify
@@ -46,6 +48,7 @@ def test_a_restored_backup_carries_on_where_it_was_made(bench, tmp_path):
     assert bench.states("a", "b") == ["CONFIRMED", "DISAGREED"]
 
 
+@pytest.mark.slow
 def test_copies_and_rewrites_beside_a_busy_writer_lose_nothing(tmp_path):
     ledger = Ledger(tmp_path / "ledger.duckdb").create()
     with subprocess.Popen([sys.executable, "-c", WRITER, ledger.path, "40"], stdout=subprocess.PIPE) as writer:

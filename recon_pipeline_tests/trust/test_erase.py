@@ -48,6 +48,7 @@ def shop(bench):
     return bench
 
 
+@pytest.mark.slow
 def test_the_command_reaches_everything_that_we_wrote(shop):
     shop.runs(private("p", context=[f"{SECRET} document"]), *(trace(name, {"name": name}) for name in "abc"))
     shop.run()
@@ -86,6 +87,7 @@ def test_the_command_reaches_everything_that_we_wrote(shop):
     assert verify(shop.ledger).faults == []
 
 
+@pytest.mark.slow
 def test_deleted_bytes_leave_the_file_even_if_the_erasure_was_interrupted(shop):
     shop.runs(private("p"), trace("a"))
     shop.run()
@@ -195,6 +197,7 @@ def test_prompts_go_also_where_a_probe_lent_the_answer_to_another_run(bench, mod
     assert (in_ledger(bench), len(bench.query("FROM model_calls"))) == ([], calls)
 
 
+@pytest.mark.slow
 def test_retention_takes_old_content_and_leaves_what_younger_runs_need(bench):
     bench.set_up(expecting("books", dataset="d"), books=VALUES)
     same = {"inputs": {"question": "shared"}}

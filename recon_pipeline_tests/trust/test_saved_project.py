@@ -54,6 +54,7 @@ def test_migrating_takes_a_backup_and_changes_no_answer_of_any_time(old):
         assert holds(json.loads(old.recon(*command).stdout), answer), command
 
 
+@pytest.mark.slow
 def test_it_carries_on_with_its_receipt_its_instance_and_its_backup(old):
     [backup], [receipt] = old.project.backups_folder.iterdir(), old.project.gate_folder.glob("receipt-*")
     old.write("inbox/runs/again.json", receipt.read_bytes())
