@@ -11,10 +11,10 @@ from recon_pipeline.config.settings import Project
 from recon_pipeline.config.sources import Source
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import hash_inbox_file, inbox_files
+from recon_pipeline.core.moves import find_moves
 from recon_pipeline.core.records import Problem, Report, hash_bytes
 from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
 from recon_pipeline.ledger import Ledger, Row
-from recon_pipeline.ledger.moves import follow_moves
 from recon_pipeline.outcomes.recording import Reading, settings_text
 
 Period = tuple[datetime | None, datetime]
@@ -52,7 +52,10 @@ class Folder:
                 hashes[name] = hash_inbox_file(path, self.project.file_hashes)
             except (ReconError, OSError) as error:
                 report.problems.append(Problem(self._place(name), str(error)))
-        last = follow_moves(self.ledger, readings, folder, hashes, self._period)
+        last, moves = find_moves(readings, folder, hashes, self._period)
+        if moves:
+            with self.ledger.write("sightings") as batch:
+                batch.append("sightings", moves)
         retracted = {(one["content_hash"], self._period(one["name"])) for one in readings if one["is_retracted"]}
         for name, content_hash in hashes.items():
             before = last.get(name)

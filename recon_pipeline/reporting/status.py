@@ -5,6 +5,7 @@ from dataclasses import asdict
 from recon_pipeline.core.records import JsonObject, State
 from recon_pipeline.langsmith.outbox import outbox_counts
 from recon_pipeline.ledger import Reader
+from recon_pipeline.ledger.clock import last_time
 from recon_pipeline.ledger.views.gate_runs import gate_runs
 from recon_pipeline.ledger.views.population import cells_by_contract, population
 from recon_pipeline.reporting.judge_health import judge_health
@@ -35,7 +36,7 @@ def status(reader: Reader) -> JsonObject:
     gated = gate_runs(reader)
     return {
         "as_of": reader.now,
-        "last_recorded_at": reader.value("SELECT arg_max(recorded_at, batch) FROM batches"),
+        "last_recorded_at": last_time(reader),
         "contracts": {
             contract: {
                 "contract_hash": pins[contract],

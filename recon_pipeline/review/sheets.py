@@ -8,11 +8,11 @@ from pathlib import Path
 from recon_pipeline.config.settings import REVIEW_FOLDER
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import hash_file, inbox_files, written_whole
+from recon_pipeline.core.moves import find_moves
 from recon_pipeline.core.records import Json, Problem, Report, hash_bytes
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.formats.tables import check_bytes, read_table
 from recon_pipeline.ledger import Ledger, Reader
-from recon_pipeline.ledger.moves import follow_moves
 from recon_pipeline.review.recording import Review, record_reviews
 
 RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER = "Run", "Contract", "Right or wrong", "Corrected answer", "Reviewer"
@@ -111,7 +111,10 @@ def ingest_sheets(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
             return report
         with ledger.read() as reader:
             readings = reader.rows("FROM sheet_readings")
-        last = follow_moves(ledger, readings, folder, hashes)
+        last, moves = find_moves(readings, folder, hashes)
+        if moves:
+            with ledger.write("sightings") as batch:
+                batch.append("sightings", moves)
         retracted = {reading["content_hash"] for reading in readings if reading["is_retracted"]}
         for name, content_hash in hashes.items():
             before, place = last.get(name, {}), f"inbox/{REVIEW_FOLDER}/{name}"

@@ -20,8 +20,7 @@ DeriveStates = Callable[[Reader, pa.Table], pa.Table]
 # A version is a reading that no other took the place of: a file has several once it is overwritten.
 _VERSIONS = f"""SELECT source || '/' || name AS file, source, kind, batch, content_hash, first_read_at, is_retracted,
     (SELECT count(*) FROM outcome_rows r WHERE r.batch = f.batch) AS rows
-FROM file_readings f WHERE provider_of(provider, name) = 'file'
-    AND batch NOT IN (SELECT replaces FROM outcome_files WHERE replaces IS NOT NULL)
+FROM file_readings f WHERE provider_of(provider, name) = 'file' AND NOT is_superseded
 UNION ALL
 SELECT '{REVIEW_FOLDER}/' || name, NULL, 'review', batch, content_hash, first_read_at, is_retracted,
     (SELECT count(*) FROM reviews r WHERE r.batch = f.batch AND is_right IS NOT NULL)

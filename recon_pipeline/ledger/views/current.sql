@@ -7,8 +7,7 @@ CREATE VIEW current_sources WITH (DEFER_BINDING) AS
 SELECT * FROM sources QUALIFY batch = max(batch) OVER (PARTITION BY source);
 
 CREATE VIEW current_files WITH (DEFER_BINDING) AS
-SELECT * FROM file_readings
-WHERE NOT is_retracted AND batch NOT IN (SELECT replaces FROM outcome_files WHERE replaces IS NOT NULL);
+SELECT * FROM file_readings WHERE NOT is_retracted AND NOT is_superseded;
 
 CREATE VIEW current_judgements WITH (DEFER_BINDING) AS
 SELECT * FROM judgements j

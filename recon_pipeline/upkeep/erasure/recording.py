@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from recon_pipeline.engine.on_ledger import Workers, judging_paused
 from recon_pipeline.ledger import Batch, Ledger
-from recon_pipeline.ledger.clock import unproven_time
+from recon_pipeline.upkeep.clock_check import unproven_time
 from recon_pipeline.upkeep.erasure.choosing import Plan, choose_by_age, choose_by_request
 
 

@@ -4,24 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from recon_pipeline.ledger.connection import Ledger
-from recon_pipeline.ledger.reader import Row
+from recon_pipeline.core.records import JsonObject
 
 
-def follow_moves(
-    ledger: Ledger,
-    readings: Sequence[Row],
+def find_moves(
+    readings: Sequence[JsonObject],
     folder: Path,
     hashes: Mapping[str, str],
     name_says: Callable[[str], object] = lambda _: None,
-) -> dict[str, Row]:
-    """Record the moves, and return the last reading of each name.
+) -> tuple[dict[str, JsonObject], list[JsonObject]]:
+    """The last reading of each name once the moves are followed, and the moves as rows for `sightings`.
 
     `readings` are of the folder's files, from `file_readings` or `sheet_readings`, and `hashes` of those in it now.
     Where a name is part of the delivery, as the days of an event file are, `name_says` must be the same too.
     """
     last = _last_by_name(readings)
-    departed: dict[tuple[str, object], dict[str, Row]] = defaultdict(dict)
+    departed: dict[tuple[str, object], dict[str, JsonObject]] = defaultdict(dict)
     for reading in sorted(readings, key=lambda reading: reading["batch"]):
         name, content_hash = reading["name"], reading["content_hash"]
         has_left = hashes[name] != content_hash if name in hashes else not (folder / name).exists()
@@ -34,7 +32,7 @@ def follow_moves(
         if not is_known and (candidates := departed.get((content_hash, name_says(name)))):
             found[name] = candidates.popitem()[1]
     if not found:
-        return last
+        return last, []
     # A file's earlier versions go with it.
     moves = {
         reading["batch"]: name
@@ -42,10 +40,9 @@ def follow_moves(
         for reading in readings
         if reading["name"] == moved["name"] and reading["batch"] <= moved["batch"]
     }
-    with ledger.write("sightings") as batch:
-        batch.append("sightings", [{"reading": reading, "name": name} for reading, name in moves.items()])
-    return _last_by_name([reading for reading in readings if reading["batch"] not in moves]) | found
+    stayed = [reading for reading in readings if reading["batch"] not in moves]
+    return _last_by_name(stayed) | found, [{"reading": reading, "name": name} for reading, name in moves.items()]
 
 
-def _last_by_name(readings: Sequence[Row]) -> dict[str, Row]:
+def _last_by_name(readings: Sequence[JsonObject]) -> dict[str, JsonObject]:
     return {one["name"]: one for one in sorted(readings, key=lambda one: (one["named_in"], one["batch"]))}
