@@ -17,7 +17,7 @@ from recon_pipeline.core.errors import suggest
 BUILT_IN_FOLDER = Path(__file__).parent.parent / "evaluators"
 NEEDS = (
     *("inputs", "outputs", "metadata", "error", "question", "answer"),
-    *("context", "documents", "tool_calls", "llm", "reference_outputs"),
+    *("messages", "context", "documents", "tool_calls", "llm", "reference_outputs"),
 )
 _ANNOTATION_NAMES = {**vars(builtins), **vars(typing)}
 

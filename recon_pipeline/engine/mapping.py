@@ -14,7 +14,7 @@ from recon_pipeline.formats.traces.children import as_text, call_of_run, calls_o
 from recon_pipeline.formats.traces.messages import Message, find_messages
 from recon_pipeline.formats.traces.trace import Trace
 
-MAPPED = frozenset({"question", "answer", "context", "documents", "tool_calls"})
+MAPPED = frozenset({"question", "answer", "messages", "context", "documents", "tool_calls"})
 RAW = frozenset({"inputs", "outputs", "metadata", "error"})
 ANSWER_CHANGED = "this release reads another answer from the run than was judged; `recon rejudge` judges it again"
 
@@ -107,6 +107,11 @@ class Evidence:
         given, added = self._conversation
         asked = _last(added[: _last(added, "assistant")], "user")
         return given if asked is None else [*given, *added[: asked + 1]]
+
+    @cached_property
+    def messages(self) -> list[JsonObject] | None:
+        given, added = self._conversation
+        return [message.plain() | {"content": message.text} for message in [*given, *added]] or None
 
     @cached_property
     def question(self) -> Json:
