@@ -52,6 +52,8 @@ def _show_accuracy(name: str, contract: JsonObject) -> None:
     evidence = contract["evidence"]
     show()
     show(name, "bold")
+    if contract["selects_nothing"]:
+        show(f"! {contract['selects_nothing']}.", "yellow", indent=1)
     if evidence["caution"]:
         show(f"! {evidence['caution']}", "yellow", indent=1)
     if contract["accuracy"]:

@@ -36,6 +36,9 @@ class Reason(StrEnum):
     WAITS_FOR_MODEL = "waits_for_model"
     NOT_SAMPLED = "not_sampled"
     UNFINISHED = "unfinished"
+    PAUSED = "paused"
+    UNKNOWN_SHAPE = "unknown_shape"
+    NOT_RECORDED = "not_recorded"
     ERASED = "erased"
     ANSWER_CHANGED = "answer_changed"
 

@@ -28,6 +28,7 @@ from recon_pipeline.publishing.datasets import write_datasets
 from recon_pipeline.publishing.feedback import write_feedback
 from recon_pipeline.publishing.promotion import promote
 from recon_pipeline.reporting.html.writing import refresh_report, rewrite_reports
+from recon_pipeline.reporting.idle_contracts import idle_contracts
 from recon_pipeline.review.annotation_queue import ingest_answers, send_to_queues
 from recon_pipeline.review.picking import pick_for_review
 from recon_pipeline.review.sheets import SHEET_NAME, blank_sheet, ingest_sheets
@@ -88,7 +89,10 @@ def judge_scores(job: Job) -> Report:
             report += judge_gate_cases(job.ledger, engine) + probe_judges(job.ledger, engine)
         except WorkersDown as error:
             report.problems.append(Problem("workers", str(error)))
-        return report + engine.report()
+        report += engine.report()
+    with job.ledger.read() as reader:
+        report.warnings += [Problem(contract, cause) for contract, cause in idle_contracts(reader).items()]
+    return report
 
 
 def reconciliations(job: Job) -> Report:

@@ -27,7 +27,7 @@ def assess(task: Task, snapshots: Mapping[str, Snapshot], watch: Callable[[str, 
     evidence = Evidence.of(task, trace, snapshot.terms)
     reference = None if task.reference is None else parse_json(task.reference)
 
-    scores = {}
+    scores, no_answer = {}, evidence.why_no_answer
     for name, evaluator in _evaluators_of(snapshot, task).items():
         if task.settled and name in task.settled:
             scores[name] = task.settled[name]
@@ -37,6 +37,8 @@ def assess(task: Task, snapshots: Mapping[str, Snapshot], watch: Callable[[str, 
             scores[name] = unscored(Reason.UNFINISHED, "the run has not finished")
         elif evidence.answer_changed:
             scores[name] = unscored(Reason.ANSWER_CHANGED, ANSWER_CHANGED)
+        elif no_answer and "answer" in evaluator.needs + evaluator.optional:
+            scores[name] = unscored(*no_answer)
         else:
             replies = task.replies.get(name, ()) if task.replies else ()
             scores[name] = evaluate(name, evaluator, gather(evaluator, evidence, reference), replies, watch)
@@ -67,7 +69,7 @@ def _summarise(task: Task, snapshot: Snapshot, evidence: Evidence, scores: dict[
     return Assessment(
         contract_hash=snapshot.hash,
         scores=scores,
-        finished=root["finished"],
+        finished=root["finished"] and not evidence.is_paused,
         details=canonical(_remarks(root["id"], scores) | {"case": case, "keys": keys, "mapped": mapped}),
         inputs_hash=hash_json(evidence.example_inputs),
         outputs_hash=unread.outputs_hash if unread else hash_json(evidence.answer),

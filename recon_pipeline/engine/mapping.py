@@ -8,15 +8,24 @@ from typing import Self
 from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.snapshot import Terms
 from recon_pipeline.core.keys import is_blank_key, key_text
-from recon_pipeline.core.records import Json, JsonObject, hash_json, is_blank, parse_json
+from recon_pipeline.core.records import Json, JsonObject, Reason, hash_json, is_blank, parse_json
+from recon_pipeline.core.thinking import without_thinking
 from recon_pipeline.engine.tasks import Judged, Task
-from recon_pipeline.formats.traces.children import as_text, call_of_run, calls_of_messages, find_documents
-from recon_pipeline.formats.traces.messages import Message, find_messages
+from recon_pipeline.formats.traces.documents import as_text, find_documents
+from recon_pipeline.formats.traces.messages import Message
+from recon_pipeline.formats.traces.readers import read_trace
+from recon_pipeline.formats.traces.reading import Ending
+from recon_pipeline.formats.traces.tool_calls import ToolCall, traced_calls
 from recon_pipeline.formats.traces.trace import Trace
 
 MAPPED = frozenset({"question", "answer", "messages", "context", "documents", "tool_calls"})
-RAW = frozenset({"inputs", "outputs", "metadata", "error"})
+RAW = frozenset({"inputs", "outputs", "metadata", "error", "run", "example"})
 ANSWER_CHANGED = "this release reads another answer from the run than was judged; `recon rejudge` judges it again"
+_NO_ANSWER_TO_JUDGE = {
+    Ending.PAUSED: (Reason.PAUSED, "the run paused, to be resumed"),
+    Ending.UNKNOWN_SHAPE: (Reason.UNKNOWN_SHAPE, "recon cannot tell the answer in these outputs; set `map.answer`"),
+    Ending.NOT_RECORDED: (Reason.NOT_RECORDED, "the tracer did not record the messages"),
+}
 
 
 def selects(runs: Mapping[str, Sequence[str]], root: JsonObject) -> bool:
@@ -46,9 +55,17 @@ def _lone_value(value: Json) -> Json:
     return next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
 
 
-def _last(messages: Sequence[Message], role: str) -> int | None:
-    indexes = reversed(range(len(messages)))
-    return next((index for index in indexes if messages[index].role == role and messages[index].text), None)
+def _without_thinking(answer: Json) -> Json:
+    if isinstance(answer, dict):
+        return {name: without_thinking(value) if isinstance(value, str) else value for name, value in answer.items()}
+    return without_thinking(answer) if isinstance(answer, str) else answer
+
+
+def _shape(value: Json) -> object:
+    """Enough to tell the forms of an answer apart: text, a list, fields or whole tool calls."""
+    if isinstance(value, list):
+        return list, bool(value) and _shape(value[0]) == "call"
+    return "call" if isinstance(value, dict) and value.keys() == {"name", "args"} else type(value)
 
 
 class Evidence:
@@ -59,8 +76,10 @@ class Evidence:
         self.inputs: Json = trace.root.get("inputs")
         self.outputs: Json = trace.root.get("outputs")
         self.metadata: JsonObject = trace.root["metadata"]
-        self.error: str | None = trace.root.get("error")
         self.answer_changed = False
+        self._reading = read_trace(trace)
+        self.is_paused = self._reading.ending is Ending.PAUSED
+        self.error: str | None = None if self.is_paused else trace.root.get("error") or self._reading.error
 
     @classmethod
     def of(cls, task: Task, trace: Trace, terms: Terms) -> Self:
@@ -82,96 +101,69 @@ class Evidence:
         parts = [None if is_blank(value) else key_text(value) or as_text(value) for value in found]
         return " / ".join(part or "-" for part in parts) if any(parts) else None
 
-    @cached_property
-    def _conversation(self) -> tuple[list[Message], list[Message]]:
-        """The messages that the run was given, and those that it added.
-
-        A graph's outputs repeat the history. An answer from an earlier turn must not pass for this run's.
-        """
-        given, state = find_messages(self.inputs), find_messages(self.outputs)
-        asked = _last(given, "user")
-        if asked is None:
-            return given, state
-        repeats = [i for i, m in enumerate(state) if m.role == "user" and m.text == given[asked].text]
-        if not repeats:
-            return given, state
-        end = repeats[-1] + 1
-        for message in given[asked + 1 :]:
-            if end < len(state) and (state[end].role, state[end].text) == (message.role, message.text):
-                end += 1
-        return (state[:end] if end > len(given) else given), state[end:]
+    @property
+    def why_no_answer(self) -> tuple[Reason, str] | None:
+        """Set where it would be a guess to say that the run gave none."""
+        is_known = self.error or not is_blank(self.answer)
+        is_by_path = "answer" in self._paths and self._reading.ending is Ending.UNKNOWN_SHAPE
+        return None if is_known or is_by_path else _NO_ANSWER_TO_JUDGE.get(self._reading.ending)
 
     @cached_property
     def _prompt(self) -> list[Message]:
         """The conversation up to the last user message before the answer."""
-        given, added = self._conversation
-        asked = _last(added[: _last(added, "assistant")], "user")
-        return given if asked is None else [*given, *added[: asked + 1]]
+        given, added = self._reading.given, self._reading.added
+        replies = [position for position, message in enumerate(added) if message.role != "user"]
+        asked = [position for position in range(replies[-1] if replies else 0) if added[position].is_question]
+        return [*given, *added[: asked[-1] + 1]] if asked else given
 
     @cached_property
     def messages(self) -> list[JsonObject] | None:
-        given, added = self._conversation
-        return [message.plain() | {"content": message.text} for message in [*given, *added]] or None
+        said = [*self._reading.given, *self._reading.added]
+        return [message.plain() | {"content": message.text} for message in said] or None
 
     @cached_property
     def question(self) -> Json:
         if "question" in self._paths:
             return self._mapped("question")
         if self._prompt:
-            asked = _last(self._prompt, "user")
-            return None if asked is None else self._prompt[asked].text
-        if isinstance(self.inputs, dict) and self.trace.root.get("run_type") == "llm":
-            return self.inputs.get("input") or self.inputs.get("prompt") or _lone_value(self.inputs)
-        return _lone_value(self.inputs)
+            return next((one.text for one in reversed(self._prompt) if one.role == "user" and one.text), None)
+        case = self._reading.example_inputs or {}
+        return case.get("input") or _lone_value(case or self.inputs)
 
     @cached_property
     def answer(self) -> Json:
-        if "answer" in self._paths:
-            return self._mapped("answer")
-        if not isinstance(self.outputs, dict):
-            return self.outputs
-        if self.outputs.get("structured_response"):
-            return self.outputs["structured_response"]
-        added = self._conversation[1]
-        if (answered := _last(added, "assistant")) is not None:
-            return added[answered].text
-        is_chat = "messages" in self.outputs and find_messages(self.outputs["messages"])
-        if is_chat or any(message.role == "assistant" for message in added):
-            # A bare model call that only calls a function has that call as its whole answer.
-            calls = [] if is_chat else calls_of_messages(added)
-            return [{"name": call["name"], "args": call["args"]} for call in calls] or None
-        return self._text_added_to_state() or _lone_value(self.outputs)
-
-    def _text_added_to_state(self) -> str | None:
-        """A chain or graph returns its inputs and its documents beside the one text that it wrote."""
-        if not isinstance(self.inputs, dict) or not self.inputs or len(self.outputs) < 2:
+        if self.is_paused:
             return None
-        if any(self.outputs.get(name) != value for name, value in self.inputs.items()):
-            return None
-        new = [
-            value
-            for name, value in self.outputs.items()
-            if name not in self.inputs and name not in ("context", "documents", "source_documents")
-        ]
-        return new[0] if len(new) == 1 and isinstance(new[0], str) else None
+        return _without_thinking(self._mapped("answer") if "answer" in self._paths else self._reading.answer)
 
     @cached_property
     def answer_fields(self) -> list[str]:
         """The output that the answer was taken out of, where no path says what the answer is."""
-        if "answer" in self._paths or not isinstance(self.outputs, dict):
-            return []
-        return [name for name, value in self.outputs.items() if value is self.answer]
+        return [] if "answer" in self._paths else self._reading.answer_fields
+
+    @cached_property
+    def other_forms(self) -> list[Json]:
+        return [] if "answer" in self._paths else self._reading.other_forms
 
     def answer_to_compare(self, reference: JsonObject) -> Json:
         """The lone output `{"total": 5}` is the answer 5, except beside a reference that has a `total`."""
+        wanted = reference["answer"] if reference.keys() == {"answer"} else reference
+        if self.other_forms and _shape(wanted) != _shape(self.answer):
+            for form in self.other_forms:
+                if _shape(form) == _shape(wanted) and (not isinstance(form, dict) or form.keys() & wanted.keys()):
+                    return form
         if "answer" in reference or reference.keys().isdisjoint(self.answer_fields):
             return self.answer
         is_that_object = isinstance(self.answer, dict) and reference.keys() <= self.answer.keys()
-        return self.answer if is_that_object else self.outputs or dict.fromkeys(self.answer_fields, self.answer)
+        return self.answer if is_that_object else (self.outputs or {}) | dict.fromkeys(self.answer_fields, self.answer)
 
     def to_store(self, needs: Collection[str]) -> JsonObject:
         """The answer, and whatever else of `needs` is the result of mapping, which a later release may do otherwise."""
-        slots = ["answer", *MAPPED.intersection(needs), *["answer_fields"] * bool(self.answer_fields)]
+        slots = [
+            "answer",
+            *MAPPED.intersection(needs),
+        ]
+        slots += [slot for slot in ("answer_fields", "other_forms") if getattr(self, slot)]
         return {slot: getattr(self, slot) for slot in slots}
 
     def needs_trace(self, needs: Collection[str]) -> bool:
@@ -184,17 +176,17 @@ class Evidence:
         if mapped is None and hash_json(self.answer) != judged.outputs_hash:
             self.answer, self.answer_changed = None, True
         elif mapped:
-            vars(self).update({"answer_fields": [], **mapped})
+            vars(self).update({"answer_fields": [], "other_forms": [], **mapped})
+
+    @cached_property
+    def _calls(self) -> list[ToolCall] | None:
+        return self._reading.tool_calls(traced_calls(self.trace))
 
     @cached_property
     def documents(self) -> list[JsonObject]:
         if "context" in self._paths:
             return find_documents(self._mapped("context"))
-        if retrievers := self.trace.children_of_type("retriever"):
-            return [document for run in retrievers for document in find_documents(run.get("outputs"))]
-        # An agent with no retriever learns what it knows from its tools.
-        results = [call for call in self.tool_calls or [] if not call["error"] and not is_blank(call["output"])]
-        return [{"text": as_text(call["output"]), "id": None, "metadata": {"tool": call["name"]}} for call in results]
+        return self._reading.documents(self.trace.children_of_type("retriever"), self._calls or [])
 
     @cached_property
     def context(self) -> list[str]:
@@ -202,22 +194,15 @@ class Evidence:
 
     @cached_property
     def tool_calls(self) -> list[JsonObject] | None:
-        """[] if the conversation shows that none were made; None if the trace does not say."""
-        added = self._conversation[1]
-        traced = [call_of_run(run) for run in self.trace.children_of_type("tool")]
-        in_messages = calls_of_messages(added)
-        calls = traced if len(traced) >= len(in_messages) else in_messages
-        return calls if calls or added else None
+        return None if self._calls is None else [one.plain() for one in self._calls]
 
     @property
     def example_inputs(self) -> JsonObject:
+        if "inputs" not in self._paths and self._reading.example_inputs:
+            return self._reading.example_inputs
         inputs = self._mapped("inputs") if "inputs" in self._paths else self.inputs
         if not isinstance(inputs, dict):
             return {} if inputs is None else {"input": inputs}
         if "inputs" in self._paths or "messages" not in inputs or not self._prompt:
             return inputs
-        # The model and its parameters are the release under test, not part of the case.
-        others = {} if self.trace.root.get("run_type") == "llm" else inputs
-        if "system" in inputs:
-            others = others | {"system": inputs["system"]}
-        return others | {"messages": [message.plain() for message in self._prompt]}
+        return inputs | {"messages": [message.plain() for message in self._prompt]}

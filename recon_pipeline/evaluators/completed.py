@@ -8,7 +8,8 @@ SEMANTIC = False
 def evaluate(answer: Any = None, error: str | None = None) -> dict[str, Any]:
     if error and error.strip():
         return {"score": 0.0, "comment": f"The run failed: {error.strip().splitlines()[0][:300]}"}
-    if _is_blank(answer):
+    # Finding nothing is an answer.
+    if answer != [] and _is_blank(answer):
         return {"score": 0.0, "comment": "The run gave no answer."}
     return {"score": 1.0, "comment": "The run gave an answer."}
 

@@ -74,6 +74,8 @@ class Attempt(msgspec.Struct, frozen=True):
     seconds: float = 0
     error_kind: str | None = None
     """What was raised and where, without the message, which may quote the input."""
+    is_graph: bool = False
+    """Its outputs may be the state of a graph that it ran, and are read as production's are."""
 
 
 class Quote(msgspec.Struct, frozen=True, array_like=True):
@@ -161,6 +163,8 @@ def runs_of(run_id: str, started_at: datetime, root: JsonObject, attempt: Attemp
     time = started_at.isoformat()
     shared = {"trace_id": run_id, "start_time": time, "end_time": time}
     given = {name: root.get(name) for name in ("name", "run_type", "tags", "inputs", "metadata")}
+    if attempt.is_graph:
+        given["metadata"] = (given["metadata"] or {}) | {"ls_integration": "langgraph"}
     runs = [given | shared | {"id": run_id, "outputs": attempt.outputs, "error": attempt.error}]
     for position, child in enumerate(attempt.children):
         kept = {name: child.get(name) for name in ("name", "run_type", "inputs", "outputs", "error")}

@@ -17,6 +17,7 @@ from recon_pipeline.core.processes import serve
 from recon_pipeline.core.records import Json, JsonObject, parse_json
 from recon_pipeline.formats.receipts import Attempt
 from recon_pipeline.formats.traces.spans import parse_run_json
+from recon_pipeline.formats.traces.tool_calls import is_guardrail
 from recon_pipeline.langsmith.tracing import keep_traces
 
 if TYPE_CHECKING:
@@ -70,8 +71,12 @@ class Caller:
             except Exception as raised:
                 kind = "returned something that is not JSON"
                 error = f"{kind}: {_as_text(raised)}"
-        children = [_as_child(run) for run in list(self.runs.values()) if run.get("run_type") in ("retriever", "tool")]
-        return Attempt(outputs, error, children, round(time.monotonic() - started, 3), kind)
+        runs = list(self.runs.values())
+        is_graph = bool(runs) and runs[0].get("metadata", {}).get("ls_integration") == "langgraph"
+        children = [
+            _as_child(run) for run in runs if run.get("run_type") in ("retriever", "tool") and not is_guardrail(run)
+        ]
+        return Attempt(outputs, error, children, round(time.monotonic() - started, 3), kind, is_graph)
 
 
 @cache
@@ -111,9 +116,9 @@ def _as_child(run: JsonObject) -> JsonObject:
             return _as_text(value)
 
     child = {}
-    for name, value in run.items():
+    for name in [name for name in run if name != "metadata"]:
         with suppress(Exception):  # a part that cannot be kept leaves its checks unscored
-            child[name] = _as_json(value, leniently)
+            child[name] = _as_json(run[name], leniently)
     return child
 
 

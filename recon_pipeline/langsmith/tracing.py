@@ -21,6 +21,8 @@ def keep_traces(runs: dict[str, JsonObject]) -> None:
 
     def keep(_client: Client, run_id: object = None, **fields: Any) -> None:
         kept = {name: fields[name] for name in _KEPT if fields.get(name) is not None}
+        if metadata := (fields.get("extra") or {}).get("metadata"):
+            kept["metadata"] = metadata
         runs.setdefault(str(run_id or fields.get("id")), {}).update(kept)
 
     def keep_new(client: Client, name: str, inputs: Any, run_type: str, **fields: Any) -> None:

@@ -8,6 +8,7 @@ from recon_pipeline.ledger import Reader
 from recon_pipeline.ledger.clock import last_time
 from recon_pipeline.ledger.views.gate_runs import gate_runs
 from recon_pipeline.ledger.views.population import cells_by_contract, population
+from recon_pipeline.reporting.idle_contracts import idle_contracts
 from recon_pipeline.reporting.judge_health import judge_health
 from recon_pipeline.reporting.source_health import source_health
 from recon_pipeline.stats.summary import Summary, summarise
@@ -33,7 +34,7 @@ def status(reader: Reader) -> JsonObject:
     findings = reader.pairs(
         "SELECT contract, count(DISTINCT finding) FROM current_investigations WHERE status = 'open' GROUP BY 1"
     )
-    gated = gate_runs(reader)
+    gated, idle = gate_runs(reader), idle_contracts(reader)
     return {
         "as_of": reader.now,
         "last_recorded_at": last_time(reader),
@@ -41,6 +42,7 @@ def status(reader: Reader) -> JsonObject:
             contract: {
                 "contract_hash": pins[contract],
                 "states": states,
+                "selects_nothing": idle.get(contract),
                 **_accuracy(summarise(cells[contract])),
                 "findings_open": findings.get(contract, 0),
                 "checks": {judge.check: asdict(judge) for judge in judges if judge.contract == contract},

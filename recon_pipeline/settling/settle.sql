@@ -23,6 +23,7 @@ WITH from_rows AS (
             WHEN c.is_crowded
                 THEN 'many different inputs share its key, so the value from ' || c.source || ' is no evidence'
             WHEN c.kind = 'label' THEN 'the label from ' || c.source || ' was withdrawn'
+            WHEN j.completed IS NULL THEN 'the value from ' || c.source || ' was not compared: ' || j.because
             WHEN m.reason IS NOT NULL THEN 'the value from ' || c.source || ' could not be compared: ' || m.reason
             WHEN c.filled <> 'all' THEN 'the value from ' || c.source || ' has an empty or unreadable cell'
         END AS obstacle
@@ -186,11 +187,11 @@ weighed AS (
             WHEN j.verdict = 'fail' THEN ['FAIL', 'failed ' || j.because]
             WHEN s.awaits_comparison THEN ['PENDING', 'the value from ' || s.source || ' is yet to be compared']
             WHEN NOT j.finished AND $now <= j.started_at + INTERVAL 24 HOUR
-                THEN ['PENDING', 'the run has not finished']
+                THEN ['PENDING', 'the run has not finished, or has paused']
             WHEN w.is_open THEN ['PENDING', 'the window is open: ' || coalesce(u.obstacle, w.obstacle)]
             WHEN j.deferred AND j.run_id NOT IN (SELECT run_id FROM erasures)
                 THEN ['PENDING', 'a check is deferred: ' || j.because]
-            WHEN NOT j.finished THEN ['MISSING_EVIDENCE', 'the run never finished']
+            WHEN NOT j.finished THEN ['MISSING_EVIDENCE', 'the run never finished, or paused']
             WHEN NOT w.replaced THEN ['MISSING_EVIDENCE', 'the window closed: ' || coalesce(u.obstacle, w.obstacle)]
             WHEN j.verdict = 'unscored' THEN ['MISSING_EVIDENCE', 'unscored: ' || j.because]
             WHEN u.conflict THEN ['MISSING_EVIDENCE', u.obstacle]

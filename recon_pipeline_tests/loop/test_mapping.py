@@ -52,7 +52,6 @@ Q, A = "营业时间？", "٩ صباحًا"
         ({"input": Q}, {"output": {"type": "ai", "content": A}}),
         ({"input": Q}, {"input": Q, "context": [{"page_content": "x"}], "answer": A}),
         ({"messages": [user("hi")]}, {"messages": [user("hi"), assistant("Yes?"), user(Q), assistant(A), user("bye")]}),
-        ({"messages": [user(Q)]}, {"messages": [user(Q), assistant(A), assistant("", tool_calls=[CALL])]}),
     ],
 )
 def test_question_and_answer_are_found_in_the_usual_shapes(inputs, outputs):

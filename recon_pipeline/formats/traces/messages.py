@@ -1,11 +1,12 @@
-"""Chat messages as LangChain, LangGraph and the model providers' SDKs write them, in one form."""
+"""Chat messages as frameworks and providers write them, in one form."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
 
-from recon_pipeline.core.records import Json, JsonObject, parse_json
+from recon_pipeline.core.records import Json, JsonObject
+from recon_pipeline.core.thinking import without_thinking
+from recon_pipeline.formats.traces.blocks import HOSTED_ITEMS, Call, Result, as_call, as_result, read_content
 
 _ROLES = {
     **dict.fromkeys(("user", "human", "humanmessage"), "user"),
@@ -13,114 +14,140 @@ _ROLES = {
     **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
     **dict.fromkeys(("tool", "function", "toolmessage"), "tool"),
 }
-_TEXT_BLOCKS = ("text", "input_text", "output_text", "refusal")
-_WRAPPERS = ("messages", "message", "output", "input")
+_WRAPPERS = ("messages", "message", "input", "contents")
+STOP_FIELDS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Message:
     role: str
     content: Json
     text: str
-    calls: list[JsonObject] = field(default_factory=list)
-    """Tool calls asked for: id, name and args."""
-    results: list[JsonObject] = field(default_factory=list)
-    """Tool results carried: id, output and error."""
+    calls: list[Call] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    documents: list[JsonObject] = field(default_factory=list)
+    stop: str | None = None
+    """Why the model stopped, in the provider's word."""
+    has_unread: bool = False
+
+    @property
+    def own_calls(self) -> list[Call]:
+        """Those that the application is to make."""
+        return [call for call in self.calls if not call.is_hosted]
+
+    @property
+    def is_question(self) -> bool:
+        """Some providers send tool results under the user's role."""
+        return self.role == "user" and (bool(self.text) or not self.results)
 
     def plain(self) -> JsonObject:
         """In OpenAI's form, without the ids and usage figures that differ from run to run."""
         plain = {"role": self.role, "content": self.content}
-        if self.calls:
+        if calls := self.own_calls:
             plain["tool_calls"] = [
-                {"id": call["id"], "type": "function", "function": _as_function(call)} for call in self.calls
+                {"id": call.id, "type": "function", "function": _as_function(call)} for call in calls
             ]
         if self.role == "tool" and self.results:
-            plain["tool_call_id"] = self.results[0]["id"]
+            plain["tool_call_id"] = self.results[0].call_id
         return plain
 
 
-def _as_function(call: JsonObject) -> JsonObject:
-    return {"name": call["name"], "arguments": msgspec.json.encode(call["args"]).decode()}
+def _as_function(call: Call) -> JsonObject:
+    return {"name": call.name, "arguments": msgspec.json.encode(call.args).decode()}
+
+
+def said(role: str, text: str, stop: str | None = None) -> Message:
+    return _message(role, {"content": text, "finish_reason": stop})
+
+
+def stop_of(value: Json) -> str | None:
+    if not isinstance(value, dict):
+        return None
+    if value.get("status") in ("incomplete", "failed", "cancelled"):
+        details = value.get("incomplete_details")
+        return str((isinstance(details, dict) and details.get("reason")) or value["status"])
+    return next((str(value[name]) for name in STOP_FIELDS if value.get(name)), None)
 
 
 def find_messages(value: Json) -> list[Message]:
-    """The conversation in a run's inputs or outputs, or [] if they do not hold one."""
+    """The conversation in a run's inputs or a graph's state, or [] if they do not hold one."""
     if message := as_message(value):
         return [message]
     if isinstance(value, list):
-        found = [find_messages(item) for item in value]
-        return [message for messages in found for message in messages]
+        return [message for item in value for message in find_messages(item)]
     if not isinstance(value, dict):
         return []
-    for alternatives in ("choices", "generations"):
-        first = value.get(alternatives)
-        while isinstance(first, list) and first:
-            first = first[0]
-        if isinstance(first, dict) and isinstance(first.get("text", ""), str):
-            if messages := find_messages(first.get("message")):
-                return messages
-            if "text" in first:
-                return [Message("assistant", first["text"], first["text"])]
     for name in _WRAPPERS:
-        if isinstance(value.get(name), dict | list) and (messages := find_messages(value[name])):
+        held = value.get(name)
+        if isinstance(held, dict | list) and (messages := find_messages(held)):
             return messages
+        # LangGraph and Gemini take bare text for a user's message.
+        if held and name in ("messages", "contents"):
+            texts = held if isinstance(held, list) else [held]
+            return [said("user", text) for text in texts if isinstance(text, str)]
     return []
 
 
 def as_message(value: Json) -> Message | None:
-    if isinstance(value, list):
-        is_pair = len(value) == 2 and value[0] in ("user", "human", "assistant", "ai", "system")
-        return as_message({"role": value[0], "content": value[1]}) if is_pair else None
-    if not isinstance(value, dict):
-        return None
-    if "lc" in value and isinstance(value.get("kwargs"), dict) and isinstance(value.get("id"), list):
-        return as_message({"type": "".join(map(str, value["id"][-1:])), **value["kwargs"]})
-    if value.get("type") == "function_call" and "call_id" in value:
-        return Message("assistant", None, "", [_call({**value, "id": value["call_id"]})])
-    if value.get("type") == "function_call_output":
-        return as_message({"role": "tool", "content": value.get("output"), "tool_call_id": value.get("call_id")})
-    if "content" not in value and "tool_calls" not in value:
-        return None
-    role = _ROLES.get(str(value.get("role") or value.get("type")).lower())
-    return _message(role, value) if role else None
+    match value:
+        case ["user" | "human" | "assistant" | "ai" | "system" as role, content]:
+            return as_message({"role": role, "content": content})
+        case {"lc": _, "kwargs": dict(fields), "id": [*_, kind]} | {"type": kind, "data": {"content": _} as fields}:
+            return as_message({"type": kind, **fields})
+        case {"type": str(kind), "call_id": call_id} if kind.endswith("call_output"):
+            return _message("tool", {"content": value.get("output"), "tool_call_id": call_id})
+        case {"type": str(kind)} if kind in HOSTED_ITEMS or (kind.endswith("_call") and "call_id" in value):
+            message = _message("assistant", {"content": [value]})
+            message.content = None
+            return message
+        case {"content": _} | {"tool_calls": _} | {"parts": _} | {"function_call": _}:
+            role = _ROLES.get(str(value.get("role") or value.get("type")).lower())
+            return _message(role, value) if role else None
+        case {"role": "assistant" | "model"} if stop_of(value):
+            return _message("assistant", value)
+    return None
 
 
 def _message(role: str, value: JsonObject) -> Message:
-    content = value.get("content") or value.get("refusal")
-    blocks = _objects(content)
-    asked = _objects(value.get("tool_calls")) or [block for block in blocks if block.get("type") == "tool_use"]
-    results = [
-        _result(block.get("tool_use_id"), block.get("content"), bool(block.get("is_error")))
-        for block in blocks
-        if block.get("type") == "tool_result"
-    ]
+    content = value.get("content") or value.get("parts") or value.get("refusal")
     if role == "tool":
-        results = [_result(value.get("tool_call_id"), content, value.get("status") == "error")]
-    return Message(role, content, _text(content), [_call(call) for call in asked], results)
+        result = as_result(value.get("tool_call_id"), content, value.get("status") == "error")
+        return Message(role, content, result.output if isinstance(result.output, str) else "", results=[result])
+    extras = _object(value.get("additional_kwargs"))
+    found, beside = read_content(content), read_content(extras.get("tool_outputs"))
+    if role == "assistant":
+        spoken = extras.get("refusal") or _object(value.get("audio")).get("transcript") or ""
+        text = without_thinking("".join(found.texts)) or str(spoken)
+    else:
+        text = "\n".join(filter(str.strip, found.texts))
+    return Message(
+        role,
+        content,
+        text if text.strip() else "",
+        beside.calls + _calls(value, extras, found.calls),
+        beside.results + found.results,
+        found.documents,
+        stop_of(value) or stop_of(value.get("response_metadata")),
+        found.has_unread,
+    )
+
+
+def _calls(message: JsonObject, extras: JsonObject, in_blocks: list[Call]) -> list[Call]:
+    """LangChain lists a call beside the block that holds it, and apart if its arguments do not parse."""
+    listed = [as_call(call) for call in _objects(message.get("tool_calls"))]
+    for call in _objects(message.get("invalid_tool_calls")):
+        listed.append(
+            Call(call.get("id"), call.get("name"), call.get("args") or "", error="its arguments do not parse")
+        )
+    listed = listed or [
+        as_call(call) for call in _objects([message.get("function_call") or extras.get("function_call")])
+    ]
+    return [call for call in in_blocks if call.is_hosted or not listed] + listed
+
+
+def _object(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {}
 
 
 def _objects(value: Json) -> list[JsonObject]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def _text(content: Json) -> str:
-    if isinstance(content, list):
-        return "\n".join(filter(None, map(_text, content)))
-    if isinstance(content, dict) and content.get("type") in _TEXT_BLOCKS:
-        content = content.get("text") or content.get("refusal")
-    return content if isinstance(content, str) and content.strip() else ""
-
-
-def _result(call_id: Json, content: Json, failed: bool) -> JsonObject:
-    output = _text(content) or content
-    return {"id": call_id, "output": output, "error": str(output or "the tool failed") if failed else None}
-
-
-def _call(call: JsonObject) -> JsonObject:
-    function = call["function"] if isinstance(call.get("function"), dict) else call
-    args: Json = next((function[name] for name in ("args", "arguments", "input") if name in function), {})
-    if isinstance(args, str):
-        # What does not parse stays text, for a check on arguments to find fault with.
-        with suppress(msgspec.DecodeError, RecursionError):
-            args = parse_json(args)
-    return {"id": call.get("id"), "name": function.get("name"), "args": args}
