@@ -37,6 +37,55 @@ def test_schemas_come_from_the_run_if_the_contract_has_none():
     assert tool_arguments.evaluate([call()], {"question": "?"})["score"] is None
 
 
+GEMINI_FIND = {
+    "type": "OBJECT",
+    "required": ["id"],
+    "min_properties": "1",
+    "any_of": None,
+    "properties": {
+        "id": {"type": "INTEGER", "format": "enum", "enum": ["1", "2"], "default": None},
+        "type": {"type": "ARRAY", "items": {"type": "STRING"}, "nullable": True},
+    },
+}
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        {"tools": [{"name": "find", "input_schema": FIND}]},
+        {"toolConfig": {"tools": [{"toolSpec": {"name": "find", "inputSchema": {"json": FIND}}}, {"cachePoint": {}}]}},
+        {"tools": [{"function_declarations": [{"name": "find", "parameters": GEMINI_FIND}]}, {"google_search": {}}]},
+        {"config": {"tools": [{"functionDeclarations": [{"name": "find", "parameters": GEMINI_FIND}]}]}},
+        {"config": {"tools": [{"function_declarations": [{"name": "find", "parameters_json_schema": FIND}]}]}},
+    ],
+)
+def test_each_providers_form_of_offering_tools(inputs):
+    calls = [call(args={"id": 1, "type": None}), call(args={"id": "1"}), call(args={}), call("fnd")]
+    assert [tool_arguments.evaluate([one], inputs)["score"] for one in calls] == [1, 0, 0, 0]
+
+
+def test_a_hosted_call_is_held_only_to_a_schema_in_the_contract():
+    hosted = call("web_search", {"query": "tea"}, output="completed") | {"hosted": True}
+    assert tool_arguments.evaluate([hosted])["score"] == 1
+    assert tool_arguments.evaluate([hosted, call()])["score"] is None
+    assert tool_arguments.evaluate([hosted, call()], schemas={"find": FIND})["score"] == 1
+    assert "call 2" in tool_arguments.evaluate([hosted, call(args={})], schemas={"find": FIND})["comment"]
+    assert tool_arguments.evaluate([hosted], schemas={"web_search": FIND})["score"] == 0
+    assert tool_errors.evaluate([hosted])["score"] == 1
+    assert tool_errors.evaluate([hosted | {"output": None, "error": "failed"}])["score"] == 0
+
+
+@pytest.mark.parametrize("schemas", [None, {"find": {}}, {"find": FIND}])
+def test_arguments_that_could_not_be_parsed_fail_under_any_schema(schemas):
+    invalid = call(args='{"id": ', output=None, error="not valid JSON")
+    assert tool_arguments.evaluate([invalid], schemas=schemas)["score"] == 0
+
+
+def test_a_custom_tool_takes_free_text():
+    inputs = {"tools": [{"type": "custom", "name": "find"}]}
+    assert tool_arguments.evaluate([call(args="select 1")], inputs)["score"] == 1
+
+
 @pytest.mark.parametrize(
     ("output", "failed"),
     [
