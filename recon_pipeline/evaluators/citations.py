@@ -10,12 +10,17 @@ SEMANTIC = False
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _URL = re.compile(r"https?://(?:[^\s<>\"()\[\]。、，【】]|\([^\s()]{0,100}\))+")
 _LINK = re.compile(r"\[[^\[\]\n]{0,200}\]\(([^\s()]{1,300})\)")
-_LABEL = r"(?:source|doc|document|passage|ref|reference)s?"
+_LABEL = r"(?:source|doc|document|passage|ref|reference|cite|citation|chunk)s?"
 _BRACKETED = re.compile(
     rf"[\[【]\^?([^\[\]【】\n]{{1,200}})[\]】]|\(({_LABEL}(?::| ?#?\d)[^()\n]{{0,200}})\)", re.IGNORECASE
 )
-_LABELLED = re.compile(rf"{_LABEL}(?:: ?| ?#?(?=\d)| )(.+)", re.IGNORECASE)
+_LABELLED = re.compile(rf"{_LABEL}(?:: ?|[ _-]?#?(?=\d)| )(.+)", re.IGNORECASE)
 _NUMBERED = re.compile(r"\b(?:source|document|passage)s? #?(\d{1,3})\b", re.IGNORECASE)
+# OpenAI's marks count the provider's own results, in an order that the trace does not keep.
+_PROVIDER_MARK = re.compile(r"[\[【]\d+(?::\d+)?†([^\[\]【】\n]{0,200})[\]】]|turn\d{1,4}[a-z]{3,12}\d{1,4}")
+_FILE_NAME = re.compile(r".+\.[a-z]{2,4}")
+# Not after a digit or a short word, where it is a power, as in 10³ and km².
+_SUPERSCRIPT = re.compile(r"(?:(?<=[^\W\d]{4})|(?<=[.,;!?。”\"]))(?:<sup>(\d{1,3}(?:, ?\d{1,3})*)</sup>|([⁰¹²³⁴-⁹]+))")
 _RANGE = re.compile(r"(\d{1,3}) ?[-–] ?(\d{1,3})")
 _PAGE = re.compile(r"(?:pp?\.|pages?|section|§) ?[\d.–-]+")
 _LIKE_AN_ID = re.compile(r"(?!(?:19|20)\d\d$)(?=.*(?:\d|\.[a-z]))[\w./#:-]+")
@@ -27,15 +32,20 @@ def evaluate(
     answer: Any, documents: list[dict[str, Any]], *, pattern: str | None = None, required: bool = True
 ) -> dict[str, Any]:
     names = _names(documents)
-    text = unicodedata.normalize("NFKC", _text(answer))
-    found = re.findall(pattern, text) if pattern else [*_listed(answer), *_in_text(text, names)]
+    text = _text(answer) if pattern else _SUPERSCRIPT.sub(lambda mark: f"[{mark[1] or mark[2]}]", _text(answer))
+    text = unicodedata.normalize("NFKC", text)
+    labels = [] if pattern else list(map(_key, _PROVIDER_MARK.findall(_CODE.sub(" ", text))))
+    files = [label for label in labels if _FILE_NAME.fullmatch(label) or label in names]
+    found = re.findall(pattern, text) if pattern else [*_listed(answer), *files, *_in_text(text, names)]
     cited = list(dict.fromkeys(map(_key, found)))
-    if not cited:
+    if not cited and not labels:
         return {"score": float(not required), "comment": "The answer cites nothing."}
     unknown = [citation for citation in cited if citation not in names]
     if unknown:
         listed = ", ".join(citation[:100] for citation in unknown[:10])
         return {"score": 0.0, "comment": f"Cited, but not among the {len(documents)} retrieved: {listed}"}
+    if len(files) < len(labels):
+        return {"score": None, "comment": "The answer has citation marks that do not say which document they mean."}
     return {
         "score": 1.0,
         "comment": f"Every citation points at a retrieved document: {', '.join(cited[:10])}",
@@ -74,7 +84,7 @@ def _listed(answer: Any) -> Iterator[str | int]:
 
 
 def _in_text(text: str, names: set[str]) -> Iterator[str]:
-    text = _CODE.sub(" ", text)
+    text = _PROVIDER_MARK.sub(" ", _CODE.sub(" ", text))
     yield from _LINK.findall(text)
     text = _LINK.sub(" ", text)
     yield from _URL.findall(text)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from typing import Any, NamedTuple
 
+import msgspec
+
 MIN = 1.0
 
 _SHOWN = 10
@@ -22,6 +24,16 @@ _DATE_FILLER = re.compile(
 )
 _LOOK_ALIKES = str.maketrans("\u00a0\u202f\u2019", "  '")
 _MONTHS = "january february march april may june july august september october november december"
+
+_DECODER = msgspec.json.Decoder(float_hook=Decimal)
+_NO_JSON = object()
+_FENCED_VALUE = re.compile(r"```(?:(?i:json)|\w*+(?=\n))?([^`]*+)```")
+_OPENING = re.compile(r"""\{(?=\s*+(?:["'}/]|\w++\s*:|\Z))|\[(?=[\s\d.,eE+-]*+(?:[][{"']|true|false|null|\Z))""")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]', re.DOTALL)
+_KEY = re.compile(r'"([^"\n]{1,100})"\s*:')
+_LIKE_A_MARK = re.compile(r"\[\[?\d{1,3}(?:, ?\d{1,3})*\]\]?|\[\s*\]|\{\s*\}")
+_LEAD_IN = re.compile(r"(?i)(?:\n|(?<!source)(?<!sources)(?<!references)(?<!citations)(?:[:=]|\bis|\bare))[ *`]*\Z")
+_LINE_END = re.compile(r"[ *`]*(?:\.\s|\.?\r?\n|\.?\Z)")
 
 
 class Rules(NamedTuple):
@@ -66,14 +78,22 @@ def evaluate(
     any_order: bool | list[str] = False,
     as_text: bool | list[str] = False,
 ) -> dict[str, Any]:
-    found = _as_object(answer, reference_outputs)
-    if found is None:
+    reference = {"answer": _opened(reference_outputs["answer"])} if _is_lone(reference_outputs) else reference_outputs
+    readings = _readings(answer, reference)
+    if len(readings) > 1:
+        return {"score": None, "comment": "It is unclear which part of the text is its JSON."}
+    found, reference = _aligned(readings[0], reference)
+    if _is_other_shape(found, reference):
+        comment = f"The answer is {_show(readings[0])}, of another shape than the reference. Set `map.answer`."
+        return {"score": None, "comment": comment}
+    if not isinstance(found, dict):
+        # Otherwise "Sorry, I cannot" would match a reference whose fields are all null.
         comment = f"The answer is {_show(answer)}, not an object with fields."
-        return {"score": 0.0, "comment": comment, "differs": sorted(reference_outputs)}
+        return {"score": 0.0, "comment": comment, "differs": sorted(reference)}
     rules = Rules(tolerance or {}, ignore_case, ignore_spacing, any_order, as_text)
     differences: list[Difference] = []
     right = 0
-    for name, expected in reference_outputs.items():
+    for name, expected in reference.items():
         of_field = list(_compare(found.get(name), expected, Place(name, name), rules))
         differences += of_field
         right += not of_field
@@ -82,7 +102,7 @@ def evaluate(
     more = f"; and {len(differences) - _SHOWN} more" if len(differences) > _SHOWN else ""
     differs = sorted({difference.place.field for difference in differences if difference.certain})
     return {
-        "score": right / len(reference_outputs) if differs else None,
+        "score": right / len(reference) if differs else None,
         "comment": "; ".join(map(str, differences[:_SHOWN])) + more,
         "differs": differs,
     }
@@ -94,21 +114,146 @@ def validate_settings(tolerance: dict[str, float | str] | None, **_: Any) -> Non
             raise ValueError(f'the tolerance of `{field}` must be an amount such as 0.01, or a share as "1%"')
 
 
-def _as_object(answer: Any, reference: dict[str, Any]) -> dict[str, Any] | None:
-    if isinstance(answer, dict):
-        return answer
-    if isinstance(answer, str) and reference.keys() != {"answer"}:
-        try:
-            parsed = json.loads(answer[answer.find("{") : answer.rfind("}") + 1], parse_float=Decimal)
-        except ValueError:
-            parsed = None
-        if isinstance(parsed, dict):
-            return parsed
-    # Otherwise "Sorry, I cannot" would match a reference whose fields are all null.
-    return {"answer": answer} if "answer" in reference else None
+def _is_lone(reference: dict[str, Any]) -> bool:
+    """A reference that is no object arrives as {"answer": value}."""
+    return reference.keys() == {"answer"}
+
+
+def _opened(value: Any) -> Any:
+    """The object or list that a text is as a whole, fenced or not; else the value as it is."""
+    if not isinstance(value, str):
+        return value
+    fenced = _FENCED_VALUE.fullmatch(value.strip())
+    parsed = _parse(fenced[1] if fenced else value)
+    return parsed if isinstance(parsed, dict | list) else value
+
+
+def _readings(answer: Any, reference: dict[str, Any]) -> list[Any]:
+    """What the answer may be: the JSON in it, if it is a text that has some."""
+    expected = reference.get("answer")
+    if not isinstance(answer, str) or (isinstance(expected, str) and answer.strip() == expected.strip()):
+        return [answer]
+    candidates = _json_candidates(answer)
+    if any(_objects(value) for value in candidates if value or len(candidates) == 1):
+        return candidates
+    if any(isinstance(value, list) for value in candidates):
+        return candidates if any(isinstance(value, list) for value in reference.values()) else [answer]
+    # Bare digits stay text, since version 1.10 is not 1.1.
+    is_marked = "```" in answer or answer.lstrip().startswith('"') or (candidates == [None] and expected is None)
+    return candidates if is_marked and _NO_JSON not in candidates else [answer]
+
+
+def _aligned(found: Any, reference: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Both sides with or both without the wrapping {"answer": value}."""
+    if not isinstance(found, dict):
+        if "answer" not in reference:
+            return found, reference
+        found = {"answer": found}
+    elif _is_lone(reference) and isinstance(inner := reference["answer"], dict):
+        is_wrapped = "answer" in found and ("answer" not in inner or isinstance(_opened(found["answer"]), dict))
+        return (found, reference) if is_wrapped else (found, inner)
+    return found, reference
+
+
+def _is_other_shape(found: Any, reference: dict[str, Any]) -> bool:
+    """Whether one side looks like an envelope, so that a match or a difference would be an accident."""
+    if isinstance(found, list):
+        return bool(_objects(found)) or [type(value) for value in reference.values()] == [list]
+    if not isinstance(found, dict) or not found:
+        return False
+    if _is_lone(reference):
+        if "answer" not in found:
+            return True
+        value, expected = _opened(found["answer"]), reference["answer"]
+        if isinstance(expected, dict):
+            return _is_other_shape(value, expected)
+        keys, wanted = ({key for item in _objects(side) for key in item} for side in (value, expected))
+        # Finding items where there are none is a wrong answer, not another shape.
+        return bool(keys) and keys.isdisjoint(wanted) and (isinstance(value, dict) or expected not in ([], None))
+    shared = len(found.keys() & reference.keys())
+    if shared == len(reference) > 0:
+        return False
+    if not shared and (_inner_objects(found) or _is_all_null(reference)):
+        return True
+    return any(
+        len(inner.keys() & other.keys()) > shared
+        for side, other in ((found, reference), (reference, found))
+        for inner in _inner_objects({name: side[name] for name in side.keys() - other.keys()})
+    )
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    if isinstance(value, list):
+        return [found for item in value for found in _objects(item)]
+    return [value] if isinstance(value, dict) else []
+
+
+def _inner_objects(outer: dict[str, Any]) -> list[dict[str, Any]]:
+    children = _objects(list(map(_opened, outer.values())))
+    return children + [inner for child in children for inner in _inner_objects(child)]
+
+
+def _is_all_null(value: Any) -> bool:
+    return all(map(_is_all_null, value.values())) if isinstance(value, dict) else value is None
+
+
+def _json_candidates(text: str) -> list[Any]:
+    """The different values that a text may be giving as its JSON. `_NO_JSON` stands for giving none that is valid.
+
+    The same in `fields`, `json_schema` and `values_in_source`.
+    """
+    if (whole := _parse(text)) is not _NO_JSON:
+        return [whole]
+    fenced, loose, set_off, marks = (list[str]() for _ in range(4))
+    for start, end in _bracketed(text):
+        stretch, before = text[start:end], ("\n" if start <= 40 else "") + text[max(start - 40, 0) : start]
+        if re.search(r"```\w*\s*\Z", before) and (before.rstrip()[-1] != "`" or text.count("```", 0, start) % 2):
+            fenced.append(stretch)
+        elif _LIKE_A_MARK.fullmatch(stretch):
+            is_set_off = _LEAD_IN.search(before) and _LINE_END.match(text, end)
+            if not stretch[1:-1].strip():
+                ends_text = re.search(r"[.!]\s+\Z", before) and not text[end:].strip()
+                (loose if is_set_off or ends_text else marks).append(stretch)
+            else:
+                (set_off if is_set_off else marks).append(stretch)
+        elif _KEY.search(stretch) or (_parse(stretch) is not _NO_JSON and not re.search(r"\w\Z", before, re.ASCII)):
+            loose.append(stretch)
+    if fenced:
+        # A fence marks the answer, unless the prose gives one of its fields again, or another list.
+        keys = set(_KEY.findall("".join(fenced)))
+        stretches = fenced + [s for s in loose if keys.intersection(_KEY.findall(s)) or s[0] == fenced[0][0] == "["]
+    else:
+        stretches = [block for block in _FENCED_VALUE.findall(text) if _parse(block) is not _NO_JSON] + loose
+        if not any('"' in stretch for stretch in stretches):
+            stretches += set_off
+    # In mid-sentence, [1] may be a list, or a citation in a text that has no JSON.
+    values = map(_parse, stretches or [*marks, ""])
+    return list({json.dumps(value, sort_keys=True, default=repr): value for value in values}.values())
+
+
+def _bracketed(text: str) -> Iterator[tuple[int, int]]:
+    """The outermost stretches that open as JSON does. A piece of one that is broken or cut off is not an answer."""
+    end = 0
+    while opening := _OPENING.search(text, end):
+        depth, end = 0, len(text)
+        for token in _STRING_OR_BRACKET.finditer(text, opening.start()):
+            depth += (token[0] in "[{") - (token[0] in "]}")
+            if not depth:
+                end = token.end()
+                break
+        yield opening.start(), end
+
+
+def _parse(text: str) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return _NO_JSON
 
 
 def _compare(found: Any, expected: Any, place: Place, rules: Rules) -> Iterator[Difference]:
+    if isinstance(found, dict | list) or isinstance(expected, dict | list):
+        found, expected = _opened(found), _opened(expected)
     if isinstance(expected, dict) and (found is None or isinstance(found, dict)):
         for name, value in expected.items():
             yield from _compare(found.get(name) if found else None, value, place.key(name), rules)

@@ -10,8 +10,9 @@ import regex
 
 SEMANTIC = True
 
-# Intercept, then one weight for each of `Findings.features`. From benchmarks/fit_grounding.py.
-WEIGHTS = (2.27, -0.56, -3.66)
+# Both from benchmarks/fit_grounding.py. The weights are an intercept, then one for each of `Findings.features`.
+MIN = 0.21
+WEIGHTS = (2.67, -0.88, -2.92)
 
 _FUNCTION_WORDS = frozenset(
     regex.findall(
@@ -32,7 +33,8 @@ describe despite detail discuss document explain finally first follow furthermor
 hope include information instead know meanwhile mention moreover next note overall passage please provide
 question refer regarding report said say second sorry source specific specifically state step suggest
 summarize summary sure text third unable various word"""
-_NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve"
+_NUMBER_WORDS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+seventeen eighteen nineteen twenty"""
 _NUMERALS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split(), 1)}
 
 _UNSPACED = r"\p{Han}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -42,9 +44,35 @@ _TOKEN = regex.compile(
 )
 _THOUSANDS_MARK = regex.compile(r"(?<!^0)\.(?=\d{3}(?!\d))")
 _SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=[。！？।؟])|\n")
-# List numbers, citation marks and word counts are not claims.
+# After the definitions: brackets and footnotes, asides, a link's address, OpenAI's marks, HTML and superscripts.
+_CITATION_MARK = regex.compile(
+    r"""(?xim)
+    (?(DEFINE)
+        (?<label> (?:source|doc|document|passage|ref|reference|cite|citation|chunk|context|snippet|result|web)s? )
+        (?<page> (?:pp?\.|pages?)\ ?\d{1,4}(?:[-–]\d{1,4})? )
+        (?<index> (?!\d+,\d{3})\d{1,3}(?:[:.]\d{1,3}(?=】))? )
+        (?<named> (?&label)[\ _\#:.-]{0,2}(?&index) )
+        (?<more> (?:(?:\ ?[,;&、–-]\ ?|,?\ and\ )(?:(?&named)|(?&index)|(?&page))){0,20} )
+        (?<target> \((?:https?://|www\.|[\#/]|[\w./-]{1,200}\.[a-z]{2,4}\b)(?:[^()\n]|\([^()\n]{0,99}\)){0,2000}+\) )
+        (?<bracketed> [\[【［]{1,2}(?:
+              (?:\^|s|kb-?)?(?&index)(?&more)\^? | (?&named)(?&more) | (?&page) | \^[\w-]{1,40}
+            | (?:sources?:|[^][【】\n†]{0,40}†)[^][【】\n]{0,200}
+            | [\w./-]{1,200}\.(?:pdf|md|txt|docx?|html?|com|org|net|gov|edu)(?:\#page=\d+)?(?&more)
+        )[\]】］]{1,2}(?&target)? )
+    )
+      ^[\ *-]{0,4}(?&bracketed):?\ https?://\S+ | (?&bracketed) | \((?&bracketed)(?:,\ (?&bracketed)){0,9}\)
+    | [(（](?:see\ )?(?:(?&named)(?&more)|(?&page)|sources?:[^()\n]{1,200})[)）]
+    | \[(?=[^][\n]{0,200}\](?&target)) | \](?&target)
+    | \ue200[a-z]{0,9}cite[^\ue201\n]{0,500}\ue201 | (?:(?:file)?cite)?(?:turn\d{1,4}[a-z]{3,12}\d{1,4})+
+    | :?contentReference\[oaicite:\d+\](?:\{index=\d+\})?
+    | <sup>[][\d,\ –-]{1,40}</sup> | </?cite\b[^<>\n]{0,200}> | (?<!\b10[⁻⁰¹²³⁴-⁹]{0,4})[⁰¹²³⁴-⁹]+
+    """
+)
+# Normalising would otherwise make 20191 of 2019¹.
+_BEFORE_SUPERSCRIPT = regex.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹])")
+# List numbers, word counts and pointers to a passage are not claims.
 _SIGNPOST = regex.compile(
-    r"(?im)^[ \t*#(-]{0,8}\d{1,2}[.)](?!\d)|[\[【]\^?\d{1,3}(?:[,-] ?\d{1,3}){0,9}[\]】]|\b\d{1,4} words\b"
+    r"(?im)^[ \t*#(-]{0,8}\d{1,2}[.)](?!\d)|\b\d{1,4}(?: words|-word)\b"
     r"|\b(?:passage|document|source|step)s? \d{1,2}\b(?:(?:,|,? and| &) \d\b){0,9}"
 )
 _AFFIX = regex.compile(
@@ -69,14 +97,16 @@ class Findings(NamedTuple):
     unsupported_numbers: list[str]
     worst_sentence: str
     worst_terms: list[str]
+    longest_invention: float
+    """The most terms in a sentence that has no supported one."""
 
 
 def evaluate(answer: Any, context: list[str], question: Any = None) -> dict[str, Any]:
     findings = examine(answer, context, question)
     if findings.worst_terms:
         return {"score": score(findings, WEIGHTS), "comment": _describe(findings)}
-    text = _normal(answer).strip()
-    if any(_terms(text)) or any(text == _normal(part).strip() for part in context):
+    text = _claims(answer).strip()
+    if any(_terms(text)) or any(text == _claims(part).strip() for part in context):
         return {"score": 1.0, "comment": "The answer adds no word or number to the context and question."}
     if len(text.split()) <= 3:
         return {"score": None, "comment": "The answer has no words that could be looked up in the context."}
@@ -87,10 +117,13 @@ def examine(answer: Any, context: list[str], question: Any) -> Findings:
     known = _keys(_normal([context, question]))
     every: dict[tuple[str, ...], Term] = {}
     worst: tuple[float, str, list[str]] = 0.0, "", []
-    for sentence in _SENTENCE_END.split(_SIGNPOST.sub(" ", _normal(answer))):
+    longest_invention = 0.0
+    for sentence in _SENTENCE_END.split(_SIGNPOST.sub(" ", _claims(answer))):
         terms = {term.keys: term for term in _terms(sentence)}
         every |= terms
         missing = [term for term in terms.values() if known.isdisjoint(term.keys)]
+        if len(missing) == len(terms):
+            longest_invention = max(longest_invention, _count(missing))
         # The 3 keeps a heading of one new word from being the worst sentence.
         share = _count(missing) / (_count(list(terms.values())) + 3)
         if share > worst[0]:
@@ -102,16 +135,18 @@ def examine(answer: Any, context: list[str], question: Any) -> Findings:
         unsupported_numbers=[term.shown for term in missing if term.is_number],
         worst_sentence=worst[1],
         worst_terms=worst[2],
+        longest_invention=longest_invention,
     )
 
 
 def score(findings: Findings, weights: tuple[float, ...]) -> float:
-    """The fitted curve suits long answers. Two rules make a short invention or a new number fail too."""
+    """The fitted curve suits long answers. A plain invention fails whatever the curve says."""
     if not findings.worst_terms:
         return 1.0
     logit = sum(weight * value for weight, value in zip(weights, (1, *findings.features), strict=True))
     fitted = min(1 / (1 + math.exp(-logit)), findings.supported_share)
-    return fitted / 2 if findings.unsupported_numbers else fitted
+    is_plain = findings.unsupported_numbers or findings.supported_share < 0.5 or findings.longest_invention >= 4
+    return fitted / 10 if is_plain else fitted
 
 
 def _describe(findings: Findings) -> str:
@@ -183,8 +218,26 @@ def _stem(word: str) -> str:
     return word[: 2 if "가" <= word[0] <= "힣" else 6]
 
 
+def _claims(answer: Any) -> str:
+    return _normal(_CITATION_MARK.sub(" ", _text(_without_source_numbers(answer))))
+
+
+def _without_source_numbers(answer: Any) -> Any:
+    """A structured answer may cite in a field of its own, as in {"sources": [1, 2]}."""
+    if isinstance(answer, list):
+        return list(map(_without_source_numbers, answer))
+    if not isinstance(answer, dict):
+        return answer
+    return {
+        name: [item for item in value if not regex.fullmatch(r"\d{1,2}", str(item))]
+        if name in ("citations", "sources") and isinstance(value, list)
+        else _without_source_numbers(value)
+        for name, value in answer.items()
+    }
+
+
 def _normal(value: Any) -> str:
-    return _ARABIC_VOWELS.sub("", unicodedata.normalize("NFKC", _text(value)))
+    return _ARABIC_VOWELS.sub("", unicodedata.normalize("NFKC", _BEFORE_SUPERSCRIPT.sub(" ", _text(value))))
 
 
 def _text(value: Any) -> str:

@@ -1,5 +1,6 @@
 import pytest
 
+from recon_pipeline.demo.traffic import ARTICLES, INVENTIONS
 from recon_pipeline.evaluators import lexical_grounding, lexical_relevance, values_in_source
 
 # A question, its context, an answer in other words or order, and an answer about something else.
@@ -56,7 +57,7 @@ three seats. Net 1.234,50 €, tax 1 034.10, credit (12.00), p = .05, items 17,1
 def test_grounding_and_relevance_in_any_script(question, context, good, other):
     assert lexical_grounding.evaluate(context, [context])["score"] == 1
     assert lexical_grounding.evaluate(good, [context])["score"] > 0.8
-    assert lexical_grounding.evaluate(other, [context])["score"] < 0.2
+    assert lexical_grounding.evaluate(other, [context])["score"] < lexical_grounding.MIN
     assert lexical_relevance.evaluate(question, good)["score"] >= lexical_relevance.MIN
     assert lexical_relevance.evaluate(question, other)["score"] < lexical_relevance.MIN
 
@@ -72,8 +73,23 @@ def test_grounding_and_relevance_in_any_script(question, context, good, other):
 )
 def test_one_invention_fails_and_is_named(answer, named):
     result = lexical_grounding.evaluate(answer, ["The shop in London opens at nine and sells tea for 1,200.50."])
-    assert result["score"] < 0.5
+    assert result["score"] < lexical_grounding.MIN
     assert named in result["comment"]
+
+
+def test_the_demos_inventions_fail_and_its_articles_pass():
+    for question, article in ARTICLES.items():
+        answers = [article, *INVENTIONS, *(f"{article} {invention}" for invention in INVENTIONS)]
+        scores = [lexical_grounding.evaluate(answer, [article], question)["score"] for answer in answers]
+        assert [score >= lexical_grounding.MIN for score in scores] == [True, False, False, False, False]
+
+
+def test_a_paraphrase_passes():
+    context = ["Refunds reach the original payment method within fifteen working days, once the parcel is checked."]
+    answer = (
+        "A 20-word summary: the refund reaches your payment method within 15 business days after we check the parcel."
+    )
+    assert lexical_grounding.MIN <= lexical_grounding.evaluate(answer, context)["score"] < 1
 
 
 def test_signposts_number_formats_and_keys_are_not_claims():
