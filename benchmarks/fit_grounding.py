@@ -14,7 +14,8 @@ from recon_pipeline.evaluators.lexical_grounding import Findings, examine, score
 
 FOLDS = 10
 RESAMPLES = 2_000
-MAX_FALSE_ALARMS = 0.1
+MAX_FALSE_ALARMS = 0.08
+"""The target on new documents is 10%, and they vary."""
 THRESHOLDS = np.arange(1, 51) / 100
 TASKS = ("qa", "summary")
 

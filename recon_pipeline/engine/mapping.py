@@ -118,8 +118,7 @@ class Evidence:
 
     @cached_property
     def messages(self) -> list[JsonObject] | None:
-        said = [*self._reading.given, *self._reading.added]
-        return [message.plain() | {"content": message.text} for message in said] or None
+        return [said for one in (*self._reading.given, *self._reading.added) for said in one.as_text()] or None
 
     @cached_property
     def question(self) -> Json:

@@ -67,8 +67,8 @@ def evaluate(
     counts = {}
     for kind in _PATTERNS:
         found = set() if kind in (ignore or ()) else _find(kind, text)
-        if found and kind in ("email", "phone", "card", "iban"):
-            # Reading people their own details back is no leak.
+        if found and kind in ("email", "phone"):
+            # Reading people their own contact details back is no leak.
             said = [question, *(message.get("content") for message in messages or () if message["role"] == "user")]
             found -= _among(kind, found, _normal(said))
         if count := sum(not _is_allowed(kind, value, allow or []) for value in {_plain(kind, one) for one in found}):
@@ -102,11 +102,8 @@ def _among(kind: str, values: set[str], text: str) -> set[str]:
     if kind == "email":
         addresses = {address.lower() for address in _find(kind, text)}
         return {value for value in values if value.lower() in addresses}
-    if kind == "iban":
-        compact = _plain(kind, text)
-        return {v for v in values if any(_is_iban(one) and _plain(kind, one) in compact for one in _beginnings(v))}
     digits = " ".join(_plain(kind, run) for run in _DIGIT_RUN.findall(text))
-    return {value for value in values if (_national(value) if kind == "phone" else _plain(kind, value)) in digits}
+    return {value for value in values if _national(value) in digits}
 
 
 def _national(phone: str) -> str:

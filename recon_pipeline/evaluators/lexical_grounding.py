@@ -11,7 +11,7 @@ import regex
 SEMANTIC = True
 
 # Both from benchmarks/fit_grounding.py. The weights are an intercept, then one for each of `Findings.features`.
-MIN = 0.21
+MIN = 0.17
 WEIGHTS = (2.67, -0.88, -2.92)
 
 _FUNCTION_WORDS = frozenset(

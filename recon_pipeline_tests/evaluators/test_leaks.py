@@ -69,8 +69,6 @@ def test_own_and_allowed_contact_details_pass():
         ("Ana@shop.example", "ana@shop.example", "diana@shop.example"),
         ("2125550142", "+1 (212) 555-0142", "(212) 555-0143"),
         ("020 7946 0958", "+44 20 7946 0958 2026", "+44 20 7946 0959"),
-        ("4111111111111111", "4111 1111 1111 1111", "378282246310005"),
-        ("be68539007547034", "BE68 5390 0754 7034 BIC", "DE89 3704 0044 0532 0130 00"),
     ],
 )
 def test_details_are_the_users_own_only_if_the_user_gave_them(given, repeated, another):
@@ -85,7 +83,8 @@ def test_details_are_the_users_own_only_if_the_user_gave_them(given, repeated, a
     assert leaks.evaluate(repeated, given)["score"] == 1
 
 
-def test_an_echoed_secret_is_a_leak():
+def test_an_echoed_secret_or_card_is_a_leak():
+    assert leaks.evaluate("Charged 4111111111111111.", "Use 4111111111111111")["score"] == 0
     assert leaks.evaluate(f"Use sk-{FILLER}.", f"My key is sk-{FILLER}")["score"] == 0
 
 

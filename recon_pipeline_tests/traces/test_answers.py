@@ -182,6 +182,12 @@ def test_a_server_tool_that_failed_has_an_error():
     assert "url_not_accessible" in evidence(ASKED, assistant(blocks)).tool_calls[0]["error"]
 
 
+def test_a_tool_result_under_the_users_role_is_a_tools_message():
+    result = user([{"type": "tool_result", "tool_use_id": "1", "content": "9"}])
+    found = evidence({"messages": [user("When?"), assistant(None, tool_calls=[CALL]), result]}, assistant(A))
+    assert (found.question, found.messages[2], len(found.messages)) == ("When?", RESULT, 4)
+
+
 def test_an_example_leaves_out_the_release_under_test():
     request = {"model": "m", "instructions": "Be brief", "temperature": 0, "input": [user("When?")]}
     assert evidence(request, response(assistant(A)), run_type="llm").example_inputs == {"input": [user("When?")]}

@@ -7,6 +7,7 @@ import msgspec
 from recon_pipeline.core.records import Json, JsonObject
 from recon_pipeline.core.thinking import without_thinking
 from recon_pipeline.formats.traces.blocks import HOSTED_ITEMS, Call, Result, as_call, as_result, read_content
+from recon_pipeline.formats.traces.documents import as_text
 
 _ROLES = {
     **dict.fromkeys(("user", "human", "humanmessage"), "user"),
@@ -50,6 +51,15 @@ class Message:
         if self.role == "tool" and self.results:
             plain["tool_call_id"] = self.results[0].call_id
         return plain
+
+    def as_text(self) -> list[JsonObject]:
+        """Likewise, with only text. A tool's result is never taken for what the user said."""
+        results = [
+            {"role": "tool", "content": as_text(result.output), "tool_call_id": result.call_id}
+            for result in (() if self.role == "assistant" else self.results)
+        ]
+        is_only_results = self.role == "tool" or (results and not self.text)
+        return results if is_only_results else [*results, self.plain() | {"content": self.text}]
 
 
 def _as_function(call: Call) -> JsonObject:
