@@ -25,7 +25,7 @@ def agreeable(request):
 
 
 class ModelStandIn(ThreadingHTTPServer):
-    """`answer` maps a request to an object, to raw text, or to an HTTP status with an optional message."""
+    """`answer` maps a request to an object, to raw text, or to an HTTP status with an optional message and code."""
 
     request_queue_size = 512
 
@@ -60,12 +60,13 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.in_flight -= 1
         if isinstance(answer, int | tuple):
-            status, message = answer if isinstance(answer, tuple) else (answer, "refused")
-            body = {"error": {"message": message}}
+            status, message, *code = answer if isinstance(answer, tuple) else (answer, "refused")
+            body = {"error": {"message": message, "code": code[0] if code else None}}
         else:
             message = {"role": "assistant", "content": answer if isinstance(answer, str) else json.dumps(answer)}
             choice = {"index": 0, "finish_reason": server.finish_reason, "message": message}
-            usage = {"prompt_tokens": 100, "completion_tokens": 20}
+            length = sum(len(message["content"]) for message in request["messages"])
+            usage = {"prompt_tokens": 100 if length < 2_000 else length // 4, "completion_tokens": 20}
             status, body = 200, {"model": f"{request['model']}-2026-01-01", "choices": [choice], "usage": usage}
         data = json.dumps(body).encode()
         self.send_response(status)

@@ -14,7 +14,7 @@ from recon_pipeline.config.settings import FeedbackSource
 from recon_pipeline.config.sources import Source
 from recon_pipeline.config.strict_yaml import Place, YamlFile, listed, read_yaml, to_timedelta
 from recon_pipeline.contracts import model
-from recon_pipeline.contracts.evaluator_files import NEEDS, EvaluatorFile, read_evaluator
+from recon_pipeline.contracts.evaluator_files import NEEDS, EvaluatorFile, Parameter, needs_of, read_evaluator
 from recon_pipeline.contracts.snapshot import (
     COMPARE,
     COMPLETED,
@@ -25,11 +25,14 @@ from recon_pipeline.contracts.snapshot import (
     Mask,
     Snapshot,
     Terms,
+    split_use,
 )
 from recon_pipeline.contracts.trial import try_out
 from recon_pipeline.core.errors import InvalidFile, ReconError, suggest
 from recon_pipeline.core.files import inbox_files
 from recon_pipeline.core.records import Problem
+
+_REFERENCES = {"reference_outputs", "example"}
 
 
 @dataclass(frozen=True)
@@ -130,35 +133,53 @@ def _pin(use: model.Use, project_root: Path, file: YamlFile, place: Place) -> Ev
         declared = read_evaluator(use.use, project_root)
     except ValueError as error:
         raise file.error([*place, "use"], str(error)) from None
-    named = {*declared.needs, *declared.optional}
-    _check_reference(named, use, file, place)
-    if ("llm" in named) != (use.model is not None):
-        cause = "name the model that judges" if "llm" in named else f"`{use.use}` calls no model"
-        raise file.error([*place, "model"], cause)
+    if declared.parameters is not None:
+        _needs(declared.parameters, use, file, place)  # before the file is run
     evaluator = Evaluator(
         use=use.use,
         source=declared.source,
         settings=_settings(use, declared, file, place),
-        needs=declared.needs,
-        optional=declared.optional,
+        needs=[],
+        optional=[],
         min=declared.constants.get("MIN", 0.5) if use.min is None else use.min,
         sample=use.sample,
         timeout=to_timedelta(use.timeout).total_seconds(),
         model=use.model,
         max_chars=use.max_chars if use.model else None,
-        semantic=bool(declared.constants.get("SEMANTIC", _reads_for_meaning(named))),
+        semantic=False,
     )
     trial = try_out(evaluator)
     if trial.failure:
         raise file.error(place, trial.failure)
-    _check_reference(named | set(trial.needs), use, file, place)
+    needs, optional = _needs(declared.parameters or trial.parameters, use, file, place)
+    named = needs | optional
+    if declared.parameters is None and not named:
+        raise file.error(place, f"`{use.use}` names nothing that it needs. Call it from a function that does")
+    if declared.parameters is None and not needs:
+        needs = named & {"outputs"}  # openevals gives everything a default, and would ask a model about nothing
+    _check_reference(named | set(trial.needs), needs | set(trial.needs), use, file, place)
     if unknown := set(trial.needs) - named.intersection(NEEDS):
         raise file.error(place, f"`further_needs` names `{min(unknown)}`, which `evaluate` does not take")
     return msgspec.structs.replace(
         evaluator,
-        needs=sorted({*declared.needs, *trial.needs}),
-        optional=sorted(set(declared.optional) - set(trial.needs)),
+        needs=sorted(needs.union(trial.needs)),
+        optional=sorted(named.difference(needs, trial.needs)),
+        semantic=bool(declared.constants.get("SEMANTIC", _reads_for_meaning(named))),
     )
+
+
+def _needs(parameters: list[Parameter], use: model.Use, file: YamlFile, place: Place) -> tuple[set[str], set[str]]:
+    """The required and the optional ones."""
+    try:
+        needs, optional = map(set, needs_of(use.use, parameters))
+    except ValueError as error:
+        raise file.error([*place, "use"], str(error)) from None
+    named = needs | optional
+    _check_reference(named, needs, use, file, place)
+    if ("llm" in named) != (use.model is not None):
+        cause = "name the model that judges" if "llm" in named else f"`{use.use}` calls no model through `llm`"
+        raise file.error([*place, "model"], cause)
+    return needs, optional
 
 
 def _reads_for_meaning(named: set[str]) -> bool:
@@ -166,15 +187,19 @@ def _reads_for_meaning(named: set[str]) -> bool:
     return "answer" in named and bool(named & {"question", "context", "documents"})
 
 
-def _check_reference(named: set[str], use: model.Use, file: YamlFile, place: Place) -> None:
-    if place[0] != COMPARE and "reference_outputs" in named:
+def _check_reference(named: set[str], required: set[str], use: model.Use, file: YamlFile, place: Place) -> None:
+    # A function that was written for LangSmith or openevals says with a default that it can do without.
+    is_named = split_use(use.use)[0] != use.use
+    wanted = _REFERENCES & (required if is_named else required | (named - {"example"}))
+    if place[0] != COMPARE and wanted:
         raise file.error(
             place,
-            f"`{use.use}` needs a reference (reference_outputs), and live runs have none, so it cannot be a "
-            "check. Use it as `compare`, which runs when the truth arrives.",
+            f"`{use.use}` needs a reference ({min(wanted)}), and live runs have none, so it cannot be a "
+            "check. Use it as `compare`, which runs when the truth arrives."
+            + (" If it never reads `example`, write `example=None`." if "example" in wanted else ""),
         )
-    if place[0] == COMPARE and "reference_outputs" not in named:
-        raise file.error(place, f"`{use.use}` never looks at reference_outputs, so it cannot compare")
+    if place[0] == COMPARE and not named & _REFERENCES:
+        raise file.error(place, f"`{use.use}` never looks at reference_outputs or example, so it cannot compare")
     if place[0] == COMPARE and use.sample != 1:
         raise file.error([*place, "sample"], "every value is compared; only checks are sampled")
 

@@ -10,6 +10,13 @@ from recon_pipeline.core.records import canonical, hash_bytes, parse_json, short
 SNAPSHOT_FORMAT = 1
 COMPLETED = "completed"
 COMPARE = "compare"
+EVALUATE = "evaluate"
+
+
+def split_use(use: str) -> tuple[str, str]:
+    """The file or built-in evaluator, and the name of its function."""
+    file, _, function = use.rpartition(":")
+    return (file, function) if file.endswith(".py") and not use.endswith(".py") else (use, EVALUATE)
 
 
 class Evaluator(msgspec.Struct, frozen=True):
@@ -27,7 +34,7 @@ class Evaluator(msgspec.Struct, frozen=True):
 
     @property
     def is_built_in(self) -> bool:
-        return not self.use.endswith(".py")
+        return not self.use.endswith(".py") and ".py:" not in self.use
 
 
 class Expectation(msgspec.Struct, frozen=True):

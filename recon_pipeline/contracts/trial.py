@@ -1,35 +1,27 @@
 """Loading a contract's evaluators once in a process of their own, before any run is bound to them."""
 
 import os
-import sys
-from collections.abc import Callable
-from functools import cache
 from multiprocessing.connection import Connection
-from types import CodeType, ModuleType
 
 import msgspec
 
-from recon_pipeline.contracts.snapshot import Evaluator
+from recon_pipeline.contracts.evaluator_files import Parameter, definition_of
+from recon_pipeline.contracts.functions import load_module, parameters_in
+from recon_pipeline.contracts.snapshot import EVALUATE, Evaluator, split_use
 from recon_pipeline.core.processes import Child, Ended, serve
-from recon_pipeline.core.records import canonical, hash_bytes, short_hash
+from recon_pipeline.core.records import canonical
 
 LOAD_SECONDS = 120
-_compiled: Callable[..., CodeType] = cache(compile)
 
 
 class Trial(msgspec.Struct):
     failure: str | None = None
     needs: list[str] = []
+    parameters: list[Parameter] = []
+    """Of a function that has no `def`."""
 
 
 _passed: dict[bytes, Trial] = {}
-
-
-def load_module(evaluator: Evaluator) -> ModuleType:
-    module = ModuleType(f"evaluator_{short_hash(hash_bytes(evaluator.source.encode()))}")
-    sys.modules[module.__name__] = module  # dataclasses look their module up
-    exec(_compiled(evaluator.source, evaluator.use, "exec", dont_inherit=True), vars(module))
-    return module
 
 
 def try_out(evaluator: Evaluator) -> Trial:
@@ -52,13 +44,17 @@ def try_out(evaluator: Evaluator) -> Trial:
 
 def _try_here(evaluator: Evaluator) -> Trial:
     try:
-        hooks = vars(load_module(evaluator))
+        module = load_module(evaluator.use, evaluator.source)
     except Exception as error:
         return Trial(f"{evaluator.use} cannot be loaded: {type(error).__name__}: {error}")
+    function = split_use(evaluator.use)[1]
+    hooks = vars(module) if function == EVALUATE else {}
     try:
+        parameters = [] if definition_of(function, evaluator.source) else parameters_in(module, evaluator.use)
         if "validate_settings" in hooks:
             hooks["validate_settings"](**evaluator.settings)
-        return Trial(needs=list(hooks["further_needs"](**evaluator.settings)) if "further_needs" in hooks else [])
+        needs = list(hooks["further_needs"](**evaluator.settings)) if "further_needs" in hooks else []
+        return Trial(None, needs, parameters)
     except Exception as error:
         return Trial(str(error))
 

@@ -33,6 +33,7 @@ class Reason(StrEnum):
     CRASHED = "crashed"
     TIMED_OUT = "timed_out"
     NO_MODEL_REPLY = "no_model_reply"
+    UNUSABLE_REPLY = "unusable_reply"
     WAITS_FOR_MODEL = "waits_for_model"
     NOT_SAMPLED = "not_sampled"
     UNFINISHED = "unfinished"

@@ -6,7 +6,7 @@ from typing import Protocol, Self
 from msgspec.structs import replace
 
 from recon_pipeline.contracts.snapshot import Snapshot
-from recon_pipeline.core.records import Report
+from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.engine.model_client import CAP_REACHED, Deferred, ModelClient
 from recon_pipeline.engine.pool import Pool
 from recon_pipeline.engine.tasks import Assessment, Reply, Task
@@ -24,6 +24,7 @@ class Engine:
         """Without a model, checks that need one come back deferred, with the request that they would make."""
         self.snapshots, self.model = snapshots, model
         self._pool = pool or Pool(snapshots)
+        self._deferrals: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -36,13 +37,17 @@ class Engine:
         results = self._pool.run(tasks)
         unfinished: Sequence[int] = range(len(tasks))
         while self.model and (waiting := {i: r for i in unfinished if (r := results[i]) and _waits(r)}):
-            requests = {
-                score.awaits: tasks[index].run_id
+            awaited = [
+                (score.awaits, tasks[index], name)
                 for index, result in waiting.items()
-                for score in result.scores.values()
+                for name, score in result.scores.items()
                 if score.awaits
-            }
-            answers = self.model.answer(requests)
+            ]
+            answers = self.model.latest_answers(
+                {request: task.run_id for request, task, _ in awaited},
+                again={request for request, task, name in awaited if name in (task.ask_again or ())},
+            )
+            self._deferrals |= {str(answer) for answer in answers.values() if isinstance(answer, Deferred)}
             for index, result in waiting.items():
                 _hand_back(tasks[index], result, answers)
             unfinished = list(waiting)
@@ -55,6 +60,9 @@ class Engine:
         if self.model:
             report.counts["model calls"] = self.model.calls_made
             report.problems += self.model.problems
+            if not report.problems:  # the endpoint works, but not for some requests
+                reasons = sorted(self._deferrals - {CAP_REACHED})
+                report.warnings += [Problem("judge model", f"{why}; some checks are deferred") for why in reasons]
             if self.model.cap_reached:
                 report.notes.append(f"Checks are deferred: {CAP_REACHED} (`judges` in recon.yaml).")
         return report
@@ -70,5 +78,7 @@ def _hand_back(task: Task, result: Assessment, answers: Mapping[str, Reply | Def
         answer = answers[score.awaits.hash] if score.awaits else None
         if isinstance(answer, Reply):
             task.replies.setdefault(name, []).append(answer)
+        elif answer:
+            task.settled[name] = replace(score, reason=str(answer), comment=answer.message, awaits=None)
         else:
-            task.settled[name] = replace(score, reason=str(answer), awaits=None) if answer else score
+            task.settled[name] = score

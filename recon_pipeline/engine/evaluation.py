@@ -1,31 +1,44 @@
 """Calling one evaluator: never without its evidence, and never taking a failure for a score."""
 
-import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
-from decimal import Decimal
-from typing import Any
+from functools import cache
+from inspect import isawaitable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
+from recon_pipeline.contracts.functions import function_in, load_module
 from recon_pipeline.contracts.snapshot import Evaluator
-from recon_pipeline.contracts.trial import LOAD_SECONDS, load_module
-from recon_pipeline.core.records import Json, JsonObject, Reason, is_blank
+from recon_pipeline.contracts.trial import LOAD_SECONDS
+from recon_pipeline.core.records import JsonObject, Reason, is_blank
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.engine.prompts import Llm, NoAnswer, Suspended
+from recon_pipeline.engine.returned import as_comment, as_score
 from recon_pipeline.engine.tasks import Reply, Score, unscored
 
-MAX_COMMENT = 20_000
-_NUMBERS = (float, int, numbers.Real, Decimal)
-_functions: dict[str, Callable[..., Any]] = {}
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+_modules: dict[str, ModuleType] = {}
+_functions: dict[tuple[str, str], Callable[..., Any]] = {}
 
 
 def gather(evaluator: Evaluator, evidence: Evidence, reference: JsonObject | None = None) -> JsonObject:
-    """The arguments that the evaluator would get, but for `llm`."""
+    """The arguments that the evaluator would get, as JSON and but for `llm`."""
     arguments = {}
     for need in evaluator.needs + evaluator.optional:
         if need == "reference_outputs":
             value = reference
         elif need == "answer" and reference is not None:
             value = evidence.answer_to_compare(reference)
+        elif need == "run":
+            value = evidence.trace.root | {"children": evidence.trace.children}
+        elif need == "example":
+            value = reference and {
+                "inputs": evidence.example_inputs,
+                "outputs": reference,
+                "metadata": evidence.metadata,
+            }
         else:
             value = None if need == "llm" else getattr(evidence, need)
         if value is not None:
@@ -49,42 +62,44 @@ def evaluate(
     if evaluator.model and evaluator.max_chars:
         llm = arguments["llm"] = Llm(evaluator.model, evaluator.max_chars, replies)
     try:
-        if evaluator.source not in _functions:
+        if (key := (evaluator.source, evaluator.use)) not in _functions:
             watch(name, evaluator.timeout + min(LOAD_SECONDS, 4 * evaluator.timeout))  # its file may import a model
-            _functions[evaluator.source] = load_module(evaluator).evaluate
+            _functions[key] = _load(evaluator)
         watch(name, evaluator.timeout)
-        score = _as_score(_functions[evaluator.source](**arguments), evaluator.min)
+        returned = _functions[key](**arguments)
+        score = as_score(_awaited(returned) if isawaitable(returned) else returned, name, evaluator.min)
     except Suspended as suspended:
         score = Score(
             "deferred", code=Reason.WAITS_FOR_MODEL, reason="it waits for the model", awaits=suspended.request
         )
     except NoAnswer as why:
-        score = unscored(Reason.NO_MODEL_REPLY, str(why))
+        score = unscored(why.code, why.reason, why.comment and as_comment(why.comment))
     except BaseException as error:
-        score = unscored(Reason.CRASHED, f"crashed: {type(error).__name__}", _as_comment(error))
+        score = unscored(Reason.CRASHED, f"crashed: {type(error).__name__}", as_comment(error))
     if llm:
         score.calls = llm.calls
     return score
 
 
-def _as_comment(value: Any) -> str:
-    text = value if type(value) is str and value.isascii() else str(value).encode(errors="replace").decode()
-    return text if len(text) <= MAX_COMMENT else f"{text[:MAX_COMMENT]}… ({len(text):,} characters in all)"
+def _load(evaluator: Evaluator) -> Callable[..., Any]:
+    if evaluator.source not in _modules:
+        _modules[evaluator.source] = load_module(evaluator.use, evaluator.source)
+    function = function_in(_modules[evaluator.source], evaluator)
+    if not (objects := {"run", "example"}.intersection(evaluator.needs + evaluator.optional)):
+        return function
+    from recon_pipeline.langsmith.evaluator_arguments import as_example, as_run
+
+    makers = {"run": as_run, "example": as_example}
+    return lambda **given: function(**given | {name: makers[name](given[name]) for name in objects & given.keys()})
 
 
-def _as_score(result: Json, minimum: float) -> Score:
-    comment = differs = None
-    if isinstance(result, dict) and "score" in result:
-        if result.get("comment") is not None:
-            comment = _as_comment(result["comment"])
-        if result.get("differs"):
-            differs = [_as_comment(field) for field in result["differs"]]
-        result = result["score"]
-        if result is None:
-            return unscored(Reason.CANNOT_TELL, "the evaluator could not tell", comment)
-    # NumPy's bool is no Python number, and is what `array.any()` gives.
-    if not isinstance(result, _NUMBERS) and type(result).__name__ != "bool":
-        return unscored(Reason.BAD_SCORE, f"returned {type(result).__name__}, which is no score", comment)
-    if not 0 <= (score := float(result)) <= 1:
-        return unscored(Reason.BAD_SCORE, "returned a score outside 0 to 1", f"{score}. {comment or ''}".strip())
-    return Score("scored", score, score >= minimum, None, None, comment, differs)
+@cache
+def _event_loop() -> "AbstractEventLoop":
+    """One for the process: an async client keeps connections that work only in the loop that opened them."""
+    from asyncio import new_event_loop
+
+    return new_event_loop()
+
+
+def _awaited(result: Awaitable[Any]) -> Any:
+    return _event_loop().run_until_complete(result)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,20 +14,26 @@ import msgspec
 
 from recon_pipeline.config.settings import JudgeSettings
 from recon_pipeline.core.records import JsonObject, Problem, parse_json
+from recon_pipeline.engine.attempts import Attempts
+from recon_pipeline.engine.endpoint import Completion, Failure, address, connect, send
+from recon_pipeline.engine.prompts import build_request
 from recon_pipeline.engine.tasks import Reply, Request
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
-RETRIES = 4
-TIMEOUT_SECONDS = 180
-MAX_FAILURES_IN_A_ROW = 3
+FAILURES_BEFORE_A_TEST = 3
+MAX_FAILURES_IN_A_ROW = 50
+"""Even if the model passes its test, which may only show that it is too slow or too limited for real work."""
 CAP_REACHED = "the daily cap on model calls or tokens is reached"
 REPLY_TOKENS = 300
+# Reasoning models refuse `max_tokens`, and their thinking counts towards this.
+REPLY_LIMIT = {"max_completion_tokens": 16_000}
+_OK = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"], "additionalProperties": False}
 
 
 class Call(msgspec.Struct, frozen=True):
-    """A finished exchange. `failure` is final: asking again would be refused again, or paid for again."""
+    """A finished exchange. After a `failure`, only `recon rejudge` asks again."""
 
     request_hash: str
     run_id: str
@@ -82,6 +89,11 @@ def expected_tokens(request: Request) -> int:
 class Deferred(Exception):
     """The call was not made, or failed in a way that may pass. A later job tries again."""
 
+    def __init__(self, reason: str | None, message: str | None = None) -> None:
+        super().__init__(reason)
+        self.message = message
+        """The provider's, which may quote the run."""
+
 
 class ModelClient:
     def __init__(self, limits: JudgeSettings, log: CallLog) -> None:
@@ -89,7 +101,12 @@ class ModelClient:
         self._client: OpenAI | None = None
         self._lock = threading.Lock()
         self._calls = self._tokens = 0
+        self._attempts = Attempts(address(), log.replies)
         self._failures: dict[str, int] = {}
+        self._refuses_limit: set[str] = set()
+        self._testing = threading.Lock()
+        self._worked_at: dict[str, float] = {}
+        self._stopped: dict[str, Deferred] = {}
         self.obstacles: dict[str, str] = {}
         """For each model that is not called any more in this job, why."""
         self.cap_reached = False
@@ -100,6 +117,14 @@ class ModelClient:
         return [
             Problem(f"judge model {model}", f"{why}; its checks are deferred") for model, why in self.obstacles.items()
         ]
+
+    def latest_answers(
+        self, requests: Mapping[Request, str], again: Collection[Request]
+    ) -> dict[str, Reply | Deferred]:
+        """As `answer`, but from this endpoint only, and asking for those in `again` if their reply is unusable."""
+        chosen = self._attempts.choose(requests, again)
+        new = self.answer({one: requests[request] for request, one in chosen.items() if isinstance(one, Request)})
+        return {request.hash: new[one.hash] if isinstance(one, Request) else one for request, one in chosen.items()}
 
     def answer(self, requests: Mapping[Request, str]) -> dict[str, Reply | Deferred]:
         """`requests` maps each to the id of a run that needs it. The result is by request hash."""
@@ -129,109 +154,72 @@ class ModelClient:
 
     def _try(self, request: Request, run_id: str) -> Reply | Deferred:
         body = parse_json(request.body)
-        expected = expected_tokens(request)
+        model, expected = body["model"], expected_tokens(request)
         with self._lock:
             if not os.environ.get("OPENAI_API_KEY") and not os.environ.get("OPENAI_BASE_URL"):
-                self.obstacles[body["model"]] = "OPENAI_API_KEY is not set"
-            if body["model"] in self.obstacles:
-                return Deferred(self.obstacles[body["model"]])
+                self._stop(model, Failure("OPENAI_API_KEY is not set"))
+            if model in self._stopped:
+                return self._stopped[model]
             if not self._reserve(request):
                 return Deferred(CAP_REACHED)
-            client = self._client = self._client or _connect()
-        try:
-            call = self._call(client, request, body, run_id)
-        except Deferred as deferred:
-            with self._lock:
-                self._calls, self._tokens = self._calls - 1, self._tokens - expected
-                self._failures[body["model"]] = self._failures.get(body["model"], 0) + 1
-                if self._failures[body["model"]] >= MAX_FAILURES_IN_A_ROW:
-                    self.obstacles.setdefault(body["model"], str(deferred))
-            return deferred
-        self._log.keep(call)
+            client = self._client = self._client or connect()
+        started = self._log.now()
+        sent, got = self._send(client, body)
+        if isinstance(got, Failure):
+            if not self._is_final(client, model, got):
+                with self._lock:
+                    self._calls, self._tokens = self._calls - 1, self._tokens - expected
+                return Deferred(got.reason, got.message)
+            got = Completion(got.message, got.reason)
+        tokens = got.input_tokens, got.output_tokens
+        self._log.keep(call := Call(request.hash, run_id, started, sent, got.text, got.failure, got.model, *tokens))
         with self._lock:
-            self._tokens += call.input_tokens + call.output_tokens - expected
-            self._failures[body["model"]] = 0
+            self._tokens += sum(tokens) - expected
+            self._failures[model] = 0
             self.calls_made += 1
         return call.reply()
 
-    def _call(self, client: "OpenAI", request: Request, body: JsonObject, run_id: str) -> Call:
-        import openai
+    def _send(self, client: "OpenAI", body: JsonObject) -> tuple[JsonObject, Completion | Failure]:
+        """What was sent last, and what came of it. Some servers do not know the limit, or have no room for it."""
+        if body["model"] not in self._refuses_limit:
+            got = send(client, body | REPLY_LIMIT)
+            if isinstance(got, Completion) or got.is_about_the_prompt or got.status not in (400, 422):
+                return body | REPLY_LIMIT, got
+        if isinstance(got := send(client, body), Completion):
+            self._refuses_limit.add(body["model"])
+        return body, got
 
-        started = self._log.now()
-        try:
-            raw = client.chat.completions.with_raw_response.create(**body).content
-        except openai.APIStatusError as error:
-            if why := _why_this_request_cannot_work(error.status_code, error.message):
-                return Call(request.hash, run_id, started, body, _without_key(error.message), why, None, 0, 0)
-            why = f"the endpoint answered {error.status_code}{_HINTS.get(error.status_code, '')}"
-            if error.status_code in (401, 403, 404):
-                self.obstacles[body["model"]] = why
-            raise Deferred(why) from None
-        except openai.APIConnectionError as error:
-            why = (
-                "the endpoint timed out" if isinstance(error, openai.APITimeoutError) else "the endpoint is unreachable"
-            )
-            if not isinstance(error, openai.APITimeoutError):
-                self.obstacles[body["model"]] = f"{why} ({client.base_url.host})"
-            raise Deferred(why) from None
-        try:
-            completion = msgspec.json.decode(raw, type=_Completion)
-            choice, usage = completion.choices[0], completion.usage or _Usage()
-        except (msgspec.DecodeError, IndexError):
-            raise Deferred("the endpoint's answer is not a chat completion") from None
-        text = choice.message.content or choice.message.refusal
-        failure = "the model refused" if choice.message.refusal else _STOPPED.get(choice.finish_reason or "")
-        tokens = (
-            usage.prompt_tokens or estimate_tokens(request),
-            usage.completion_tokens or len(text or "") // 4,
-        )
-        return Call(request.hash, run_id, started, body, text, failure, completion.model, *tokens)
+    def _is_final(self, client: "OpenAI", model: str, failure: Failure) -> bool:
+        """Whether the fault lies with this request alone. Where it lies with the endpoint, the model is stopped."""
+        if failure.is_about_the_prompt:
+            return True
+        if failure.status in (200, 400, 403, 422) and not failure.is_about_the_set_up:
+            return self._works(client, model)
+        with self._lock:
+            in_a_row = self._failures[model] = self._failures.get(model, 0) + 1
+        if failure.is_passing and in_a_row < FAILURES_BEFORE_A_TEST:
+            return False
+        if failure.status is None or in_a_row >= MAX_FAILURES_IN_A_ROW:
+            self._stop(model, Failure(failure.reason))
+        else:
+            self._works(client, model)
+        return False
 
+    def _works(self, client: "OpenAI", model: str) -> bool:
+        """Whether the model answers a request with no run in it. If not, the message about that is safe to show."""
+        failed_at = time.monotonic()
+        with self._testing:
+            # An earlier success shows nothing: credit can run out in the middle of a job.
+            if model not in self._stopped and self._worked_at.get(model, 0) < failed_at:
+                asked_at, test = time.monotonic(), build_request(model, "Say ok.", {"text": "ok"}, _OK)
+                if isinstance(got := self._send(client, parse_json(test.body))[1], Failure):
+                    self._stop(model, got)
+                else:
+                    self._worked_at[model] = asked_at
+            return model not in self._stopped
 
-_HINTS = {
-    400: " (does the model support structured replies?)",
-    401: " (check OPENAI_API_KEY)",
-    404: " (check the model's name and OPENAI_BASE_URL)",
-}
-_STOPPED = {"length": "the model's reply was cut off", "content_filter": "the model's content filter refused"}
-
-
-def _why_this_request_cannot_work(status: int, message: str) -> str | None:
-    """Any other refusal may be the endpoint's configuration, which a user can fix, so it is not final."""
-    said = message.lower().replace("_", " ")
-    if status == 413 or (status in (400, 422) and any(sign in said for sign in ("context ", "too long"))):
-        return "the evidence is too long for the model; lower max_chars"
-    return _STOPPED["content_filter"] if status == 400 and "content filter" in said else None
-
-
-def _without_key(text: str) -> str:
-    key = os.environ.get("OPENAI_API_KEY", "")
-    return text.replace(key, "[key]") if len(key) >= 8 else text
-
-
-def _connect() -> "OpenAI":
-    from openai import OpenAI
-
-    # The SDK backs off on 429 and 5xx, and obeys Retry-After. A local server may need no key.
-    return OpenAI(api_key=os.environ.get("OPENAI_API_KEY") or "none", max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
-
-
-class _Message(msgspec.Struct):
-    content: str | None = None
-    refusal: str | None = None
-
-
-class _Choice(msgspec.Struct):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Usage(msgspec.Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
-class _Completion(msgspec.Struct):
-    choices: list[_Choice]
-    model: str | None = None
-    usage: _Usage | None = None
+    def _stop(self, model: str, failure: Failure) -> None:
+        """The failure must not be of a run's request if it has a message, which goes into the job's report."""
+        self._stopped.setdefault(model, Deferred(failure.reason, failure.message))
+        said = f': "{" ".join(failure.message.split())}"' if failure.message else ""
+        self.obstacles.setdefault(model, failure.reason + said)

@@ -7,10 +7,12 @@ touch the network, and the budget, the cache and the record of calls are in one 
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
-from recon_pipeline.core.records import Json, JsonObject, canonical, digest, hash_bytes, parse_json
+from recon_pipeline.core.records import Json, JsonObject, Reason, canonical, digest, hash_bytes, parse_json
+from recon_pipeline.core.thinking import without_thinking
 from recon_pipeline.engine.tasks import Reply, Request
 
 MAX_CALLS = 50
@@ -23,6 +25,9 @@ class Suspended(BaseException):
 
 class NoAnswer(BaseException):
     """Not an Exception, so that an evaluator's `except` cannot turn it into a score."""
+
+    def __init__(self, reason: str, code: Reason = Reason.UNUSABLE_REPLY, comment: str | None = None) -> None:
+        self.reason, self.code, self.comment = reason, code, comment
 
 
 def _render(value: Json) -> str:
@@ -62,24 +67,32 @@ class Llm:
         self.calls: list[str] = []
 
     def __call__(self, instructions: str, data: JsonObject, schema: JsonObject) -> Json:
-        from jsonschema_rs import validator_for
-
         if len(instructions) + sum(len(_render(value)) for value in data.values()) > self.max_chars:
-            raise NoAnswer(f"the evidence is longer than max_chars ({self.max_chars:,})")
+            raise NoAnswer(f"the evidence is longer than max_chars ({self.max_chars:,})", Reason.NO_MODEL_REPLY)
         if len(self.calls) == MAX_CALLS:
-            raise NoAnswer(f"it needs more than {MAX_CALLS} model calls")
+            raise NoAnswer(f"it needs more than {MAX_CALLS} model calls", Reason.NO_MODEL_REPLY)
         if len(self.calls) == len(self._replies):
             raise Suspended(build_request(self._model, instructions, data, schema))
         reply = self._replies[len(self.calls)]
         self.calls.append(reply.request_hash)
-        if reply.failure:
-            raise NoAnswer(reply.failure)
-        text = (reply.text or "").strip()
-        fenced = re.fullmatch(r"```(?:json)?(.*)```", text, re.DOTALL)
-        try:
-            answer = parse_json(fenced[1] if fenced else text)
-        except (msgspec.DecodeError, RecursionError):
-            raise NoAnswer("the model's reply is not JSON") from None
-        if not validator_for(parse_json(canonical(schema)), offline=True).is_valid(answer):
-            raise NoAnswer("the model's reply does not fit the schema")
-        return answer
+        return read_reply(reply, schema)
+
+
+def read_reply(reply: Reply, schema: JsonObject) -> Json:
+    from jsonschema_rs import validator_for
+
+    if reply.failure:
+        raise NoAnswer(reply.failure, comment=reply.text)
+    answer = _json_in(reply.text or "")
+    if not validator_for(parse_json(canonical(schema)), offline=True).is_valid(answer):
+        raise NoAnswer("the model's reply does not fit the schema")
+    return answer
+
+
+def _json_in(text: str) -> Json:
+    # As it stands first, since a reason may quote a `</think>` from the run.
+    for said in (text.strip(), without_thinking(text).strip()):
+        fenced = re.fullmatch(r"```(?:json)?(.*)```", said, re.DOTALL)
+        with suppress(msgspec.DecodeError, RecursionError):
+            return parse_json(fenced[1] if fenced else said)
+    raise NoAnswer("the model's reply is not JSON" if said else "the model's reply is empty")

@@ -11,7 +11,7 @@ Verdict = Literal["pass", "fail", "unscored"]
 
 
 class Request(msgspec.Struct, frozen=True):
-    """A call to a judge model, as the JSON body that is sent."""
+    """A call to a judge model, as a JSON body."""
 
     body: bytes
     hash: str
@@ -38,7 +38,7 @@ class Reply(msgspec.Struct, frozen=True):
     request_hash: str
     text: str | None
     failure: str | None = None
-    """Why the text is not to be used."""
+    """Why the text is not to be used. Where the endpoint refused, the text is its message."""
 
 
 class Judged(msgspec.Struct, array_like=True, gc=False):
@@ -65,6 +65,8 @@ class Task(msgspec.Struct, array_like=True, gc=False):
     judged: Judged | None = None
     settled: dict[str, Score] | None = None
     replies: dict[str, list[Reply]] | None = None
+    ask_again: list[str] | None = None
+    """The checks for which a stored reply that cannot be used is asked for again."""
 
 
 class Assessment(msgspec.Struct, array_like=True, gc=False):

@@ -14,6 +14,7 @@ from recon_pipeline.core.overlap import tune_for_bulk_work
 from recon_pipeline.core.processes import serve
 from recon_pipeline.engine.assessment import assess
 from recon_pipeline.engine.tasks import Assessment, Work
+from recon_pipeline.langsmith.tracing import TRACING_OFF
 
 PROGRESS = struct.Struct("qd256p")
 """The position of the current task, the seconds that its current step may take, and that step's evaluator."""
@@ -43,5 +44,7 @@ def _work(channel: Connection, shared: int) -> None:
 
 
 if __name__ == "__main__":
+    # A traced evaluator would upload each run unmasked, and into the project that recon reads.
+    os.environ.update(TRACING_OFF)
     tune_for_bulk_work()
     serve(_work)

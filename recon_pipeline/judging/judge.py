@@ -9,7 +9,6 @@ from recon_pipeline.core.errors import suggest
 from recon_pipeline.core.overlap import overlapped
 from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.engine.engine import Engine
-from recon_pipeline.engine.judged_runs import current_tasks
 from recon_pipeline.engine.recording import Judgements
 from recon_pipeline.engine.tasks import Assessment, Task
 from recon_pipeline.judging.binding import (
@@ -20,6 +19,7 @@ from recon_pipeline.judging.binding import (
     runs_to_rejudge,
     swept_through,
 )
+from recon_pipeline.judging.retries import retry_tasks
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.traces import Chunk, in_chunks, load_traces
 
@@ -64,11 +64,17 @@ def _sweep(ledger: Ledger, engine: Engine, history: History) -> int:
 def _rejudge(ledger: Ledger, engine: Engine, contract: str, contract_hash: str) -> int:
     with ledger.read() as reader:
         due = in_chunks(reader, runs_to_rejudge(reader, contract, contract_hash))
-    return _judge(ledger, engine, contract, due, lambda _: [contract_hash])
+    checks = list(engine.snapshots[contract_hash].terms.checks)
+    return _judge(ledger, engine, contract, due, lambda _: [contract_hash], ask_again=checks)
 
 
 def _judge(
-    ledger: Ledger, engine: Engine, contract: str, chunks: list[Chunk], candidates: Callable[[int], list[str]]
+    ledger: Ledger,
+    engine: Engine,
+    contract: str,
+    chunks: list[Chunk],
+    candidates: Callable[[int], list[str]],
+    ask_again: list[str] | None = None,
 ) -> int:
     def load(chunk: Chunk) -> tuple[pa.Table, list[Task]]:
         runs = chunk.runs
@@ -77,9 +83,10 @@ def _judge(
         with ledger.read() as reader:
             traces = load_traces(reader, trace_ids, chunk.batches)
             deferred = runs["run_id"].filter(runs["keeps_answer"]).to_pylist()
-            retries = current_tasks(reader, contract, deferred) if deferred else {}
+            retries = retry_tasks(reader, engine.snapshots, contract, deferred) if deferred else {}
         tasks = [
-            retries.get(run_id) or Task(run_id, traces[trace_id], [bound] if bound else candidates(start), bool(bound))
+            retries.get(run_id)
+            or Task(run_id, traces[trace_id], [bound] if bound else candidates(start), bool(bound), ask_again=ask_again)
             for run_id, trace_id, bound, start in zip(run_ids, trace_ids, bound_to, starts, strict=True)
             if trace_id in traces
         ]

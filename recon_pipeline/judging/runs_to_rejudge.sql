@@ -1,12 +1,13 @@
 -- Runs on other snapshots, and those on this one for which an evaluator may work now where it did not.
--- Inputs: contract, contract_hash, retried (reason codes)
+-- Inputs: contract, contract_hash, retried (reason codes, besides a model's reply that could not be used)
 
-WITH failed_checks AS (
-    SELECT run_id, batch FROM scores WHERE contract = $contract AND list_contains($retried, code_of(code, reason))
+WITH retried AS (SELECT unnest(list_append($retried, 'unusable_reply'))),
+failed_checks AS (
+    SELECT run_id, batch FROM scores WHERE contract = $contract AND code_of(code, reason) IN (FROM retried)
 ),
 failed_comparisons AS (
     SELECT run_id, judgement AS batch FROM comparisons
-    WHERE contract = $contract AND list_contains($retried, code_of(code, reason))
+    WHERE contract = $contract AND code_of(code, reason) IN (FROM retried)
 ),
 bound AS (
     SELECT *, (run_id, batch) IN (FROM failed_comparisons) AS compares_again

@@ -103,7 +103,7 @@ def test_a_bad_contract_is_refused_with_place_and_cause(bench, text, message):
     ("source", "message"),
     [
         ("def evaluate(answer, reference_outputs=None): ...", "needs a reference"),
-        ("def evaluate(answer, *, reference_outputs=None): ...", "goes before"),
+        ("def evaluate(answer, *, reference_outputs=None): ...", "needs a reference"),
         ("def evaluate(**everything): ...", "must name each thing"),
         ("def evaluate(anwser): ...", "Did you mean `answer`"),
         ("def judge(answer): ...", "has no `def evaluate"),

@@ -50,23 +50,34 @@ def test_explain_shows_the_exact_prompt_reply_model_and_tokens(bench, model):
     assert all(text in shown for text in ("We open at nine.", reply, "m-2026-01-01", "100 tokens in", closing_line))
 
 
-@pytest.mark.parametrize(
-    ("answer", "finish_reason", "reason"),
-    [
-        ("Probably fine, 1.", "stop", "not JSON"),
-        ({"unexpected": 1}, "stop", "does not fit the schema"),
-        ("{}", "length", "cut off"),
-        ((400, "This model's maximum context length is 8 tokens"), "stop", "too long for the model"),
-    ],
-)
-def test_a_reply_that_cannot_be_used_is_unscored_and_not_paid_for_again(
-    bench, model, five, answer, finish_reason, reason
-):
-    model.answer, model.finish_reason = lambda _: answer, finish_reason
+def test_a_reply_that_cannot_be_used_costs_one_score_and_only_rejudge_asks_again(bench, model, five):
+    faults = {
+        "a": ("Probably fine, 1.", "the model's reply is not JSON"),
+        "b": ({"unexpected": 1}, "the model's reply does not fit the schema"),
+        "c": ("", "the model's reply is empty"),
+        "d": ((400, "Flagged: answer d", "invalid_prompt"), "the model's content filter refused"),
+    }
+    model.answer = lambda request: next(
+        (fault for name, (fault, _) in faults.items() if f"answer {name}\n" in request["messages"][1]["content"]),
+        agreeable(request),
+    )
+    assert "Flagged" not in str(bench.run())
+    scores = bench.scores("polite", *"abcde")
+    assert [score["reason"] for score in scores] == [*(reason for _, reason in faults.values()), None]
+    assert scores[3]["comment"] == "Flagged: answer d"
+    bench.runs(trace("twin", {"answer": "answer a"}, inputs={"question": "question a"}))
     bench.run()
-    bench.run(rejudge=["app"])
-    assert reason in bench.scores("polite", "a")[0]["reason"] and bench.states("a") == ["MISSING_EVIDENCE"]
     assert len(model.requests) == 5
+
+    model.answer = agreeable
+    bench.settings(judges={"daily_calls": 7})
+    bench.run(rejudge=["app"])
+    bench.settings()
+    bench.run()  # takes up what the cap left over
+    assert (bench.states(*"abcde", "twin"), len(model.requests)) == (["PASS"] * 6, 9)
+    story = json.loads(bench.recon("explain", run_id("a"), "--json").stdout)["runs"][0]["judgements"]
+    replies = [[call["text"] for score in one["scores"] for call in score["calls"]] for one in (story[0], story[-1])]
+    assert replies == [["Probably fine, 1."], ['{"reason": "fine", "verdict": "pass"}']]
 
 
 def test_long_evidence_is_split_or_left_unscored_and_never_cut(bench, model):
@@ -131,6 +142,20 @@ def test_a_failing_endpoint_defers_checks_until_it_is_fixed(bench, model, five, 
     assert bench.states(*"abcde") == ["PASS"] * 5
 
 
+@pytest.mark.slow
+def test_own_evaluators_are_not_run_again_while_another_check_waits(bench, model, tmp_path):
+    noting = f"open({str(tmp_path / 'calls')!r}, 'a').write('x')"
+    bench.write("evaluators/ours.py", f"def paid(outputs):\n    return dict(score={noting}, comment='ok')")
+    bench.contract(RUBRIC | {"checks": RUBRIC["checks"] | {"paid": "evaluators/ours.py:paid"}})
+    bench.settings(judges={"daily_calls": 0})
+    bench.runs(trace("a"))
+    bench.run()
+    bench.settings()
+    bench.run()
+    assert (bench.states("a"), bench.scores("paid", "a")[0]["comment"]) == (["PASS"], "ok")
+    assert (tmp_path / "calls").read_text() == "x"
+
+
 def test_without_a_key_checks_are_deferred_and_nothing_is_called(bench, five):
     assert "OPENAI_API_KEY is not set" in str(bench.run(problems=True).problems[0])
     assert bench.states("a") == ["PENDING"]
@@ -159,7 +184,7 @@ def test_a_kill_repeats_only_the_calls_in_flight(bench, model):
     assert (bench.states(*"abcdefghi"), len(model.requests)) == (["PASS"] * 9, 9 + 2)
 
 
-def test_a_value_that_waits_for_the_model_is_pending_even_after_its_window(bench, model):
+def test_a_value_that_waits_for_the_model_is_pending_even_after_its_window_and_rejudge_asks_again(bench, model):
     bench.settings(sources={"books": VALUES}, judges={"daily_calls": 0})
     bench.contract(expecting("books", compare={"use": "llm_correctness", "model": "m"}))
     bench.runs(trace("a", age=20))
@@ -167,7 +192,11 @@ def test_a_value_that_waits_for_the_model_is_pending_even_after_its_window(bench
     bench.run()
     assert bench.states("a") == ["PENDING"]
     bench.settings(sources={"books": VALUES})
+    model.answer = lambda _: ""
     bench.run()
+    assert bench.states("a") == ["MISSING_EVIDENCE"]
+    model.answer = agreeable
+    bench.run(rejudge=["app"])
     assert bench.states("a") == ["CONFIRMED"]
 
 
