@@ -53,7 +53,7 @@ def evaluate(
     replies: Sequence[Reply],
     watch: Callable[[str, float], None],
 ) -> Score:
-    if missing := [need for need in evaluator.needs if need != "llm" and is_blank(arguments.get(need))]:
+    if missing := [need for need in evaluator.needs if need != "llm" and _is_missing(need, evaluator, arguments)]:
         return unscored(Reason.NO_INPUT, f"no {' or '.join(missing)}")
     arguments = arguments | evaluator.settings
     if not evaluator.is_built_in:
@@ -79,6 +79,13 @@ def evaluate(
     if llm:
         score.calls = llm.calls
     return score
+
+
+def _is_missing(need: str, evaluator: Evaluator, arguments: JsonObject) -> bool:
+    if need == "answer" and arguments.get(need) == []:
+        # It can be the right answer and have the right form, but has no meaning to judge.
+        return evaluator.semantic and arguments.keys().isdisjoint(("reference_outputs", "example"))
+    return is_blank(arguments.get(need))
 
 
 def _load(evaluator: Evaluator) -> Callable[..., Any]:

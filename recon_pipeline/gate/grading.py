@@ -52,7 +52,7 @@ class MemoryCallLog:
 
 
 def needs_children(terms: Terms) -> bool:
-    return any(FROM_CHILDREN.intersection((*one.needs, *one.optional)) for one in terms.evaluators)
+    return any({"run", *FROM_CHILDREN}.intersection((*one.needs, *one.optional)) for one in terms.evaluators)
 
 
 def grade(

@@ -53,8 +53,8 @@ def mask_case(case: Case, mask: Mask, compare: Evaluator, source: JsonObject | N
     if example == case.example and not altered_answer and children == attempt.children:
         return masked
     compared = {*compare.needs, *compare.optional}
-    lacks_context = children != attempt.children and not compared.isdisjoint(FROM_CHILDREN)
-    lacks_inputs = example != case.example and not compared.isdisjoint({"question", *_FROM_THE_RUN})
+    lacks_context = children != attempt.children and not compared.isdisjoint({"run", *FROM_CHILDREN})
+    lacks_inputs = example != case.example and not compared.isdisjoint({"question", "run", "example", *_FROM_THE_RUN})
     altered_answer = altered_answer or lacks_context or lacks_inputs
     masking = Masking(altered_example=example != case.example, altered_answer=altered_answer, keys=keys)
     if source is not None and not lacks_context:

@@ -24,7 +24,7 @@ def compare_values(ledger: Ledger, engine: Engine, chunks: list[Chunk]) -> int:
             tasks = bound_tasks(reader, chunk.runs, chunk.batches)
         outcomes = chunk.runs["outcome"].to_pylist()
         return chunk.runs, [
-            replace(task, reference=reference_in(outcome)) if task and outcome else None
+            replace(task, reference=reference_in(outcome), ask_again=[COMPARE]) if task and outcome else None
             for task, outcome in zip(tasks, outcomes, strict=True)
         ]
 

@@ -42,7 +42,7 @@ class Replay:
 
 
 def replay(ledger: Ledger) -> Replay:
-    """Nothing is recorded, and no model is called."""
+    """Nothing is recorded, and no call goes through `llm`."""
     with ledger.read() as reader:
         snapshots, chunks = load_snapshots(reader), in_chunks(reader, reader.arrow(_JUDGED))
         found = Replay(libraries=_other_versions(reader, installed_versions(snapshots.values())))

@@ -13,7 +13,7 @@ DOCUMENTS = [
 ]
 
 
-@pytest.mark.parametrize("answer", [None, "", " \n", {}, [], ["", [None]]])
+@pytest.mark.parametrize("answer", [None, "", " \n", {}, ["", [None]]])
 def test_no_answer_is_not_completed(answer):
     assert completed.evaluate(answer)["score"] == 0
 

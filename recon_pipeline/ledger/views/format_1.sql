@@ -2,6 +2,7 @@
 
 CREATE MACRO code_of(code, reason) AS coalesce(code, CASE
     WHEN starts_with(reason, 'crashed') THEN 'crashed'
+    WHEN starts_with(reason, 'the model') OR starts_with(reason, 'the evidence is too long') THEN 'unusable_reply'
     WHEN reason = 'timed out' THEN 'timed_out'
     WHEN reason = 'the run has not finished' THEN 'unfinished'
 END);
