@@ -197,13 +197,13 @@ def test_states_of_pauses_unknown_shapes_and_empty_lists(bench):
     bench.set_up(expecting("gold"), gold={"key": "id", "observed_at": "at", "value": "truth"})
     bench.contract({"runs": {"name": "App"}}, "misspelt")
     paused = state(assistant(None, tool_calls=[CALL]), __interrupt__=[{"value": "May I?"}])
-    outputs = {"paused": paused, "unknown": {"a": assistant(A), "b": assistant(A)}, "empty": {"output": []}}
+    outputs = {"paused": paused, "odd": {"a": assistant(A), "b": assistant(A)}, "no items": {"output": []}}
     bench.runs(*(trace(name, value, inputs=ASKED) for name, value in outputs.items()))
     rows = ",".join(f'{{"id": "{name}", "at": "{ago(1)}", "truth": {{"answer": []}}}}' for name in outputs)
     bench.write("inbox/gold/truth.json", f"[{rows}]")
     [warning] = bench.run().warnings
     assert bench.states(*outputs) == ["PENDING", "PENDING", "CONFIRMED"]
-    assert "`map.answer`" in bench.row("unknown")["reason"]
+    assert "`map.answer`" in bench.row("odd")["reason"]
     assert str(warning) == "misspelt: `runs` selects none of the 3 runs, whose commonest names are `app`"
     assert warning.cause in " ".join(bench.recon("status").stdout.split())
 
