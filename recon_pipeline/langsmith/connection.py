@@ -1,4 +1,4 @@
-"""Where LangSmith is, and the one way of calling it: bounded retries, short errors and no log noise."""
+"""Where LangSmith is, and the one way of calling it: paced, with bounded retries, short errors and no log noise."""
 
 import logging
 import os
@@ -7,12 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import JsonObject
+from recon_pipeline.langsmith import pacing
 from recon_pipeline.langsmith.failures import (
     TIMED_OUT,
     Denied,
@@ -37,8 +39,9 @@ CONNECT_SECONDS = 3
 READ_SECONDS = 60
 PAUSES = (0.0, 0.1, 0.4, 1.0, 2.0)
 MAX_RETRY_AFTER = 30
-RATE_LIMIT_FACTOR = 4
-"""Stretches the pauses past LangSmith's ten-second rate window when a 429 names no wait."""
+LONGEST_RATE_LIMIT_PAUSE = 15
+RATE_LIMIT_PATIENCE = 135
+"""Seconds: over two of LangSmith's windows. A 429 that outlasts them is an hourly or monthly quota."""
 
 _calling: ContextVar[bool] = ContextVar("calling_langsmith", default=False)
 # The SDK logs failures with their tracebacks and payloads. Only our own calls are silenced, so that
@@ -62,6 +65,7 @@ class Connection:
         self._api_key = api_key
         self._workspace_id = workspace_id
         self._pauses = pauses
+        self._pacer = pacing.pacer_of(self.endpoint, api_key)
         self._lock = threading.Lock()
         self._clients: tuple[Client, Langsmith] | None = None
 
@@ -93,6 +97,7 @@ class Connection:
     def call(self, action: str, attempt: Callable[[], T]) -> T:
         """Runs `attempt` until it works or is hopeless, so it must be safe to run after a lost reply."""
         failures: list[Diagnosis] = []
+        limited: list[float] = []
         while True:
             token = _calling.set(True)
             try:
@@ -102,18 +107,27 @@ class Connection:
                     raise
             finally:
                 _calling.reset(token)
+            if diagnosis.status == 429:
+                if not _wait_out(diagnosis, limited):
+                    break
+                continue
             if (pause := self._pause(diagnosis, len(failures))) is None:
                 break
             failures.append(diagnosis)
             time.sleep(pause)
-        if diagnosis.transient:
-            # A 500 may be about this very item, which a rate limit on the last attempt must not hide.
+        if diagnosis.transient and diagnosis.status != 429:
+            # A 500 may be about this very item, which another failure on the last attempt must not hide.
             diagnosis = next((failure for failure in failures if failure.status == 500), diagnosis)
         # Raised out here so that the SDK's exception, payload and all, is not chained to ours.
         raise diagnosis.kind(self.message(action, diagnosis.cause), diagnosis.status)
 
     def message(self, action: str, cause: str) -> str:
         return f"LangSmith at {self.endpoint}: cannot {action}: {cause}."
+
+    def too_old(self, action: str, needed: str) -> Unavailable:
+        """For a 404 about something that is known to be there."""
+        cause = f"the server lacks the route for it, and recon needs LangSmith {needed} or later"
+        return Unavailable(self.message(action, cause))
 
     def _pause(self, diagnosis: Diagnosis, retries: int) -> float | None:
         if not diagnosis.transient or retries == len(self._pauses):
@@ -122,7 +136,7 @@ class Connection:
             return None
         if diagnosis.retry_after is not None:
             return diagnosis.retry_after if diagnosis.retry_after <= MAX_RETRY_AFTER else None
-        return self._pauses[retries] * (RATE_LIMIT_FACTOR if diagnosis.status == 429 else 1)
+        return self._pauses[retries]
 
     def _open(self) -> "tuple[Client, Langsmith]":
         with self._lock:
@@ -138,6 +152,9 @@ class Connection:
     def _generated_client(self) -> "Langsmith":
         from langsmith import DefaultHttpxClient, Langsmith, Timeout
 
+        def pace(request: Any) -> None:
+            self._pacer.wait_for_turn(request.method, request.url.path)
+
         return Langsmith(
             base_url=self.endpoint,
             api_key=self._api_key,
@@ -145,7 +162,7 @@ class Connection:
             max_retries=0,
             timeout=Timeout(READ_SECONDS, connect=CONNECT_SECONDS),
             # A redirect would carry the key elsewhere, and turn a write into a read that succeeds.
-            http_client=DefaultHttpxClient(follow_redirects=False),
+            http_client=DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [pace]}),
         )
 
     def _server_info(self, api: "Langsmith") -> JsonObject:
@@ -159,13 +176,22 @@ class Connection:
 
     def _handwritten_client(self, info: JsonObject) -> "Client":
         from langsmith import Client
+        from requests import Response, Session
         from urllib3 import Retry
+
+        pacer = self._pacer
+
+        class PacedSession(Session):
+            def send(self, request: Any, **options: Any) -> Response:
+                pacer.wait_for_turn(request.method, urlsplit(request.url).path)
+                return super().send(request, **options)
 
         return Client(
             api_url=f"{self.endpoint}/api/v1",
             api_key=self._api_key,
             workspace_id=self._workspace_id or "",
             info=info,
+            session=PacedSession(),
             retry_config=Retry(total=0, raise_on_status=False),
             timeout_ms=(CONNECT_SECONDS * 1000, READ_SECONDS * 1000),
             # Batching hides failed writes, and sampling drops feedback.
@@ -173,6 +199,16 @@ class Connection:
             tracing_sampling_rate=1.0,
             tracing_mode="langsmith",
         )
+
+
+def _wait_out(diagnosis: Diagnosis, waited: list[float]) -> bool:
+    """Waits before another attempt after a 429, and adds that to `waited`. False if it is hopeless."""
+    pause = max(diagnosis.retry_after or 0, min(2 ** len(waited) / 4, LONGEST_RATE_LIMIT_PAUSE))
+    if sum(waited) + pause > RATE_LIMIT_PATIENCE:
+        return False
+    waited.append(pause)
+    pacing.clock.wait_until(pacing.clock.now() + pause)
+    return True
 
 
 def _setting(name: str) -> str | None:

@@ -68,6 +68,9 @@ def diagnose(error: Exception) -> Diagnosis | None:
         return Diagnosis(Unavailable, _network_cause(error), transient=True)
     if isinstance(error, ValueError | TypeError | KeyError):
         return Diagnosis(Unavailable, "the reply is not in the form that LangSmith uses")
+    if isinstance(error, OSError):
+        # Some of the SDK's methods let the errors of `requests` through as they are.
+        return Diagnosis(Unavailable, _network_cause(error), transient=True)
     return None
 
 
@@ -79,6 +82,8 @@ def _diagnose_response(response: Any) -> Diagnosis:
             return Diagnosis(Denied, "the key spans workspaces, so set LANGSMITH_WORKSPACE_ID", status)
         return Diagnosis(Denied, f"{cause}; check LANGSMITH_API_KEY, its workspace and its region", status)
     if status in (408, 425, 429) or status >= 500:
+        if status == 429:
+            cause += "; the key's rate limit or the workspace's quota is spent"
         seconds = response.headers.get("Retry-After", "")
         return Diagnosis(Unavailable, cause, status, True, float(seconds) if seconds.isdecimal() else None)
     kind = {404: NotFound, 409: Taken}.get(status, Refused) if status >= 400 else Unavailable

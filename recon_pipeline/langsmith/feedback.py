@@ -3,17 +3,29 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import NamedTuple
 from uuid import uuid4
+
+import msgspec
 
 from recon_pipeline.core.records import Json, JsonObject
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.failures import LangSmithFailure, NotFound, Refused, Taken, may_be_one_item
-from recon_pipeline.langsmith.paging import IDS_PER_URL, batches, offset_rows
+from recon_pipeline.langsmith.paging import IDS_PER_URL, OFFSET_PAGE, batches, offset_page, offset_rows
 from recon_pipeline.langsmith.values import as_utc, as_uuid
 
 LARGEST_SCORE = 99999.9999
 MAX_KEY = 180
+MAX_UNREADABLE = 10
+"""So many rows in a row that cannot be read are an outage, not bad rows."""
+
+
+class Period(NamedTuple):
+    """None leaves that end open."""
+
+    since: datetime | None
+    until: datetime | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +49,8 @@ class StoredFeedback:
     id: str
     run_id: str | None
     """None for feedback on a whole project or thread."""
+    trace_id: str | None
+    thread_id: str | None
     key: str
     score: float | None
     value: Json
@@ -48,6 +62,10 @@ class StoredFeedback:
     source_metadata: JsonObject
     created_at: datetime
     modified_at: datetime
+
+    def says(self, feedback: Feedback) -> bool:
+        score = None if feedback.score is None else round(feedback.score, 4)
+        return (self.score, self.value, self.comment) == (score, feedback.value, feedback.comment)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,23 +113,65 @@ def put_feedback(connection: Connection, feedback: Feedback, *, exists: bool, ex
         connection.call(action, update)
 
 
+def list_created(
+    connection: Connection, project_id: str, keys: Collection[str], period: Period
+) -> tuple[list[StoredFeedback], list[str]]:
+    """A project's feedback of a period, and for each row that breaks the server, why it was skipped."""
+    # Whether the server's bounds are inclusive is not documented.
+    edge = timedelta(milliseconds=1)
+    query = {
+        "key": sorted(keys),
+        "session": project_id,
+        "min_created_at": period.since and as_utc(period.since - edge).isoformat(),
+        "max_created_at": period.until and as_utc(period.until + edge).isoformat(),
+    }
+    rows: dict[str, StoredFeedback] = {}
+    skipped: list[str] = []
+    offset = singly_until = failures_in_a_row = 0
+    while True:
+        limit = 1 if offset < singly_until else OFFSET_PAGE
+        try:
+            page = offset_page(connection, "read feedback", "/feedback", query, _read, offset, limit)
+        except LangSmithFailure as failure:
+            failures_in_a_row += 1
+            if not may_be_one_item(failure) or failures_in_a_row > MAX_UNREADABLE:
+                raise
+            if limit > 1:
+                singly_until = offset + limit
+                continue
+            skipped.append(str(failure))
+        else:
+            failures_in_a_row = 0
+            rows.update(page)
+            if len(page) < limit:
+                return list(rows.values()), skipped
+        offset += limit
+
+
+def find_feedback(connection: Connection, feedback_id: str) -> StoredFeedback | None:
+    def fetch() -> StoredFeedback:
+        response = connection.client.request_with_retries("GET", f"/feedback/{feedback_id}")
+        return _read(msgspec.convert(response.json(), JsonObject))
+
+    try:
+        return connection.call("read feedback", fetch)
+    except NotFound:
+        return None
+
+
 def list_feedback(
     connection: Connection,
     *,
-    run_ids: Collection[str] | None = None,
+    run_ids: Collection[str],
     project_id: str | None = None,
     keys: Collection[str] | None = None,
 ) -> FeedbackListing:
-    """Feedback on some runs, or in a whole project. Only the first can skip a run that breaks the server."""
-    if (run_ids is None) == (project_id is None):
-        raise TypeError("Pass either run_ids or project_id.")
+    """Feedback on some runs. A run that breaks the server costs only itself."""
     listing = FeedbackListing()
     # To the server, an empty filter means everything.
     if keys is not None and not keys:
         return listing
     query = {"key": keys and sorted(keys), "session": project_id}
-    if run_ids is None:
-        return FeedbackListing(_rows(connection, query))
     wanted = sorted({run_id for given in run_ids if (run_id := as_uuid(given))})
     for batch in batches(wanted, IDS_PER_URL):
         _collect(connection, query, batch, listing)
@@ -142,6 +202,8 @@ def _read(row: JsonObject) -> StoredFeedback:
     return StoredFeedback(
         id=row["id"],
         run_id=row.get("run_id"),
+        trace_id=row.get("trace_id"),
+        thread_id=row.get("feedback_thread_id"),
         key=row["key"],
         score=None if row.get("score") is None else float(row["score"]),
         value=row.get("value"),

@@ -57,16 +57,29 @@ def offset_rows(
     connection: Connection, action: str, path: str, query: JsonObject, read: Callable[[JsonObject], T]
 ) -> list[T]:
     """Every row, once, even if rows added meanwhile push one onto a second page."""
-
-    def fetch(offset: int) -> list[tuple[str, T]]:
-        params = query | {"limit": OFFSET_PAGE, "offset": offset}
-        response = connection.client.request_with_retries("GET", path, params=params)
-        return [(row["id"], read(row)) for row in msgspec.convert(response.json(), list[JsonObject])]
-
     rows: dict[str, T] = {}
     for offset in count(step=OFFSET_PAGE):
-        page = connection.call(action, partial(fetch, offset))
+        page = offset_page(connection, action, path, query, read, offset)
         rows.update(page)
         if len(page) < OFFSET_PAGE:
             break
     return list(rows.values())
+
+
+def offset_page(
+    connection: Connection,
+    action: str,
+    path: str,
+    query: JsonObject,
+    read: Callable[[JsonObject], T],
+    offset: int,
+    limit: int = OFFSET_PAGE,
+) -> list[tuple[str, T]]:
+    """Rows with their ids."""
+
+    def fetch() -> list[tuple[str, T]]:
+        params = query | {"limit": limit, "offset": offset}
+        response = connection.client.request_with_retries("GET", path, params=params)
+        return [(row["id"], read(row)) for row in msgspec.convert(response.json(), list[JsonObject])]
+
+    return connection.call(action, fetch)

@@ -8,7 +8,7 @@ from typing import Any
 
 from recon_pipeline.core.records import JsonObject
 from recon_pipeline.langsmith.connection import Connection
-from recon_pipeline.langsmith.failures import LangSmithFailure, Refused, Taken, Unavailable, may_be_one_item
+from recon_pipeline.langsmith.failures import LangSmithFailure, NotFound, Refused, Taken, Unavailable, may_be_one_item
 from recon_pipeline.langsmith.paging import batches, cursor_pages, offset_rows
 from recon_pipeline.langsmith.values import as_utc, as_uuid
 
@@ -66,6 +66,9 @@ def queued_runs(connection: Connection, queue_id: str) -> set[str]:
     # Read in the order in which items move, so that one finished meanwhile is not missed.
     try:
         waiting = _section(connection, queue_id, "open")
+    except NotFound:
+        connection.call("read the queue", lambda: connection.client.read_annotation_queue(queue_id))
+        raise connection.too_old("read the queue", "0.16.14") from None
     except Refused:
         # Older servers do not know `open`.
         waiting = _section(connection, queue_id, "needs_my_review")

@@ -1,6 +1,6 @@
 """Projects, and their traces through the v2 query API."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,8 +10,8 @@ from typing import Any, Self, TypeVar
 from recon_pipeline.core.records import JsonObject
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.langsmith.connection import Connection
-from recon_pipeline.langsmith.failures import Denied, NotFound
-from recon_pipeline.langsmith.paging import cursor_pages
+from recon_pipeline.langsmith.failures import Denied, NotFound, Refused
+from recon_pipeline.langsmith.paging import batches, cursor_pages
 from recon_pipeline.langsmith.values import as_utc, as_uuid
 
 T = TypeVar("T")
@@ -20,13 +20,17 @@ SELECTS = (
     *("ID", "NAME", "RUN_TYPE", "STATUS", "START_TIME", "END_TIME", "ERROR", "INPUTS", "OUTPUTS", "EXTRA"),
     *("METADATA", "TAGS", "TRACE_ID", "PROJECT_ID", "PARENT_RUN_IDS", "DOTTED_ORDER", "THREAD_ID"),
 )
+LINKS = ("ID", "TRACE_ID", "PARENT_RUN_IDS", "START_TIME")
 CHILD_TYPES = ("RETRIEVER", "TOOL")
+CHILD_FILTERS: tuple[JsonObject, ...] = (*({"run_type": run_type} for run_type in CHILD_TYPES), {"has_error": True})
+"""Agents may leave the error that ended a run, or a pause, on a child of any type and not on the root."""
 BASE_RETENTION = timedelta(days=14)
 PAGE_SIZE = 250
+ID_PAGE_SIZE = 1000
 WIDEST_WINDOW = timedelta(days=400)
 """A day short of the server's limit, which leaves room for the margins."""
 MARGIN = timedelta(minutes=1)
-"""How far outside its root a child may start: clocks differ, and some work outlives its caller."""
+"""How far outside its root a child is looked for at once, as clocks differ. `child_starts` finds later ones."""
 INGESTION_DELAY = timedelta(days=1)
 """A younger run that LangSmith does not show may be late rather than gone."""
 LONG_TRACE = timedelta(minutes=10)
@@ -44,22 +48,25 @@ class Project:
 class _Run:
     raw: JsonObject
     trace_id: str
-    run_type: str
     start: datetime
     end: datetime | None
 
     @classmethod
     def read(cls, raw: JsonObject) -> Self:
-        end = as_utc(raw["end_time"]) if raw.get("end_time") else None
-        return cls(raw, raw["trace_id"], raw["run_type"], as_utc(raw["start_time"]), end)
+        """Needs only what the query itself goes by. A run with another flaw is rejected later, and alone."""
+        end = None
+        with suppress(ValueError, AttributeError):
+            end = as_utc(raw.get("end_time") or "")
+        return cls(raw, _trace_id(raw), as_utc(raw["start_time"]), end)
+
+    @property
+    def is_evidence(self) -> bool:
+        is_error = self.raw.get("error") or self.raw.get("status") == "ERROR"
+        return bool(is_error or self.raw.get("run_type") in CHILD_TYPES)
 
     @property
     def is_brief(self) -> bool:
         return self.end is not None and self.end - self.start <= LONG_TRACE
-
-    @property
-    def last_activity(self) -> datetime:
-        return min(max(self.end or utc_now(), self.start), self.start + WIDEST_WINDOW)
 
 
 def find_project(connection: Connection, name: str) -> Project:
@@ -80,8 +87,8 @@ def fetch_window(
 ) -> Iterator[list[JsonObject]]:
     """The traces whose root started at or after `since` and before `until`, newest first.
 
-    A page holds whole traces: retriever and tool runs, then their roots. Roots are read before their
-    children, so a root that finishes during the pull never comes back finished with children missing.
+    A page holds whole traces: retrievers, tools and children with an error, then their roots. Roots are read
+    first, so a root that finishes during the pull never comes back finished with children missing.
     """
     while since < until:
         start = max(since, until - WIDEST_WINDOW)
@@ -102,10 +109,25 @@ def fetch_traces(
             yield [run.raw for run in (*_children_by_trace(connection, project_id, roots), *roots)]
 
 
+def fetch_runs(connection: Connection, project_id: str, started: Mapping[str, datetime]) -> Iterator[list[JsonObject]]:
+    for ids, since, until in _id_batches(started):
+        for runs in _runs(connection, project_id, since, until, ids=ids):
+            yield [run.raw for run in runs]
+
+
+def traces_of(connection: Connection, project_id: str, run_ids: Collection[str]) -> dict[str, str]:
+    """The trace of each run that is there, for runs whose start is not known."""
+    until, traces = utc_now() + MARGIN, {}
+    for ids in batches(sorted(filter(as_uuid, run_ids)), PAGE_SIZE):
+        for page in _runs(connection, project_id, until - WIDEST_WINDOW, until, LINKS, ids=ids):
+            traces |= {run.raw["id"]: run.trace_id for run in page}
+    return traces
+
+
 def existing_runs(connection: Connection, project_id: str, started: Mapping[str, datetime]) -> set[str]:
     present: set[str] = set()
     for ids, since, until in _id_batches(started):
-        for page in _query(connection, project_id, since, until, lambda run: run["id"], ids=ids):
+        for page in _query(connection, project_id, since, until, lambda run: run["id"], ids=ids, page_size=PAGE_SIZE):
             present.update(page)
     return {run_id for run_id in started if as_uuid(run_id) in present}
 
@@ -128,12 +150,20 @@ def locate_runs(connection: Connection, runs: Sequence[JsonObject], now: datetim
 
 def root_starts(connection: Connection, project_id: str, since: datetime, until: datetime) -> dict[str, datetime]:
     """When each root of a window started, by id: a cheap way to find those that came in late."""
+    pages = _runs(connection, project_id, since, min(until, since + WIDEST_WINDOW), LINKS, is_root=True)
+    return {run.raw["id"]: run.start for page in pages for run in page}
 
-    def read(raw: JsonObject) -> tuple[str, datetime]:
-        return raw["id"], as_utc(raw["start_time"])
 
-    pages = _query(connection, project_id, since, until, read, is_root=True, selects=["ID", "START_TIME"])
-    return {run_id: start for page in pages for run_id, start in page}
+def child_starts(connection: Connection, project_id: str, since: datetime, until: datetime) -> list[JsonObject]:
+    """The wanted children that started in a window, whenever their root did."""
+    return [
+        {"run_id": run.raw["id"], "trace_id": run.trace_id, "started_at": run.start}
+        for run in _children(connection, project_id, since, until, LINKS)
+    ]
+
+
+def _trace_id(raw: JsonObject) -> str:
+    return str(raw.get("trace_id") or (raw.get("parent_run_ids") or [raw["id"]])[0])
 
 
 def _id_batches(started: Mapping[str, datetime]) -> Iterator[tuple[list[str], datetime, datetime]]:
@@ -152,29 +182,41 @@ def _children_by_time(connection: Connection, project_id: str, roots: Sequence[_
         return []
     traces = {root.trace_id for root in roots}
     since = min(root.start for root in roots) - MARGIN
-    until = max(root.last_activity for root in roots) + MARGIN
-    return [
-        child
-        for run_type in CHILD_TYPES
-        for page in _runs(connection, project_id, since, until, is_root=False, run_type=run_type)
-        for child in page
-        if child.trace_id in traces
-    ]
+    until = max(max(root.start, root.end or root.start) for root in roots) + MARGIN
+    return [child for child in _children(connection, project_id, since, until) if child.trace_id in traces]
 
 
 def _children_by_trace(connection: Connection, project_id: str, roots: Sequence[_Run]) -> list[_Run]:
     children: list[_Run] = []
     for root in roots:
-        since, until = root.start - MARGIN, root.last_activity + MARGIN
-        for page in _runs(connection, project_id, since, until, is_root=False, trace_id=root.trace_id):
-            children += [child for child in page if child.run_type in CHILD_TYPES]
+        until = min(max(utc_now(), root.end or root.start, root.start), root.start + WIDEST_WINDOW) + MARGIN
+        for page in _runs(connection, project_id, root.start - MARGIN, until, is_root=False, trace_id=root.trace_id):
+            children += [child for child in page if child.is_evidence]
     return children
 
 
+def _children(
+    connection: Connection, project_id: str, since: datetime, until: datetime, selects: Sequence[str] = SELECTS
+) -> Iterator[_Run]:
+    seen: set[str] = set()
+    for wanted in CHILD_FILTERS:
+        for page in _runs(connection, project_id, since, until, selects, is_root=False, **wanted):
+            yield from (child for child in page if child.raw["id"] not in seen)
+            seen.update(child.raw["id"] for child in page)
+
+
 def _runs(
-    connection: Connection, project_id: str, since: datetime, until: datetime, **filters: Any
+    connection: Connection,
+    project_id: str,
+    since: datetime,
+    until: datetime,
+    selects: Sequence[str] = SELECTS,
+    **filters: Any,
 ) -> Iterator[list[_Run]]:
-    return _query(connection, project_id, since, until, _Run.read, selects=list(SELECTS), **filters)
+    page_size = ID_PAGE_SIZE if selects == LINKS else PAGE_SIZE
+    return _query(
+        connection, project_id, since, until, _Run.read, selects=list(selects), page_size=page_size, **filters
+    )
 
 
 def _query(
@@ -190,7 +232,13 @@ def _query(
         project_ids=[project_id],
         min_start_time=as_utc(since),
         max_start_time=as_utc(until),
-        page_size=PAGE_SIZE,
         **arguments,
     )
-    return cursor_pages(connection, "read runs", request, read)
+    try:
+        yield from cursor_pages(connection, "read runs", request, read)
+    except (NotFound, Refused) as failure:
+        if failure.status not in (404, 405):
+            raise
+        # This raises if it is the project that is missing.
+        connection.call("read runs", lambda: connection.client.read_project(project_id=project_id))
+        raise connection.too_old("read runs", "0.16") from None

@@ -33,6 +33,9 @@ def _record(ledger: Ledger, name: str, source: FeedbackSource, settings_hash: st
     """What changed is recorded as one more file, holding all the feedback that each changed run now has."""
     report = Report(warnings=read.warnings)
     if not read.by_run:
+        if read.listings:
+            with ledger.write("feedback_listings") as batch:
+                read.record(batch)
         return report
     now, records = ledger.clock(), []
     for run_id, rows in read.by_run.items():

@@ -10,17 +10,22 @@ from dataclasses import dataclass, field
 from recon_pipeline.config.settings import LangSmithSettings
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import Problem, Report
+from recon_pipeline.langsmith import pacing
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.failures import NotFound, Refused, Unavailable
 from recon_pipeline.langsmith.feedback import Feedback, list_feedback, put_feedback
 from recon_pipeline.langsmith.feedback_keys import OURS
 from recon_pipeline.langsmith.outbox import EXPIRED, WRITTEN, Delivery, enqueue, record_deliveries
 from recon_pipeline.langsmith.runs import locate_runs
-from recon_pipeline.ledger import Ledger, Row, sql_file
+from recon_pipeline.ledger import Ledger, Row, Table, sql_file
 
 log = logging.getLogger(__name__)
 
-MAX_IN_A_JOB = 50_000
+MAX_IN_A_JOB = 100_000
+MAX_SECONDS = 30 * 60
+"""Of sending, so that an hourly job ends before the next is due."""
+MOST_PENDING = 1_000
+"""With more runs than this waiting for truth, a run gets no state row until it has settled."""
 CHUNK = 1_000
 THREADS = 8
 OUTAGE_AFTER = 16
@@ -32,32 +37,37 @@ def write_feedback(ledger: Ledger, settings: LangSmithSettings, masked: Collecti
     """A check's comment may quote the run, so none is sent for the `masked` contracts."""
     report = Report()
     with ledger.exclusively("outbox"):
-        items = _waiting_items(ledger, settings.projects, masked)
+        items, waiting = _waiting_items(ledger, settings.projects, masked)
+        deadline, tried = pacing.clock.now() + MAX_SECONDS, 0
         try:
-            for start in range(0, len(items), CHUNK):
-                chunk = items[start : start + CHUNK]
+            while tried < len(items) and pacing.clock.now() < deadline:
+                chunk = items[tried : tried + CHUNK]
                 with Connection.from_environment() as connection:
                     sender = _Sender(ledger, connection, settings.extend_retention)
                     try:
                         sender.send(chunk)
                     finally:
                         report.counts["written"] += record_deliveries(ledger, chunk, sender.results)
+                tried += len(chunk)
                 if len(items) > CHUNK:
-                    log.info("Feedback: %s of %s sent", f"{start + len(chunk):,}", f"{len(items):,}")
+                    log.info("Feedback: %s of %s sent", f"{tried:,}", f"{waiting:,}")
+            if tried < waiting:
+                cause = f"{waiting - tried:,} rows are more than one job may send, and wait for the next"
+                report.warnings.append(Problem("writing feedback", cause))
         except ReconError as error:
             report.problems.append(Problem("writing feedback", str(error)))
     return report
 
 
-def _waiting_items(ledger: Ledger, projects: list[str], masked: Collection[str]) -> list[Row]:
+def _waiting_items(ledger: Ledger, projects: list[str], masked: Collection[str]) -> tuple[list[Row], int]:
+    """Those that this job may send, in their order, and how many there are in all."""
     with ledger.write("deliveries") as batch:
-        batch.execute(sql_file(__package__, "wanted_feedback"), projects=projects, masked=list(masked))
+        batch.execute(
+            sql_file(__package__, "wanted_feedback"), projects=projects, masked=list(masked), most_pending=MOST_PENDING
+        )
         enqueue(batch, "FROM wanted_feedback")
-        # What has failed before goes last, and then what expires soonest goes first.
         items = batch.rows(
-            f"""SELECT w.* RENAME (reason AS explanation), d.status, d.reason
-            FROM wanted_feedback w JOIN current_deliveries d USING (channel, item_id) WHERE d.status = 'waiting'
-            ORDER BY d.reason IS NOT NULL, started_at, w.run_id, w.place LIMIT {MAX_IN_A_JOB}"""
+            sql_file(__package__, "waiting_feedback"), wanted=Table("wanted_feedback"), most=MAX_IN_A_JOB
         )
         checks = [item for item in items if item["check"]]
         details = batch.content("judgement", (i["content_hash"] for i in checks), (i["judgement"] for i in checks))
@@ -65,7 +75,7 @@ def _waiting_items(ledger: Ledger, projects: list[str], masked: Collection[str])
         item["explanation"] = (
             details.get(item["content_hash"], {}).get("comments", {}).get(item["check"], item["explanation"])
         )
-    return items
+    return items, items[0]["waiting"] if items else 0
 
 
 @dataclass
@@ -74,34 +84,37 @@ class _Sender:
     connection: Connection
     extend_retention: bool
     results: dict[str, Delivery] = field(default_factory=dict)
-    _failures_in_a_row: int = 0
+    _failing_runs: set[str] = field(default_factory=set)
+    """Since the last row that was written."""
+    _is_stopped: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def send(self, items: list[Row]) -> None:
-        by_run: dict[str, list[Row]] = defaultdict(list)
-        for item in items:
-            by_run[item["run_id"]].append(item)
         present, gone = locate_runs(self.connection, items, self.ledger.clock())
         for item in items:
             if item["run_id"] not in present:
                 self.results[str(item["item_id"])] = EXPIRED if item["run_id"] in gone else NOT_SHOWN
         # An earlier job may have died after writing. Creating such a row again could wipe a person's correction.
         listing = list_feedback(self.connection, run_ids=present, keys={item["place"] for item in items})
-        written = {row.id for row in listing.rows}
-        written |= {str(item["item_id"]) for run_id in listing.unreadable for item in by_run[run_id]}
+        stored = {row.id: row for row in listing.rows}
+        written = stored.keys() | {str(item["item_id"]) for item in items if item["run_id"] in listing.unreadable}
+        turns: dict[tuple[int, str], list[Row]] = defaultdict(list)
+        for item in items:
+            if (row := stored.get(str(item["item_id"]))) and row.says(_feedback(item)):
+                self.results[row.id] = WRITTEN
+            elif item["run_id"] in present:
+                turns[item["urgency"], item["run_id"]].append(item)
         threads = ThreadPoolExecutor(THREADS)
         try:
-            list(
-                threads.map(
-                    lambda run_id: self._send_run(by_run[run_id], written),
-                    (r for r in by_run if r in present),
-                )
-            )
+            list(threads.map(lambda own: self._send_run(own, written), turns.values()))
         finally:
+            self._is_stopped = True
             threads.shutdown(cancel_futures=True)
 
     def _send_run(self, items: list[Row], written: set[str]) -> None:
         for item in items:
+            if self._is_stopped:
+                return
             item_id = str(item["item_id"])
             try:
                 put_feedback(
@@ -113,15 +126,19 @@ class _Sender:
             except Refused as failure:
                 self.results[item_id] = Delivery("refused", str(failure))
             except (NotFound, Unavailable) as failure:
+                if failure.status == 429:
+                    # A spent quota is no fault of this row, which keeps its place.
+                    self._is_stopped = True
+                    raise
                 self.results[item_id] = Delivery("waiting", str(failure))
                 with self._lock:
-                    self._failures_in_a_row += 1
-                    if self._failures_in_a_row >= OUTAGE_AFTER:
+                    self._failing_runs.add(item["run_id"])
+                    if len(self._failing_runs) >= OUTAGE_AFTER:
                         raise
                 return
             else:
                 self.results[item_id] = WRITTEN
-                self._failures_in_a_row = 0
+                self._failing_runs.clear()
 
 
 def _feedback(item: Row) -> Feedback:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import pyarrow as pa
+
 from recon_pipeline.config.settings import LangSmithSettings
 from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.core.errors import ReconError
@@ -12,7 +14,16 @@ from recon_pipeline.core.records import JsonObject, Problem, Report, Span
 from recon_pipeline.formats.traces.spans import pulled_spans
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.failures import NotFound
-from recon_pipeline.langsmith.runs import BASE_RETENTION, Project, fetch_traces, fetch_window, find_project, root_starts
+from recon_pipeline.langsmith.runs import (
+    BASE_RETENTION,
+    Project,
+    child_starts,
+    fetch_runs,
+    fetch_traces,
+    fetch_window,
+    find_project,
+    root_starts,
+)
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.clock import TOLERANCE
 from recon_pipeline.ledger.spans import record_spans
@@ -23,6 +34,8 @@ WINDOW = timedelta(hours=12)
 OVERLAP = timedelta(hours=1)
 """Read again whole, for children and ends that arrive after their root."""
 LATE_ROOTS = timedelta(days=3)
+LATE_CHILDREN = timedelta(days=3)
+"""How far past its end a backfill looks for children. The regular pull meets them as it goes on."""
 UNFINISHED_FOR = timedelta(days=7)
 MAX_REVISITS = 500
 
@@ -94,6 +107,8 @@ class _Pull:
         for since, until in _windows(start, end):
             if (since, until) not in done:
                 self._pull_window(since, until, end)
+                if until == end:
+                    self._pull_late_children(end, min(end + LATE_CHILDREN, self.ledger.clock()))
                 self._note_pulled(since, until, backfill=True)
 
     def _warn_of_expiry(self, reached: datetime, now: datetime) -> None:
@@ -104,6 +119,7 @@ class _Pull:
 
     def _pull_window(self, since: datetime, until: datetime, end: datetime) -> int:
         new_runs = self._record(fetch_window(self.connection, self.project.id, since, until))
+        self._pull_late_children(since, until)
         if new_runs and until < end:
             log.info(
                 "%s: %s runs pulled, up to %s",
@@ -112,6 +128,19 @@ class _Pull:
                 f"{until:%Y-%m-%d %H:%M}",
             )
         return new_runs
+
+    def _pull_late_children(self, since: datetime, until: datetime) -> None:
+        """Work that outlives its caller starts at any time after its root, so it is found by its own start."""
+        if since >= until or not (children := child_starts(self.connection, self.project.id, since, until)):
+            return
+        with self.ledger.read() as reader:
+            lacking = reader.pairs(
+                """SELECT run_id, started_at FROM $children
+                SEMI JOIN (FROM spans WHERE is_root) USING (trace_id) ANTI JOIN erasures USING (trace_id)
+                ANTI JOIN (FROM spans WHERE finished) USING (run_id)""",
+                children=pa.Table.from_pylist(children),
+            )
+        self._record(fetch_runs(self.connection, self.project.id, lacking))
 
     def _note_pulled(self, since: datetime, until: datetime, *, backfill: bool) -> None:
         row = {"project": self.project.name, "project_id": self.project.id, "since": since, "until": until}

@@ -8,12 +8,13 @@ import pytest
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.langsmith import connection as module
 from recon_pipeline.langsmith.connection import Connection
-from recon_pipeline.langsmith.datasets import find_dataset
+from recon_pipeline.langsmith.datasets import erase_examples, find_dataset
 from recon_pipeline.langsmith.failures import Denied, NotFound, Refused, Taken, Unavailable
 from recon_pipeline.langsmith.feedback import Feedback, put_feedback
+from recon_pipeline.langsmith.queues import ensure_queue, queued_runs
 from recon_pipeline.langsmith.runs import existing_runs, find_project
 
-from ..langsmith_standin import Reply
+from ..langsmith_standin import DROP, Reply
 from .traffic import START, roots, uid
 
 
@@ -97,7 +98,7 @@ def test_a_wrong_key_and_a_missing_workspace_are_told_apart(langsmith, connectio
         (404, NotFound, 1),
         (409, Taken, 1),
         (422, Refused, 1),
-        (429, Unavailable, 6),
+        (429, Unavailable, 14),
         (500, Unavailable, 6),
         (503, Unavailable, 6),
     ],
@@ -108,14 +109,14 @@ def test_statuses_are_sorted_and_retries_are_bounded(langsmith, waits, use, stat
     with Connection.from_environment() as connection, pytest.raises(kind, match=f"HTTP {status}") as raised:
         use(connection)
     assert langsmith.url in str(raised.value)
-    assert len(langsmith.requests) == 1 + attempts
+    assert sum("/sessions" not in request.path for request in langsmith.requests) == 1 + attempts
 
 
-def test_a_short_retry_after_is_obeyed_and_a_long_one_gives_up(langsmith, connection, waits):
+def test_a_short_retry_after_is_obeyed_and_a_long_one_gives_up(langsmith, connection):
     langsmith.interrupt("/datasets", *(Reply(429, {}, {"Retry-After": wait}) for wait in ("7", "3600")))
     with pytest.raises(Unavailable, match="429"):
         find_dataset(connection, "golden")
-    assert waits == [7]
+    assert langsmith.clock.skipped == pytest.approx(7, abs=0.1)
 
 
 @both_clients
@@ -126,6 +127,23 @@ def test_a_server_that_goes_away_is_reported_after_short_waits(langsmith, waits,
         with pytest.raises(Unavailable, match="refused"):
             use(connection)
     assert 0 < sum(waits) < 5
+
+
+def test_a_dropped_connection_during_an_erasure_is_retried_and_then_a_message(langsmith, connection):
+    langsmith.interrupt("examples/delete", *[DROP] * 10)
+    with pytest.raises(Unavailable, match="cannot erase examples: no reply"):
+        erase_examples(connection, [uid(0)])
+    erase_examples(connection, [uid(0)])
+
+
+def test_a_server_that_is_too_old_is_told_from_a_missing_project(langsmith, connection):
+    langsmith.switches.before_v2 = True
+    with pytest.raises(Unavailable, match=r"needs LangSmith 0\.16 or later"):
+        existing_runs(connection, langsmith.add_runs("bot", []), {uid(0): START})
+    with pytest.raises(NotFound):
+        through_generated_client(connection)
+    with pytest.raises(Unavailable, match=r"needs LangSmith 0\.16\.14 or later"):
+        queued_runs(connection, ensure_queue(connection, "queue", "", []))
 
 
 def test_a_silent_server_is_tried_only_twice(monkeypatch, waits):

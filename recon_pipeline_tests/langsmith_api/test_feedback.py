@@ -5,7 +5,14 @@ from datetime import UTC
 import pytest
 
 from recon_pipeline.langsmith.failures import NotFound, Refused, Unavailable
-from recon_pipeline.langsmith.feedback import Feedback, FeedbackListing, list_feedback, put_feedback
+from recon_pipeline.langsmith.feedback import (
+    Feedback,
+    FeedbackListing,
+    Period,
+    list_created,
+    list_feedback,
+    put_feedback,
+)
 
 from ..langsmith_standin import DROP
 from .traffic import START, either, roots, uid
@@ -95,13 +102,13 @@ def test_listing_pages_and_filters_under_chaos(langsmith, connection, state):
     langsmith.add_runs("other", [roots(121)[-1]])
     langsmith.give_feedback(uid(120), "a")
     langsmith.chaos(0.3, seed=3)
-    for scope in ({"run_ids": [uid(n) for n in range(120)]}, {"project_id": state.project_id}):
-        rows = list_feedback(connection, keys=["a", "b", "c"], **scope).rows
+    by_run = list_feedback(connection, keys="abc", run_ids=[uid(n) for n in range(120)]).rows
+    for rows in (by_run, list_created(connection, state.project_id, "abc", Period(None, None))[0]):
         assert sorted(row.id for row in rows) == sorted(ids["a"] | ids["b"] | ids["c"])
 
 
 def test_an_empty_filter_asks_for_nothing(langsmith, connection, state):
-    for scope in ({"run_ids": []}, {"run_ids": ["row-1"]}, {"project_id": state.project_id, "keys": []}):
+    for scope in ({"run_ids": []}, {"run_ids": ["row-1"]}, {"run_ids": [uid(0)], "keys": []}):
         assert list_feedback(connection, **scope) == FeedbackListing()
     assert langsmith.requests == []
 

@@ -83,6 +83,24 @@ def test_long_and_unfinished_traces_keep_their_late_children(langsmith, connecti
     assert sorted(pulled) == sorted(run["name"] for run in runs)
 
 
+@pytest.mark.parametrize("lasting", [timedelta(seconds=2), DAY], ids=["brief", "long"])
+def test_a_child_with_an_error_comes_once_and_whole_whatever_its_type(langsmith, connection, lasting):
+    parent, failed = root("a", lasting=lasting), {"error": "boom", "extra": {"metadata": {"triggered": True}}}
+    children = [child(parent, kind) | failed for kind in ("chain", "llm", "tool")]
+    project_id = langsmith.add_runs("bot", [parent, *children, child(parent, "prompt")])
+    [[*pulled, _]] = fetch_window(connection, project_id, START, START + DAY)
+    assert sorted(names([pulled])) == ["a/chain", "a/llm", "a/tool"]
+    for run in pulled:
+        assert (run["error"], run["metadata"], run["parent_run_ids"]) == ("boom", {"triggered": True}, [parent["id"]])
+
+
+@pytest.mark.parametrize("flaw", [{}, {"run_type": None, "trace_id": None}, {"end_time": "soon"}], ids=str)
+def test_one_flawed_run_fails_no_window(langsmith, connection, flaw):
+    runs = [{"id": uid(1), "name": "flawed", "start_time": START.isoformat()} | flaw]
+    langsmith.interrupt("runs/query", Reply(200, {"items": runs}))
+    assert names(fetch_window(connection, langsmith.add_runs("bot", []), START, START + DAY)) == ["flawed"]
+
+
 def test_every_page_holds_whole_traces_under_chaos(langsmith, connection, empty_pages):
     parents = roots(600)
     project_id = langsmith.add_runs("bot", parents + [child(parent, "tool") for parent in parents])
@@ -156,5 +174,5 @@ def test_real_traces_arrive_whole(langsmith, connection, folder):
     assert {run["id"]: (run["inputs"], run["outputs"]) for page in pages for run in page} == {
         run["id"]: (run["inputs"], run["outputs"])
         for run in runs
-        if not run["parent_run_id"] or run["run_type"] in ("tool", "retriever")
+        if not run["parent_run_id"] or run.get("error") or run["run_type"] in ("tool", "retriever")
     }

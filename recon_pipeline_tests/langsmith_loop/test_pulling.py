@@ -2,6 +2,8 @@ from datetime import timedelta
 
 import pytest
 
+from recon_pipeline.defs.steps import production_runs
+
 from ..workbench import LABELS, NOW, ago, expecting, run_id, trace
 from .projects import connect, delete_feedback, serve
 
@@ -56,6 +58,24 @@ def test_late_roots_late_children_and_late_ends_are_all_found(bench, langsmith):
         "PASS",
         "MISSING_EVIDENCE",
     ]
+
+
+def test_a_child_that_starts_long_after_its_root_ended_is_pulled(bench, langsmith):
+    def outlived(name, age, child_age):
+        root, child = trace(name, context=["x"], age=age)
+        return [root, child | {"start_time": ago(child_age), "end_time": ago(child_age)}]
+
+    def pulled(**window):
+        production_runs(bench.job(**window))
+        return {row["trace_id"] for row in bench.query("FROM spans WHERE NOT is_root")}
+
+    connect(bench, GROUNDED, look_back="1d")
+    root, child = outlived("next job", 0.9, 0.001)
+    serve(langsmith, outlived("same job", 0.9, 0.1), outlived("backfill", 2.1, 0.2), [root])
+    assert pulled() == {run_id("same job")}
+    serve(langsmith, [child])
+    assert pulled() == {run_id("same job"), run_id("next job")}
+    assert run_id("backfill") in pulled(since=NOW - timedelta(days=2.2), until=NOW - timedelta(days=2))
 
 
 def test_a_pull_that_breaks_off_keeps_what_it_got_and_resumes_there(bench, langsmith):
@@ -153,7 +173,7 @@ class TestFeedbackAsASource:
         for name in "ab":
             langsmith.give_feedback(run_id(name), "user_score", score=1)
         langsmith.broken[run_id("a")] = status
-        assert run_id("a") in str(bench.run().warnings[0])
+        assert "1 of its rows cannot be read" in str(bench.run().warnings[0])
         assert bench.states("a", "b") == ["PENDING", "CONFIRMED"]
 
 

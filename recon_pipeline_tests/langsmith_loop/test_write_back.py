@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from recon_pipeline.defs.steps import langsmith_feedback
+from recon_pipeline.publishing import feedback as write_back
+
 from ..workbench import LABELS, VALUES, ago, expecting, run_id, trace
 from .projects import connect, feedback, said, serve
 
@@ -56,6 +59,31 @@ def test_truth_updates_the_state_in_place_and_never_a_judges_score(bench, langsm
     writes = langsmith.writes
     bench.run()
     assert langsmith.writes == writes
+
+
+def test_a_busy_project_sends_truth_first_and_no_state_that_would_be_overwritten(bench, langsmith, monkeypatch):
+    for name, value in {"MOST_PENDING": 0, "MAX_IN_A_JOB": 2}.items():
+        monkeypatch.setattr(write_back, name, value)
+    connect(bench, expecting("qa"), {"qa": LABELS}, write=["feedback"], look_back="1d")
+    serve(langsmith, trace("waits", age=0.4), trace("known", age=0.3))
+    bench.rows("qa/1.csv", QA, ("known", ago(0.2), "yes"))
+    assert "2 rows are more than one job may send" in str(bench.run().warnings)
+    assert (said(langsmith, "waits"), said(langsmith, "known").keys()) == ({}, {"state", "outcome.qa"})
+
+    langsmith.interrupt("POST /api/v1/feedback", *[429] * 100)
+    assert "quota is spent" in str(langsmith_feedback(bench.job()).problems)
+    assert {row["reason"] for row in bench.table("outbox")} == {None}, "the rows keep their place"
+    langsmith.interrupt("POST /api/v1/feedback")
+
+    # A state that LangSmith shows is taken back all the same, and before the checks.
+    bench.rows("qa/2.csv", QA, ("known", ago(0.1), "yes"), ("known", ago(0.1), "no"))
+    bench.run()
+    assert said(langsmith, "known") == {"state": ("PENDING", None), "outcome.qa": ("withdrawn", None)}
+    with monkeypatch.context() as patch:
+        patch.setattr(write_back, "MAX_SECONDS", 0)
+        assert langsmith_feedback(bench.job()).counts["written"] == 0
+    langsmith_feedback(bench.job())
+    assert said(langsmith, "waits") == {"check.completed": ("pass", 1)}
 
 
 def test_pass_is_not_green_and_retention_is_extended_only_on_request(bench, langsmith):

@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from .wire import found, require, route, uuid, v1_time
+from .wire import found, moment, require, route, uuid, v1_time
 
 EDITABLE = ("score", "value", "comment", "correction")
 
@@ -26,11 +26,12 @@ def store_feedback(state, fields):
     if run_id:
         state.check_run(run_id, project_id)
     require(feedback_id not in state.feedback or state.switches.overwrite_feedback, 409, "id exists")
-    now = v1_time(state.tick())
+    now = v1_time(moment(fields.get("created_at") or state.tick()))
     row = {
         "id": feedback_id,
         "run_id": run_id,
-        "trace_id": state.runs.get(run_id, {}).get("trace_id"),
+        "trace_id": state.runs.get(run_id, {}).get("trace_id") if state.switches.feedback_names_trace else None,
+        "feedback_thread_id": fields.get("feedback_thread_id"),
         "session_id": project_id,
         "key": fields["key"],
         **{name: fields.get(name) for name in EDITABLE},
@@ -59,7 +60,8 @@ def create_feedback(state, request):
 
 @route("GET", "/api/v1/feedback/{id}")
 def read_feedback(state, request, feedback_id):
-    return found(state.feedback, feedback_id, "feedback")
+    state.check_not_broken(found(state.feedback, feedback_id, "feedback")["run_id"])
+    return state.feedback[feedback_id]
 
 
 @route("PATCH", "/api/v1/feedback/{id}")
@@ -68,22 +70,29 @@ def update_feedback(state, request, feedback_id):
     return edit_feedback(state, feedback_id, request.json)
 
 
-@route("GET", "/api/v1/feedback")
-def list_feedback(state, request):
+def _matching(state, request):
     run_ids, projects = dict.fromkeys(request.ids("run")), request.ids("session")
     keys, sources = request.query.get("key"), request.query.get("source")
-    tables = [state.feedback_by_run.get(run_id, {}) for run_id in run_ids] or [state.feedback]
-    page = request.page(
-        [
-            row
-            for table in tables
-            for row in table.values()
-            if (not keys or row["key"] in keys)
-            and (not projects or row["session_id"] in projects)
-            and (not sources or row["feedback_source"]["type"] in sources)
-        ]
-    )
-    for run_id in (*run_ids, *(row["run_id"] for row in page)):
+    since, until = (text and v1_time(moment(text)) for text in map(request.param, ("min_created_at", "max_created_at")))
+    return [
+        row
+        for table in [state.feedback_by_run.get(run_id, {}) for run_id in run_ids] or [state.feedback]
+        for row in table.values()
+        if (not keys or row["key"] in keys)
+        and (not since or row["created_at"] >= since)
+        and (not until or row["created_at"] < until)
+        and (not projects or row["session_id"] in projects)
+        and (not sources or row["feedback_source"]["type"] in sources)
+    ]
+
+
+@route("GET", "/api/v1/feedback")
+def list_feedback(state, request):
+    question = (request.query | {"offset": None}, len(state.feedback), state.last_tick)
+    if request.param("offset", "0") == "0" or state.last_listing[0] != question:
+        state.last_listing = question, _matching(state, request)
+    page = request.page(state.last_listing[1])
+    for run_id in (*request.ids("run"), *(row["run_id"] for row in page)):
         state.check_not_broken(run_id)
     return page
 

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from recon_pipeline.langsmith import pacing
+
 from .standin import StandIn
 
 
@@ -10,6 +12,7 @@ from .standin import StandIn
 def langsmith(monkeypatch):
     """A running stand-in, with the environment pointing at it and at nothing else."""
     standin = StandIn()
+    monkeypatch.setattr(pacing, "clock", standin.clock)
     for name in list(os.environ):
         if name.startswith(("LANGSMITH_", "LANGCHAIN_")):
             monkeypatch.delenv(name)

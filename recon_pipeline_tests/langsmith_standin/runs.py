@@ -150,7 +150,7 @@ def _status(run):
 STORED = ("id", "name", "error", "inputs", "outputs", "extra", "tags", "trace_id", "dotted_order")
 SELECTS = {
     **{name.upper(): lambda run, name=name: run.get(name) for name in (*STORED, "reference_example_id")},
-    "RUN_TYPE": lambda run: run.get("run_type", "chain").upper(),
+    "RUN_TYPE": lambda run: run.get("run_type", "").upper() or None,
     "STATUS": _status,
     "START_TIME": lambda run: v2_time(run["start_time"]),
     "END_TIME": lambda run: v2_time(moment(run["end_time"])) if "end_time" in run else None,

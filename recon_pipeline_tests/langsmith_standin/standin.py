@@ -6,6 +6,7 @@ import threading
 from uuid import uuid4
 
 from . import datasets, feedback, queues, runs
+from .limits import RateLimits, SkippingClock
 from .openapi import description
 from .server import Server
 from .state import State
@@ -22,6 +23,8 @@ class StandIn(State):
         self.requests = []
         self.violations = []
         """Traffic that breaks the API description, unknown or deprecated routes, and our own crashes."""
+        self.clock = SkippingClock()
+        self.limits = RateLimits(self.clock)
         self._scripts = {}
         self.chaos(0)
         self._lock = threading.Lock()
@@ -81,6 +84,11 @@ class StandIn(State):
             }
             return feedback.store_feedback(self, fields | answer)["id"]
 
+    def rate_thread(self, project_name, thread_id, key, **answer):
+        with self._lock:
+            fields = {"session_id": runs.project_named(self, project_name)["id"], "feedback_thread_id": thread_id}
+            return feedback.store_feedback(self, fields | {"key": key} | answer)["id"]
+
     def edit_feedback(self, feedback_id, **changes):
         with self._lock:
             feedback.edit_feedback(self, feedback_id, changes)
@@ -124,7 +132,7 @@ class StandIn(State):
     def _answer(self, request):
         with self._lock:
             self.requests.append(request)
-            fault = self._next_fault(request)
+            fault = self.limits.refusal(request) or self._next_fault(request)
             if isinstance(fault, int):
                 fault = Reply(fault, {"detail": "injected"}, {"Retry-After": "0"} if fault == 429 else {})
             reply = fault if isinstance(fault, Reply) else self._checked_reply(request)
@@ -160,6 +168,8 @@ class StandIn(State):
         require(workspace_id in (None, self.workspace_id), 403, "Forbidden")
 
     def _dispatch(self, request):
+        is_new_route = "/v2/" in request.path or "/platform/annotation-queues" in request.path
+        require(not (is_new_route and self.switches.before_v2), 404, "no such route")
         for method, pattern, handler in ROUTES:
             if method == request.method and (match := pattern.fullmatch(request.path)):
                 return handler(self, request, *map(uuid, match.groups()))

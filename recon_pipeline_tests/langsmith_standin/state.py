@@ -28,6 +28,10 @@ class Switches:
     """Otherwise the SDK must use /examples/bulk."""
     older_server: bool = False
     """No v2 projects, and no queue status `open` or `waiting_on_others`."""
+    before_v2: bool = False
+    """No v2 routes, and no queue items."""
+    feedback_names_trace: bool = True
+    """The server fills in a feedback row's `trace_id`. Otherwise it is null."""
     org_key: bool = False
     """The key spans workspaces, so every request must name one."""
 
@@ -44,6 +48,8 @@ class State:
         """By project id: its runs in order of start time. Dropped when a run changes."""
         self.feedback = {}
         self.feedback_by_run = defaultdict(dict)
+        self.last_listing = None, []
+        """Of feedback, so that its further pages need no scan."""
         self.feedback_configs = []
         self.extended_traces = set()
         self.queues = {}
@@ -54,12 +60,12 @@ class State:
         """By example id: (version, row) pairs. A deleted example ends with an empty row."""
         self.broken = {}
         """The status with which to answer feedback, queue and example requests about an id."""
-        self._last_tick = datetime.now(UTC)
+        self.last_tick = datetime.now(UTC)
 
     def tick(self):
         """The time, never the same twice."""
-        self._last_tick = max(datetime.now(UTC), self._last_tick + timedelta(microseconds=1))
-        return self._last_tick
+        self.last_tick = max(datetime.now(UTC), self.last_tick + timedelta(microseconds=1))
+        return self.last_tick
 
     def check_not_broken(self, item_id):
         require(item_id not in self.broken, self.broken.get(item_id), "cannot process this item")
