@@ -6,6 +6,7 @@ there, and LangSmith says that it has no row of that id.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from recon_pipeline.langsmith.failures import LangSmithFailure, NotFound, may_be
 from recon_pipeline.langsmith.feedback import StoredFeedback, find_feedback, list_created, list_feedback
 from recon_pipeline.langsmith.feedback_plan import EVERYTHING, KNOWN_ROWS, Plan, plan_listing
 from recon_pipeline.langsmith.feedback_roots import labelled_roots
-from recon_pipeline.langsmith.runs import INGESTION_DELAY, existing_runs, traces_of
+from recon_pipeline.langsmith.runs import INGESTION_DELAY, existing_runs, find_project, traces_of
 from recon_pipeline.ledger import Batch, Ledger, Row
 from recon_pipeline.ledger.reader import texts
 
@@ -41,12 +42,9 @@ class FeedbackRead:
 def read_feedback(
     ledger: Ledger, connection: Connection, projects: Collection[str], topic: str, keys: Collection[str]
 ) -> FeedbackRead:
+    project_ids = _project_ids(ledger, connection, projects)
     with ledger.read() as reader:
         now = reader.now
-        project_ids = reader.column(
-            "SELECT arg_max(project_id, batch) FROM pulls WHERE project IN $names GROUP BY project",
-            names=list(projects),
-        )
         plans = {project_id: plan_listing(reader, topic, project_id) for project_id in project_ids}
     read = FeedbackRead(topic)
     for project_id, plan in plans.items():
@@ -56,6 +54,16 @@ def read_feedback(
         if plan.is_first or plan.periods != [EVERYTHING] or len(read.rows) > rows_before:
             read.listings.append({"project_id": project_id, "listed_at": now, "resume_before": plan.resume_before})
     return read
+
+
+def _project_ids(ledger: Ledger, connection: Connection, names: Collection[str]) -> list[str]:
+    with ledger.read() as reader:
+        ids = reader.pairs("SELECT project, arg_max(project_id, batch) FROM pulls GROUP BY 1")
+    # A first job may read feedback before it pulls. It is the pull that reports a project that is missing.
+    for name in set(names) - ids.keys():
+        with suppress(NotFound):
+            ids[name] = find_project(connection, name).id
+    return [ids[name] for name in names if name in ids]
 
 
 def signature(rows: Collection[StoredFeedback]) -> str | None:

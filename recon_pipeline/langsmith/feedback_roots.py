@@ -62,6 +62,8 @@ def _of_threads(ledger: Ledger, connection: Connection, project_id: str, rows: l
         return {}
     with ledger.read() as reader:
         pulled_to = reader.value("SELECT max(until) FROM pulls WHERE project_id = $id", id=project_id)
+    if pulled_to is None:
+        return {}
     if pulled_to < (latest := max(row.created_at for row in rows)):
         # The turn that was rated may be among those that the next pull brings.
         complete_to = min(root_starts(connection, project_id, pulled_to, latest).values(), default=latest)

@@ -117,7 +117,8 @@ def fetch_runs(connection: Connection, project_id: str, started: Mapping[str, da
 
 def traces_of(connection: Connection, project_id: str, run_ids: Collection[str]) -> dict[str, str]:
     """The trace of each run that is there, for runs whose start is not known."""
-    until, traces = utc_now() + MARGIN, {}
+    until = utc_now() + MARGIN
+    traces: dict[str, str] = {}
     for ids in batches(sorted(filter(as_uuid, run_ids)), PAGE_SIZE):
         for page in _runs(connection, project_id, until - WIDEST_WINDOW, until, LINKS, ids=ids):
             traces |= {run.raw["id"]: run.trace_id for run in page}

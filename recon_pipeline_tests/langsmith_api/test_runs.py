@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from recon_pipeline.core.times import utc_now
+from recon_pipeline.formats.traces.spans import pulled_spans
 from recon_pipeline.langsmith.failures import NotFound, Unavailable
 from recon_pipeline.langsmith.runs import Project, existing_runs, fetch_traces, fetch_window, find_project
 
@@ -162,6 +163,20 @@ def test_no_ids_ask_for_nothing(langsmith, connection):
     assert existing_runs(connection, uid("project"), {}) == set()
     assert list(fetch_traces(connection, uid("project"), {})) == []
     assert langsmith.requests == []
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["ag_max_turns", "lc_interrupt"])
+def test_agents_errors_on_chain_children_are_pulled(langsmith, connection, name):
+    recorded = (SHARED / "data/sdk_traces" / f"{name}.jsonl").read_text().splitlines()
+    project_id = langsmith.add_runs("bot", sorted(map(json.loads, recorded), key=lambda run: "start_time" not in run))
+    failed = {run["id"]: run for run in langsmith.runs.values() if run.get("error") and run["run_type"] == "chain"}
+    pages = fetch_window(connection, project_id, START, utc_now() + 900 * DAY)
+    spans = {span.run_id: span.payload for page in pages for run in page for span in pulled_spans(run)}
+    assert failed
+    for run_id, run in failed.items():
+        assert all(spans[run_id][field] == run[field] for field in ("error", "name", "parent_run_id"))
+        assert spans[run_id]["metadata"].items() >= run["extra"]["metadata"].items()
 
 
 @needs_shared

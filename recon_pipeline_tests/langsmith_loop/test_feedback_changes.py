@@ -60,9 +60,9 @@ def test_a_job_reads_what_is_recent_and_goes_round_the_rest(bench, langsmith, ch
 
 def test_a_row_that_listings_skip_is_not_deleted(bench, langsmith, changes):
     serve(langsmith, trace("a", age=0.1))
-    production_runs(bench.job())
     given = rate(langsmith, "a")
-    assert changes() == {"a": [1]}
+    assert changes() == {"a": [1]}, "even before the first pull"
+    production_runs(bench.job())
     langsmith.interrupt("GET /api/v1/feedback", Reply(200, []), Reply(200, []))
     assert changes() == {} and langsmith.requests[-1].path.endswith(given)
 

@@ -61,6 +61,7 @@ def test_truth_updates_the_state_in_place_and_never_a_judges_score(bench, langsm
     assert langsmith.writes == writes
 
 
+@pytest.mark.slow
 def test_a_busy_project_sends_truth_first_and_no_state_that_would_be_overwritten(bench, langsmith, monkeypatch):
     for name, value in {"MOST_PENDING": 0, "MAX_IN_A_JOB": 2}.items():
         monkeypatch.setattr(write_back, name, value)
