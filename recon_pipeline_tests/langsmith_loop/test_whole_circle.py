@@ -121,7 +121,7 @@ def everything_in(langsmith):
 
 @pytest.mark.slow
 def test_faults_and_kills_end_exactly_as_an_undisturbed_run(bench, langsmith, tmp_path):
-    calm, quiet_bench = StandIn(), Bench(tmp_path / "calm")
+    calm, quiet_bench = StandIn(langsmith.clock), Bench(tmp_path / "calm")
     fill(quiet_bench, calm, 2000)
     quiet_bench.recon("run", env=calm.env)
     calm.stop()

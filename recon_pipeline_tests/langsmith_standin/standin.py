@@ -17,13 +17,13 @@ CHAOS = (429, 429, 500, 502, 503, DROP, DROP, DROP)
 
 
 class StandIn(State):
-    def __init__(self):
+    def __init__(self, clock=None):
         super().__init__()
         self.api_key = f"standin-{uuid4().hex}"
         self.requests = []
         self.violations = []
         """Traffic that breaks the API description, unknown or deprecated routes, and our own crashes."""
-        self.clock = SkippingClock()
+        self.clock = clock or SkippingClock()
         self.limits = RateLimits(self.clock)
         self._scripts = {}
         self.chaos(0)
