@@ -21,6 +21,7 @@ _SCHEMA = pa.schema(
         "run_type": pa.string(),
         "started_at": pa.string(),
         "finished": pa.bool_(),
+        "failed": pa.bool_(),
         "project_id": pa.string(),
         "thread": pa.string(),
         "size": pa.int64(),
@@ -65,8 +66,9 @@ def _tables(spans: Iterable[Span]) -> Iterator[pa.Table]:
         for run_id, trace_id, is_root, name, run_type, _, finished, project_id, thread, payload in spans:
             body = canonical(payload)
             content_hash = hash_bytes(body)
-            facts = (run_id, trace_id, is_root, name, run_type, payload.get("start_time"), finished, project_id)
-            rows[content_hash] = (*facts, thread and digest(thread), len(body), content_hash, body)
+            failed = bool(payload.get("error"))
+            facts = (run_id, trace_id, is_root, name, run_type, payload.get("start_time"), finished, failed)
+            rows[content_hash] = (*facts, project_id, thread and digest(thread), len(body), content_hash, body)
             size += len(body)
             if size > MAX_BYTES or len(rows) == MAX_ROWS:
                 yield _table(rows)

@@ -12,7 +12,9 @@ from recon_pipeline.ledger.database import ROW_GROUP
 from recon_pipeline.ledger.reader import Reader, Table, in_batches, texts
 
 # A patch does not repeat its run's type, so one without a type may belong to a retriever or a tool.
-EVIDENCE = Table("(FROM spans WHERE is_root OR run_type IS NULL OR run_type IN ('retriever', 'tool'))")
+_IS_EVIDENCE = "is_root OR failed OR run_type IS NULL OR run_type IN ('retriever', 'tool')"
+EVIDENCE = Table(f"(FROM spans WHERE {_IS_EVIDENCE})")
+"""The spans whose arrival has a run judged again."""
 MAX_ROWS = 2 * ROW_GROUP
 MAX_BYTES = 64 * 2**20
 """Of spans in memory at a time."""
@@ -61,8 +63,11 @@ def load_traces(reader: Reader, trace_ids: Iterable[str], within: Iterable[int] 
         return {}
     reader.execute(
         f"""CREATE OR REPLACE TEMP TABLE wanted_spans AS
-        SELECT trace_id, content_hash AS hash, batch FROM {EVIDENCE} SEMI JOIN $wanted USING (trace_id)
-        WHERE {in_batches(within)}""",
+        WITH held AS (FROM spans SEMI JOIN $wanted USING (trace_id) WHERE {in_batches(within)})
+        SELECT trace_id, content_hash AS hash, batch FROM held
+        WHERE {_IS_EVIDENCE} OR run_id IN (SELECT run_id FROM held WHERE failed)
+            -- Format 1 did not record which children failed.
+            OR (failed IS NULL AND run_type = 'chain')""",
         wanted=wanted,
     )
     # A span's content is in its own batch.

@@ -42,3 +42,6 @@ CREATE TABLE clock_readings (
     clock TIMESTAMPTZ NOT NULL,
     batch BIGINT NOT NULL
 );
+
+-- Whether this copy has an error. Null in format 1.
+ALTER TABLE spans ADD COLUMN failed BOOLEAN;
