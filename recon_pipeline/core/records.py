@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -57,6 +58,18 @@ class Span(NamedTuple):
     project_id: str | None
     thread: str | None
     payload: JsonObject
+    tracer: str | None = None
+    """None for a run in LangSmith's form."""
+    trace_guessed: bool = False
+    """It names no trace, so `trace_id` is its furthest known ancestor, or its own id."""
+
+
+def furthest(run_id: str, above: Mapping[str, str]) -> str:
+    """The last of the ancestors that `above` leads to."""
+    passed = {run_id}
+    while (further := above.get(run_id, run_id)) not in passed:
+        passed.add(run_id := further)
+    return run_id
 
 
 @dataclass(slots=True)

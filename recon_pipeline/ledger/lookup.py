@@ -18,7 +18,9 @@ def folded_keys(words: Sequence[str]) -> list[str]:
 
 def find_runs(reader: Reader, words: Sequence[str]) -> list[str]:
     by_id = reader.column(
-        "SELECT DISTINCT run_id FROM spans WHERE run_id = $id AND is_root", id=" ".join(words).strip()
+        """SELECT DISTINCT run_id FROM spans
+        WHERE is_root AND (run_id = $id OR tracer = 'otlp' AND run_id = lower(replace($id, '-', '')))""",
+        id=" ".join(words).strip(),
     )
     if by_id:
         return by_id

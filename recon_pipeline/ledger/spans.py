@@ -10,6 +10,7 @@ from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.overlap import overlapped
 from recon_pipeline.core.records import Span, canonical, digest, hash_bytes
 from recon_pipeline.ledger.connection import Ledger
+from recon_pipeline.ledger.strays import adopt, placed
 from recon_pipeline.ledger.traces import MAX_BYTES, MAX_ROWS
 
 _SCHEMA = pa.schema(
@@ -24,6 +25,8 @@ _SCHEMA = pa.schema(
         "failed": pa.bool_(),
         "project_id": pa.string(),
         "thread": pa.string(),
+        "tracer": pa.string(),
+        "trace_guessed": pa.bool_(),
         "size": pa.int64(),
         "content_hash": pa.string(),
         "body": pa.string(),
@@ -38,6 +41,7 @@ def record_spans(ledger: Ledger, spans: Iterable[Span]) -> Iterator[int]:
 
 def _record(ledger: Ledger, arrived: pa.Table) -> int:
     with ledger.write("spans") as batch:
+        arrived = placed(batch, arrived)
         batch.execute(
             """CREATE TEMP TABLE known AS
             SELECT run_id, content_hash, project_id FROM spans SEMI JOIN $arrived USING (run_id)""",
@@ -55,6 +59,7 @@ def _record(ledger: Ledger, arrived: pa.Table) -> int:
         only_those = "" if added == len(arrived) else f"SEMI JOIN {appended} USING (content_hash)"
         bodies = f"SELECT content_hash AS hash, 'span' AS kind, body FROM $arrived {only_those}"
         batch.append_query("content", bodies, arrived=arrived)
+        adopt(batch, arrived)
         new = f"SELECT count(DISTINCT run_id) FROM {appended} ANTI JOIN known USING (run_id) WHERE is_root"
         return int(batch.value(new))
 
@@ -63,12 +68,21 @@ def _tables(spans: Iterable[Span]) -> Iterator[pa.Table]:
     rows: dict[str, tuple[Any, ...]] = {}
     size, failure = 0, None
     try:
-        for run_id, trace_id, is_root, name, run_type, _, finished, project_id, thread, payload in spans:
+        for run_id, trace_id, is_root, name, run_type, _, finished, project_id, thread, payload, tracer, guess in spans:
             body = canonical(payload)
             content_hash = hash_bytes(body)
             failed = bool(payload.get("error"))
             facts = (run_id, trace_id, is_root, name, run_type, payload.get("start_time"), finished, failed)
-            rows[content_hash] = (*facts, project_id, thread and digest(thread), len(body), content_hash, body)
+            rows[content_hash] = (
+                *facts,
+                project_id,
+                thread and digest(thread),
+                tracer,
+                guess,
+                len(body),
+                content_hash,
+                body,
+            )
             size += len(body)
             if size > MAX_BYTES or len(rows) == MAX_ROWS:
                 yield _table(rows)

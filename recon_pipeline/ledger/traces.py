@@ -12,7 +12,9 @@ from recon_pipeline.ledger.database import ROW_GROUP
 from recon_pipeline.ledger.reader import Reader, Table, in_batches, texts
 
 # A patch does not repeat its run's type, so one without a type may belong to a retriever or a tool.
-_IS_EVIDENCE = "is_root OR failed OR run_type IS NULL OR run_type IN ('retriever', 'tool')"
+# Another tracer's root is put together from all its spans.
+_IS_EVIDENCE = """is_root OR failed OR run_type IS NULL OR run_type IN ('retriever', 'tool') OR tracer IS NOT NULL
+    OR (trace_guessed AND run_id = trace_id)"""
 EVIDENCE = Table(f"(FROM spans WHERE {_IS_EVIDENCE})")
 """The spans whose arrival has a run judged again."""
 MAX_ROWS = 2 * ROW_GROUP

@@ -60,7 +60,7 @@ _EXPLANATIONS = {
     "outcomes": "The truth to wait for: a source of recon.yaml, the run's key, and how long it may take.",
     "dataset": "Where runs with a verified answer are collected.",
 }
-_RELEASE_NAMES = ("release", "version", "model", "ls_model_name", "prompt_version", "revision_id")
+_RELEASE_NAMES = ("release", "version", "model", "ls_model_name", "prompt_version", "revision_id", "service.version")
 _CASE_NAMES = ("document_id", "case_id", "task_id")
 
 
@@ -129,9 +129,9 @@ def _sample(runs: Path | None, langsmith: str | None) -> list[Trace]:
         raise ReconError(f"{runs}: {error}") from None
     if langsmith:
         sample.add_project(langsmith, timedelta(days=180))
-    if not sample.trace_ids:
+    if not (traces := sample.traces()):
         raise ReconError(f"{runs or langsmith} holds no root run to draft from")
-    return sample.traces()
+    return traces
 
 
 def _columns(outcomes: Path) -> Columns:

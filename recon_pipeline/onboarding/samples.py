@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
-from recon_pipeline.core.records import JsonObject, Span, canonical
+from recon_pipeline.core.records import JsonObject, Span, canonical, furthest
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.formats.traces.exports import Export
 from recon_pipeline.formats.traces.spans import pulled_spans
 from recon_pipeline.formats.traces.trace import Trace
+from recon_pipeline.formats.traces.tracers.runs import root_span
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.runs import fetch_window, find_project
 
@@ -26,14 +27,23 @@ class Sample:
     trace_ids: dict[str, str] = field(default_factory=dict)
     """By the id of the root run."""
     is_partial: bool = False
+    _above: dict[str, str] = field(default_factory=dict)
+    """For each child, the id under which it is kept."""
+    _without_root: set[str] = field(default_factory=set)
+    """Other tracers' traces that are runs."""
 
     def add(self, spans: Iterable[Span], most_runs: int) -> None:
         for span in spans:
-            if span.is_root and span.started_at and span.run_id not in self.trace_ids:
+            is_traced_run = span.tracer and span.run_type != "other"
+            run_id = span.trace_id if is_traced_run else span.run_id
+            if (is_traced_run or (span.is_root and span.started_at)) and run_id not in self.trace_ids:
                 if len(self.trace_ids) >= most_runs:
                     self.is_partial = True
                     return
-                self.trace_ids[span.run_id] = span.trace_id
+                self.trace_ids[run_id] = span.trace_id
+                self._without_root.update([run_id] if is_traced_run else [])
+            if not span.tracer and span.run_id != span.trace_id:
+                self._above[span.run_id] = span.trace_id
             self.spans[span.trace_id].append(span.payload)
 
     def add_export(self, path: Path) -> str | None:
@@ -45,6 +55,16 @@ class Sample:
         self.add(_latest_spans(name, look_back), len(self.trace_ids) + MAX_FROM_LANGSMITH)
 
     def traces(self) -> list[Trace]:
+        for stray in self.spans.keys() & self._above.keys() - self.trace_ids.keys():
+            moved = self.spans.pop(stray)
+            self.spans[furthest(stray, self._above)] += moved
+        while self._without_root:
+            trace_id = self._without_root.pop()
+            # Where the sample ends, a trace may be cut in two.
+            if root := root_span(trace_id, self.spans[trace_id], waits=self.is_partial):
+                self.spans[trace_id].append(root.payload)
+            else:
+                del self.trace_ids[trace_id]
         return [Trace.assemble(map(dict, self.spans[trace_id]), run_id) for run_id, trace_id in self.trace_ids.items()]
 
     def stored_form(self, run_id: str) -> list[str]:

@@ -11,6 +11,7 @@ from recon_pipeline.formats.receipts import Receipt, is_receipt, read_receipt
 from recon_pipeline.formats.traces.exports import Export
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.spans import record_spans
+from recon_pipeline.runs.roots import record_roots
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,8 @@ def ingest_exports(
                 else:
                     _ingest(ledger, export, report)
             except (ReconError, OSError) as error:
+                if not path.exists():
+                    continue  # A collector has rotated it. The next job finds it under its new name.
                 report.problems.append(Problem(place, str(error)))
                 continue
             read = {column: getattr(export, column) for column in ("spans", "rejected", "first_rejection")}
@@ -43,7 +46,7 @@ def ingest_exports(
                     "run_files", [read | {"name": name, "content_hash": content_hash}]
                 )
             report.warnings += [Problem(place, export.warning)] if export.warning else []
-    return report
+        return report + record_roots(ledger)
 
 
 def _ingest(ledger: Ledger, export: Export, report: Report) -> None:

@@ -1,8 +1,14 @@
 import json
+from itertools import permutations
 
 from recon_pipeline.formats.traces.spans import spans_of
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.ledger.spans import record_spans
 from recon_pipeline.ledger.traces import EVIDENCE, load_traces
+from recon_pipeline.onboarding.samples import Sample
+from recon_pipeline.upkeep.erasure.choosing import choose_by_age
+from recon_pipeline.upkeep.erasure.recording import erase
+from recon_pipeline.upkeep.verify import verify
 
 ROOT = {"id": "root", "start_time": "2026-11-01T10:00:00Z", "status": "success"}
 
@@ -36,3 +42,49 @@ def test_chain_children_of_format_1_are_loaded_and_make_no_run_due(bench):
             batch.append("spans", [{"run_id": name, "trace_id": "root", "run_type": run_type, **facts}])
     assert [span["id"] for span in loaded(bench)] == ["root", "old"]
     assert bench.query(f"SELECT run_id FROM {EVIDENCE}") == [{"run_id": "root"}]
+
+
+POST = {"operation": "post", "id": "tool", "parent_run_id": "node", "run_type": "tool", "name": "search"}
+PATCH = {"operation": "patch", "id": "tool", "parent_run_id": None, "error": "no topic given"}
+NODE = {"id": "node", "parent_run_id": "root", "run_type": "chain"}
+
+
+def content_left(bench):
+    return bench.query("SELECT count(*) AS n FROM content WHERE kind = 'span'")[0]["n"]
+
+
+def test_spans_that_name_no_trace_reach_it_in_any_order_and_are_erased_with_it(bench):
+    orders = dict(enumerate(permutations([POST, PATCH, NODE])))
+
+    def own(run, number):
+        return run | {name: f"{run[name]}{number}" for name in ("id", "parent_run_id") if run.get(name)}
+
+    together = [own(run, "!") for run in (PATCH, POST, NODE, ROOT)]
+    assert record(bench, *together, *(own(ROOT, number) for number in orders)) == 7
+    for step in range(3):
+        assert record(bench, *(own(order[step], number) for number, order in orders.items())) == 0
+    for number in [*orders, "!"]:
+        [tool] = Trace.assemble(loaded(bench, f"root{number}"), f"root{number}").children_of_type("tool")
+        assert (tool["name"], tool["error"]) == ("search", "no topic given")
+    assert verify(bench.ledger).faults == []
+    bench.wait(days=4000)
+    with bench.ledger.read() as reader:
+        choose_by_age(reader, bench.now())
+        assert reader.value("SELECT count(*) FROM chosen") == 7
+        assert reader.value("SELECT count(*) FROM content_to_erase") == 7 * 4
+
+
+def test_a_patch_is_erased_with_its_trace_though_it_finds_it_only_afterwards(bench):
+    record(bench, ROOT, NODE, PATCH)
+    erase(bench.ledger, ["root"])
+    assert content_left(bench) == 1
+    record(bench, POST)
+    record(bench, PATCH | {"error": "again"})
+    assert content_left(bench) == 0 and verify(bench.ledger).faults == []
+
+
+def test_a_sample_places_them_too():
+    sample = Sample()
+    sample.add((span for run in (PATCH, POST, NODE, ROOT) for span in spans_of(run)), 10)
+    [trace] = sample.traces()
+    assert [tool["error"] for tool in trace.children_of_type("tool")] == ["no topic given"]

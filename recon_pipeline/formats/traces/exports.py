@@ -1,10 +1,11 @@
-"""Reading a run export: JSONL or JSON, either also gzipped, or Parquet."""
+"""Reading a run export: JSONL, JSON or CSV, each also gzipped, or Parquet."""
 
+import csv
 import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -15,10 +16,13 @@ import pyarrow as pa
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import Json, Span, canonical
 from recon_pipeline.formats.traces.spans import parse_run_json, spans_of
+from recon_pipeline.formats.traces.tracers import langfuse
+from recon_pipeline.formats.traces.tracers.records import converted
 
 MAX_LINE = 64 * 2**20
 MAX_DOCUMENT = 512 * 2**20
-_LIST_FIELDS = ("runs", "items", "post", "patch")
+_LIST_FIELDS = ("runs", "items", "data", "post", "patch")
+_ZSTD = b"\x28\xb5\x2f\xfd"
 
 
 class Rejected(NamedTuple):
@@ -57,19 +61,30 @@ def read_export(path: Path) -> Iterator[Span | Rejected]:
     """Raises ReconError at the point where the rest of the file cannot be read."""
     name = path.name.lower()
     try:
+        _refuse_binary_otlp(path)
         if name.endswith(".parquet"):
             yield from _read_parquet(path)
-        elif name.removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json")):
+        elif name.removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json", ".csv")):
             with gzip.open(path) if name.endswith(".gz") else path.open("rb") as file:
-                yield from _read_json(file)  # type: ignore[arg-type]
+                read = _read_csv if name.removesuffix(".gz").endswith(".csv") else _read_json
+                yield from read(_as_text(file))  # type: ignore[arg-type]
         else:
-            raise ReconError("not a run export: expected .jsonl or .json (also .gz), or .parquet")
+            raise ReconError("not a run export: expected .jsonl, .json or .csv (also .gz), or .parquet")
     except EOFError:
         raise ReconError("the file is cut short") from None
     except UnicodeError:
         raise ReconError("not valid UTF-8") from None
     except (OSError, zlib.error, pa.ArrowException) as error:
         raise ReconError(f"cannot be read: {str(error).splitlines()[0][:200]}") from None
+
+
+def _refuse_binary_otlp(path: Path) -> None:
+    """A collector's file exporter puts the length before each message that is protobuf or compressed."""
+    with path.open("rb") as file:
+        start = file.read(8)
+    has_length = start.startswith(b"\0") and start[4:].startswith((b"\n", _ZSTD))
+    if has_length or start.startswith(_ZSTD) or path.suffix.lower() in (".pb", ".binpb", ".proto"):
+        raise ReconError("protobuf or zstd is not read. Give the file exporter `format: json` and no `compression`")
 
 
 def _read_parquet(path: Path) -> Iterator[Span | Rejected]:
@@ -90,10 +105,28 @@ def _plain(cell: Json) -> Json:
     return cell.isoformat() if hasattr(cell, "isoformat") else cell
 
 
-def _read_json(file: IO[bytes]) -> Iterator[Span | Rejected]:
+def _as_text(file: IO[bytes]) -> IO[str]:
     encoding = json.detect_encoding(file.read(4))  # PowerShell writes UTF-16
     file.seek(0)
-    text = io.TextIOWrapper(file, encoding)
+    return io.TextIOWrapper(file, encoding)
+
+
+def _read_csv(text: IO[str]) -> Iterator[Span | Rejected]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    rows = csv.DictReader(text, strict=True)
+    try:
+        for row in rows:
+            if None in row or None in row.values():
+                yield Rejected(rows.line_num, "it has more or fewer cells than the header")
+            elif langfuse.recognises(row):
+                yield from _read_run(row, rows.line_num)
+            elif any(row.values()):
+                yield Rejected(rows.line_num, "not a row of Langfuse's blob export, the only CSV that is read")
+    except csv.Error:
+        raise ReconError(f"line {rows.line_num}: a quote is not closed, or the file is cut short") from None
+
+
+def _read_json(text: IO[str]) -> Iterator[Span | Rejected]:
     # Only the first line can be a whole document.
     number, first = next(((number, line) for number, line in _lines(text, MAX_DOCUMENT) if line != ""), (0, ""))
     if first and _opens_a_document(first):
@@ -152,7 +185,9 @@ def _read_text(text: str | bytes, line: int) -> Iterator[Span | Rejected]:
         yield from _read_run(run, line)
 
 
-def _read_run(run: Json, line: int) -> list[Span] | list[Rejected]:
+def _read_run(run: Json, line: int) -> Sequence[Span | Rejected]:
+    if (found := converted(run)) is not None:
+        return [Rejected(line, one) if isinstance(one, str) else one for one in found]
     try:
         return list(spans_of(run))
     except ValueError as error:

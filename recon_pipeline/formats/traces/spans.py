@@ -77,9 +77,12 @@ def _span(run: JsonObject, nested_in: Span | None) -> Span:
     trace_id = key_text(run.get("trace_id")) or (ancestors[0] if ancestors else run_id)
     says_no_parent = run.get("is_root") or "parent_run_id" in run
     is_root = not ancestors and run.get("is_root") is not False and bool(says_no_parent or trace_id == run_id)
-
     is_patch = run.get("operation") == "patch"
-    started, ended = _time(run, "start_time"), _time(run, "end_time")
+    names_trace = bool(run.get("trace_id") or order or run.get("is_root"))
+    # A patch leaves out what has not changed, its parent too.
+    is_root = is_root and (not is_patch or (names_trace and trace_id == run_id))
+
+    started, ended = time_in(run, "start_time"), time_in(run, "end_time")
     if started is None and order and not is_patch:
         started = datetime.strptime(order[-1][1], "%Y%m%dT%H%M%S%f").replace(tzinfo=UTC)
     if started is None and is_root and not is_patch:
@@ -109,9 +112,14 @@ def _span(run: JsonObject, nested_in: Span | None) -> Span:
     }
     payload = {field: value for field, value in payload.items() if value is not None}
     project_id = key_text(run.get("project_id") or run.get("session_id"))
-    thread = key_text(thread_of(payload["metadata"])) if is_root else None
-    thread = None if thread and is_blank_key([thread]) else thread
-    return Span(run_id, trace_id, is_root, name, run_type, started, finished, project_id, thread, payload)
+    thread = thread_key(payload["metadata"]) if is_root else None
+    guess = not is_root and not names_trace
+    return Span(run_id, trace_id, is_root, name, run_type, started, finished, project_id, thread, payload, None, guess)
+
+
+def thread_key(metadata: JsonObject) -> str | None:
+    thread = key_text(thread_of(metadata))
+    return None if thread and is_blank_key([thread]) else thread
 
 
 def _iso(time: datetime) -> str:
@@ -159,7 +167,7 @@ def _metadata(run: JsonObject) -> JsonObject:
     return metadata
 
 
-def _time(run: JsonObject, field: str) -> datetime | None:
+def time_in(run: JsonObject, field: str) -> datetime | None:
     value = run.get(field)
     if value is None or value == "":
         return None

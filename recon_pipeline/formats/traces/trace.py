@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from recon_pipeline.core.records import Json, JsonObject, is_blank
+from recon_pipeline.formats.traces.tracers.roots import root_and_children
+from recon_pipeline.formats.traces.tracers.tree import Tree
 
 
 @dataclass(slots=True)
@@ -15,16 +17,24 @@ class Trace:
     @classmethod
     def assemble(cls, spans: Iterable[JsonObject], run_id: str) -> Self:
         """`spans` are in the order in which they were recorded."""
-        runs: dict[str, JsonObject] = {}
-        for span in spans:
-            earlier = runs.get(span["id"])
-            runs[span["id"]] = _merged(earlier, span) if earlier else span
+        runs = merged_copies(spans)
         root = runs.pop(run_id)
+        children = list(runs.values())
+        if "tracer" in root:
+            root, children = root_and_children(run_id, Tree(children))
         root["thread_id"] = thread_of(root.setdefault("metadata", {}))
-        return cls(root, sorted(runs.values(), key=_in_time))
+        return cls(root, sorted(children, key=_in_time))
 
     def children_of_type(self, run_type: str) -> list[JsonObject]:
         return [child for child in self.children if child.get("run_type") == run_type]
+
+
+def merged_copies(spans: Iterable[JsonObject]) -> dict[str, JsonObject]:
+    runs: dict[str, JsonObject] = {}
+    for span in spans:
+        earlier = runs.get(span["id"])
+        runs[span["id"]] = _merged(earlier, span) if earlier else span
+    return runs
 
 
 def thread_of(metadata: JsonObject) -> Json:

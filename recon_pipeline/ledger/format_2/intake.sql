@@ -45,3 +45,7 @@ CREATE TABLE clock_readings (
 
 -- Whether this copy has an error. Null in format 1.
 ALTER TABLE spans ADD COLUMN failed BOOLEAN;
+-- It names no trace, so `trace_id` is its furthest known ancestor. A later row with its content knows a further one.
+ALTER TABLE spans ADD COLUMN trace_guessed BOOLEAN;
+-- otlp or langfuse; null for a run in LangSmith's form.
+ALTER TABLE spans ADD COLUMN tracer VARCHAR;

@@ -9,7 +9,7 @@ import pyarrow as pa
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY, key_digests
-from recon_pipeline.core.records import canonical, is_blank, parse_json
+from recon_pipeline.core.records import JsonObject, canonical, is_blank, parse_json
 from recon_pipeline.engine.mapping import find_key, selects
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.ledger import Reader, Table, sql_file
@@ -37,10 +37,11 @@ class Plan:
 
 
 def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = False) -> Plan:
-    run_ids = find_runs(reader, words)
+    run_ids = find_runs(reader, words) or _trace_without_a_run(reader, words)
     reader.execute(
-        """CREATE OR REPLACE TEMP TABLE chosen AS SELECT DISTINCT run_id, trace_id, 'request' AS why
-        FROM spans WHERE is_root AND run_id IN (SELECT unnest($ids::VARCHAR[]))""",
+        """CREATE OR REPLACE TEMP TABLE chosen AS
+        SELECT DISTINCT if(is_root, run_id, trace_id) AS run_id, trace_id, 'request' AS why FROM spans
+        WHERE (is_root OR tracer IS NOT NULL) AND if(is_root, run_id, trace_id) IN (SELECT unnest($ids::VARCHAR[]))""",
         ids=run_ids,
     )
     others = reader.arrow(
@@ -94,12 +95,23 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
     )
 
 
+def _trace_without_a_run(reader: Reader, words: Sequence[str]) -> list[str]:
+    """A collector's file also holds traces with no model call, and ones that wait for their root."""
+    query = "SELECT DISTINCT trace_id FROM spans WHERE tracer IS NOT NULL AND trace_id = $id"
+    return reader.column(query, id=" ".join(words).strip())
+
+
 def choose_by_age(reader: Reader, cutoff: datetime) -> None:
     """A trace is as old as its root. One with no root, or an impossible start, goes by when it was recorded."""
     reader.execute(
         """CREATE OR REPLACE TEMP TABLE chosen AS
         SELECT coalesce(min(run_id) FILTER (is_root), trace_id) AS run_id, trace_id, 'retention' AS why
-        FROM spans JOIN batch_times USING (batch) ANTI JOIN erasures USING (trace_id) GROUP BY trace_id
+        FROM spans s JOIN batch_times USING (batch) ANTI JOIN erasures USING (trace_id)
+        -- A span that has found its trace since goes with that.
+        WHERE NOT EXISTS (
+            FROM spans moved WHERE moved.trace_guessed AND moved.content_hash = s.content_hash AND moved.batch > s.batch
+        )
+        GROUP BY trace_id
         HAVING coalesce(
             min(started_at) FILTER (is_root AND year(started_at) > 2001 AND started_at <= $now), min(recorded_at)
         ) < $cutoff""",
@@ -114,6 +126,9 @@ def _stored_inputs(reader: Reader) -> pa.Table:
     roots = reader.rows("SELECT run_id, content_hash, batch FROM spans SEMI JOIN chosen USING (run_id)")
     spans = reader.content_of("span", roots)
     inputs = [(root["run_id"], spans.get(root["content_hash"], {}).get("inputs")) for root in roots]
+    # The stored root of another tracer's run has no inputs.
+    traced = reader.pairs("SELECT run_id, trace_id FROM spans SEMI JOIN chosen USING (run_id) WHERE tracer IS NOT NULL")
+    inputs += [(root["id"], root.get("inputs")) for root in _roots(reader, traced)]
     rows = [
         {"run_id": run_id, "text": '"inputs":' + canonical(given).decode()}
         for run_id, given in inputs
@@ -138,9 +153,8 @@ def _keys_of_chosen_runs(reader: Reader) -> list[tuple[str, list[str]]]:
 
 
 def _keys_of_unjudged_runs(reader: Reader) -> list[tuple[str, list[str]]]:
-    runs = reader.pairs("SELECT run_id, trace_id FROM chosen ANTI JOIN judgements USING (run_id)")
-    traces = load_traces(reader, runs.values())
-    roots = [Trace.assemble(map(parse_json, traces[trace]), run).root for run, trace in runs.items() if trace in traces]
+    unjudged = "SELECT run_id, trace_id FROM spans SEMI JOIN chosen USING (run_id) ANTI JOIN judgements USING (run_id)"
+    roots = _roots(reader, reader.pairs(f"{unjudged} WHERE is_root"))
     return [
         (outcome.source, key)
         for snapshot in latest_snapshots(reader).values()
@@ -149,6 +163,11 @@ def _keys_of_unjudged_runs(reader: Reader) -> list[tuple[str, list[str]]]:
         for outcome in snapshot.terms.outcomes
         if (key := find_key(outcome.key, root))
     ]
+
+
+def _roots(reader: Reader, trace_ids: dict[str, str]) -> list[JsonObject]:
+    traces = load_traces(reader, trace_ids.values())
+    return [Trace.assemble(map(parse_json, traces[one]), run).root for run, one in trace_ids.items() if one in traces]
 
 
 def _define_keys(reader: Reader, keys: Sequence[tuple[str | None, Sequence[str]]]) -> None:

@@ -74,8 +74,13 @@ WHERE NOT is_used AND (
 );
 
 CREATE OR REPLACE TEMP TABLE content_to_erase AS
-WITH referred AS (
+-- Format 1 left a span that named no trace under the id of its own run or its parent.
+WITH RECURSIVE places AS (
+    SELECT trace_id FROM to_erase UNION SELECT run_id FROM spans SEMI JOIN places USING (trace_id)
+),
+referred AS (
     SELECT content_hash FROM spans SEMI JOIN to_erase USING (trace_id)
+    UNION SELECT content_hash FROM spans SEMI JOIN places USING (trace_id) WHERE NOT is_root OR started_at IS NULL
     UNION SELECT content_hash FROM judgements SEMI JOIN to_erase USING (run_id)
     UNION SELECT content_hash FROM judgements SEMI JOIN to_erase USING (trace_id)
     UNION SELECT content_hash FROM reviews SEMI JOIN to_erase USING (run_id)

@@ -12,7 +12,8 @@ def unpurged_through(reader: Reader) -> int | None:
     """The batch of the latest erasure, if its copies may still be there."""
     through: int | None = reader.value(
         """SELECT max(batch) FROM batches
-        WHERE step = 'erasures' AND batch > (SELECT coalesce(max(through), 0) FROM purges)"""
+        WHERE (step = 'erasures' OR step = 'spans' AND batch IN (SELECT batch FROM erased_content))
+            AND batch > (SELECT coalesce(max(through), 0) FROM purges)"""
     )
     return through
 

@@ -1,0 +1,21 @@
+"""Google's Agent Development Kit, which keeps content in attributes of its own."""
+
+from recon_pipeline.core.records import JsonObject
+from recon_pipeline.formats.traces.tracers.chat import prompt_messages, reply_messages
+from recon_pipeline.formats.traces.tracers.steps import Step
+from recon_pipeline.formats.traces.tracers.values import below, whole
+
+OWNS = ("gcp.vertex.agent.",)
+
+
+def read(attributes: JsonObject) -> Step:
+    said = below(attributes, OWNS[0])
+    # With content switched off, each of these is `{}`.
+    result = whole(said.get("tool_response")) or None
+    return Step(
+        input=whole(said.get("tool_call_args")) or ({} if result else None),
+        output=result,
+        prompt=prompt_messages(whole(said.get("llm_request"))),
+        reply=reply_messages(whole(said.get("llm_response"))),
+        thread=said.get("session_id"),
+    )
