@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from recon_pipeline.core.errors import ReconError
 from recon_pipeline.engine.mapping import Evidence
 
 from .synthetic import ANSWER, QUESTION, lines, read
@@ -94,3 +95,17 @@ BLOCKS = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": ANSW
 def test_how_a_generation_ended(tmp_path, fields, part, expected):
     [trace] = read(tmp_path, {"a.jsonl": lines(observation(0, "GENERATION", QUESTION) | fields)})
     assert trace.root[part] == expected
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (as_csv(blob(WIDE)).replace("2026-11-01", "01.11.2026"), "`start_time` is not an ISO time"),
+        ("id,answer\n1,yes\n", "the only CSV that is read"),
+        (as_csv(blob(WIDE)) + 'o9,"cut', "cut short"),
+    ],
+    ids=["saved by a spreadsheet", "of something else", "cut"],
+)
+def test_a_csv_that_cannot_be_read_says_why(tmp_path, text, cause):
+    with pytest.raises(ReconError, match=cause):
+        read(tmp_path, {"a.csv": text})

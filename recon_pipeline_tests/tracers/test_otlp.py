@@ -172,6 +172,25 @@ def test_a_failure_on_the_way_to_the_answer_is_the_runs_and_a_retried_one_is_not
     assert one(tmp_path, batch(HTTP, agent, span(3, 2, chat()))).root["error"] == "Max turns"
 
 
+@pytest.mark.parametrize(
+    "attributes, calls",
+    [
+        ({"gen_ai.tool.name": "find", "gen_ai.tool.call.arguments": '{"order": 7}'}, 1),
+        ({"openinference.span.kind": "TOOL", "input.value": '{"args": [], "kwargs": {"order": 7}, "quiet": true}'}, 1),
+        ({"gen_ai.tool.name": "(merged tools)", "gcp.vertex.agent.tool_call_args": "N/A"}, 0),
+    ],
+)
+def test_what_counts_as_a_tool_call(tmp_path, attributes, calls):
+    trace = one(tmp_path, batch(HTTP, span(2, 1, attributes), span(3, 1, chat())))
+    assert [tool["inputs"] for tool in trace.children_of_type("tool")] == [{"order": 7}] * calls
+
+
+def test_a_retriever_gives_its_texts_and_not_bare_ids(tmp_path):
+    ids = {"gen_ai.operation.name": "retrieval", "gen_ai.retrieval.documents": '[{"id": "d1", "score": 0.9}]'}
+    texts = {"openinference.span.kind": "RETRIEVER", "retrieval.documents.0.document.content": "Friday"}
+    assert Evidence(one(tmp_path, batch(HTTP, span(2, 1, ids), span(3, 1, texts)))).context == ["Friday"]
+
+
 def test_a_reply_that_was_cut_off_says_so(tmp_path):
     root = one(tmp_path, call(chat() | {"gen_ai.response.finish_reasons": ["MAX_TOKENS"]})).root
     assert root["outputs"]["messages"][0]["finish_reason"] == "length"

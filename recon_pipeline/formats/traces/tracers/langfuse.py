@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from functools import cache, partial
 
 from recon_pipeline.core.keys import key_text
@@ -48,10 +49,10 @@ def conversions(record: JsonObject) -> Iterator[Conversion]:
 
 def _trace(record: JsonObject) -> Span:
     row = _row(record)
-    if not (trace_id := key_text(row.get("id"))) or not (started := time_in(row, "timestamp")):
+    if not (trace_id := key_text(row.get("id"))) or not (started := _time(row, "timestamp")):
         raise Unreadable("a trace has no `id` or no `timestamp`")
     step, resource = _step(row)
-    step.kind = Kind.CHAIN if step.input is not None or step.output is not None else None
+    step.kind = _kind_by_content(step)
     ids = (trace_id, "trace", None)
     return step.as_span(_TRACER, ids, started, None, finished=True, is_trace=True, resource=resource or None)
 
@@ -59,11 +60,13 @@ def _trace(record: JsonObject) -> Span:
 def _observation(record: JsonObject) -> Span:
     row = _row(record)
     trace_id, own_id = key_text(row.get("trace_id")), key_text(row.get("id"))
-    if not trace_id or not own_id or not (started := time_in(row, "start_time")):
+    if not trace_id or not own_id or not (started := _time(row, "start_time")):
         raise Unreadable("an observation has no `id`, no trace id or no start time")
     step, resource = _step(row)
     # Before Langfuse had types for them, tools and agents were plain spans.
-    if row.get("type") != "SPAN" or not (step.kind or (step.input is None and step.output is None)):
+    if row.get("type") == "SPAN":
+        step.kind = step.kind or _kind_by_content(step)
+    elif step.kind != Kind.ASIDE:
         step.kind = KINDS.get(row.get("type", ""), Kind.ASIDE)
     if row.get("level") == "ERROR":
         step.error = str(row.get("status_message") or "the observation has the level `ERROR`")
@@ -71,10 +74,21 @@ def _observation(record: JsonObject) -> Span:
         _TRACER,
         (trace_id, own_id, key_text(row.get("parent_observation_id"))),
         started,
-        time_in(row, "end_time"),
+        _time(row, "end_time"),
         resource=resource or None,
         trace_name=key_text(row.get("trace_name")),
     )
+
+
+def _time(row: JsonObject, field: str) -> datetime | None:
+    try:
+        return time_in(row, field)
+    except ValueError as error:
+        raise Unreadable(str(error)) from None
+
+
+def _kind_by_content(step: Step) -> Kind | None:
+    return None if step.input is None and step.output is None else Kind.CHAIN
 
 
 def _step(row: JsonObject) -> tuple[Step, JsonObject]:

@@ -72,8 +72,9 @@ def _fill_tools(children: list[JsonObject], calls: list[JsonObject]) -> None:
     for message in (one for call in calls for side in ("inputs", "outputs") for one in _messages(call, side)):
         if tool := bare.get(str(message.get("tool_call_id"))):
             tool.setdefault("outputs", {"output": message.get("content")})
-        for asked in message.get("tool_calls") or ():
-            with suppress(ValueError, KeyError, TypeError):
+        listed = message.get("tool_calls")
+        for asked in listed if isinstance(listed, list) else ():
+            with suppress(ValueError, KeyError, TypeError, RecursionError):
                 bare[asked["id"]].setdefault("inputs", parse_json(asked["function"]["arguments"]))
 
 

@@ -39,8 +39,9 @@ class Step:
     def __or__(self, other: "Step") -> "Step":
         """With its gaps filled from the other."""
         pairs = ((name, getattr(self, name), getattr(other, name)) for name in _FIELDS)
-        merged = {name: theirs if own is None else own for name, own, theirs in pairs}
-        return Step(**merged | {"metadata": other.metadata | self.metadata})
+        merged: JsonObject = {name: theirs if own is None else own for name, own, theirs in pairs}
+        merged["metadata"] = other.metadata | self.metadata
+        return Step(**merged)
 
     def as_span(
         self,
@@ -54,7 +55,7 @@ class Step:
         trace_id, step_id, parent_id = ids
         run_id, run_type = f"{trace_id}:{step_id}", RUN_TYPES.get(self.kind, "other")
         known = {name: value for name, value in (("thread_id", self.thread), ("model", self.model)) if value}
-        payload = {
+        payload: JsonObject = {
             "id": run_id,
             "trace_id": trace_id,
             "parent_run_id": parent_id and f"{trace_id}:{parent_id}",

@@ -13,7 +13,7 @@ _LONGEST_PATH = 200
 class Tree:
     def __init__(self, spans: Iterable[JsonObject]) -> None:
         """`spans` has one copy of each."""
-        self._by_id = _with_logged_messages(list(spans))
+        self._by_id = _with_logged_messages([span for span in spans if "tracer" in span])
         self.steps = sorted(self._by_id.values(), key=lambda step: (_start(step), len(self.path(step)), step["id"]))
 
     def path(self, step: JsonObject) -> list[JsonObject]:
@@ -70,7 +70,7 @@ def _with_logged_messages(spans: list[JsonObject]) -> dict[str, JsonObject]:
     for record in sorted((span for span in spans if "log_order" in span), key=lambda span: span["log_order"]):
         logged[record["parent_run_id"]].append(record)
     for call_id, records in logged.items():
-        times = {name: records[-1][name] for name in ("start_time", "end_time") if name in records[-1]}
+        times: JsonObject = {name: records[-1][name] for name in ("start_time", "end_time") if name in records[-1]}
         call = steps.setdefault(call_id, {"id": call_id, "finished": True, "is_logged": True, **times})
         if "kind" not in call:
             call.update(kind=Kind.MODEL, run_type="llm")

@@ -49,7 +49,7 @@ def numbered(attributes: JsonObject, prefix: str) -> list[JsonObject]:
 
 def named_arguments(value: Json) -> Json:
     """A decorator records a call as `args` and `kwargs`, and does not know the names of the first."""
-    if not isinstance(value, dict) or value.keys() != {"args", "kwargs"}:
+    if not isinstance(value, dict) or not (isinstance(value.get("args"), list) and "kwargs" in value):
         return value
-    args = as_list(value["args"])
+    args = value["args"]
     return ({"input": args[0]} if len(args) == 1 else {"args": args} if args else {}) | as_object(value["kwargs"])

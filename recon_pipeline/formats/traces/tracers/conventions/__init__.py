@@ -8,7 +8,7 @@ from recon_pipeline.formats.traces.tracers.conventions import adk, genai, langfu
 from recon_pipeline.formats.traces.tracers.steps import Step
 
 # Where two say the same thing, the first is taken.
-_CONVENTIONS = (langfuse, openinference, openllmetry, genai, adk)
+_CONVENTIONS = (langfuse, openinference, openllmetry, adk, genai)
 _OWNED = tuple(prefix for convention in _CONVENTIONS for prefix in convention.OWNS)
 
 

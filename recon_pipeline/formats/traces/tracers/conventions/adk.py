@@ -2,6 +2,7 @@
 
 from recon_pipeline.core.records import JsonObject
 from recon_pipeline.formats.traces.tracers.chat import prompt_messages, reply_messages
+from recon_pipeline.formats.traces.tracers.kinds import Kind
 from recon_pipeline.formats.traces.tracers.steps import Step
 from recon_pipeline.formats.traces.tracers.values import below, whole
 
@@ -13,6 +14,8 @@ def read(attributes: JsonObject) -> Step:
     # With content switched off, each of these is `{}`.
     result = whole(said.get("tool_response")) or None
     return Step(
+        # Calls that ran side by side get one more span, which repeats them.
+        kind=Kind.ASIDE if attributes.get("gen_ai.tool.name") == "(merged tools)" else None,
         input=whole(said.get("tool_call_args")) or ({} if result else None),
         output=result,
         prompt=prompt_messages(whole(said.get("llm_request"))),

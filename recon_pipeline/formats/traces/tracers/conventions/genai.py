@@ -31,8 +31,9 @@ def read(attributes: JsonObject) -> Step:
         model=said.get("response.model") or said.get("request.model"),
         metadata={f"gen_ai.{name}": value for name, value in said.items() if not name.startswith(_CONTENT)},
     )
-    if step.kind is None and "operation.name" not in said and (step.model or step.prompt or step.reply):
-        step.kind = Kind.MODEL
+    if "operation.name" not in said:
+        is_call = step.model or step.prompt or step.reply
+        step.kind = Kind.TOOL if "tool.name" in said else Kind.MODEL if is_call else None
     if step.prompt and step.prompt[0]["role"] != "system" and (system := decoded(said.get("system_instructions"))):
         step.prompt = chat_messages({"parts": system}, "system") + step.prompt
     if step.reply and (ended := as_list(said.get("response.finish_reasons"))):

@@ -19,7 +19,7 @@ KINDS = {
 
 def read(attributes: JsonObject) -> Step:
     said = below(attributes, "langfuse.")
-    metadata = {name: said[name] for name in ("release", "version", "environment") if name in said}
+    metadata: JsonObject = {name: said[name] for name in ("release", "version", "environment") if name in said}
     for place in ("trace.metadata", "observation.metadata"):
         metadata |= as_object(said.get(place)) | below(said, f"{place}.")
     return Step(

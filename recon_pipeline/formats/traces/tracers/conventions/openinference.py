@@ -42,7 +42,10 @@ def read(attributes: JsonObject) -> Step:
 
 def _value(said: JsonObject, side: str) -> Json:
     value = said.get(f"{side}.value")
-    return whole(value) if said.get(f"{side}.mime_type") == "application/json" else value
+    if form := said.get(f"{side}.mime_type"):
+        return whole(value) if form == "application/json" else value
+    # Some instrumentations write a function's arguments as JSON without saying so.
+    return as_object(value) or value if side == "input" else value
 
 
 def _messages(attributes: JsonObject, prefix: str, role: str) -> list[JsonObject] | None:
