@@ -88,3 +88,12 @@ def test_a_sample_places_them_too():
     sample.add((span for run in (PATCH, POST, NODE, ROOT) for span in spans_of(run)), 10)
     [trace] = sample.traces()
     assert [tool["error"] for tool in trace.children_of_type("tool")] == ["no topic given"]
+
+
+def test_a_patch_that_format_1_left_under_its_own_id_is_erased_too(bench):
+    record(bench, ROOT, child("tool", "tool"))
+    with bench.ledger.write("spans") as batch:
+        batch.store("span", {"patch": json.dumps(PATCH).encode()})
+        facts = {"is_root": True, "finished": True, "size": 1, "content_hash": "patch"}
+        batch.append("spans", [{"run_id": "tool", "trace_id": "tool", **facts}])
+    assert erase(bench.ledger, ["root"]).content == {"span": 3}
