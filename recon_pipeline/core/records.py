@@ -62,6 +62,8 @@ class Span(NamedTuple):
     """None for a run in LangSmith's form."""
     trace_guessed: bool = False
     """It names no trace, so `trace_id` is its furthest known ancestor, or its own id."""
+    is_read: bool = False
+    """Readers need it, whatever its type."""
 
 
 def furthest(run_id: str, above: Mapping[str, str]) -> str:

@@ -32,12 +32,14 @@ def evaluate(
     faults = [
         f"call {number} to {call['name']}: {fault[:200]}"
         for number, call in calls.items()
-        if (fault := _fault(call, schemas))
+        if call["args"] is not None and (fault := _fault(call, schemas))
     ]
     if faults:
         return {"score": 0.0, "comment": f"{len(faults)} of {len(tool_calls)} calls: {'; '.join(faults[:5])}"}
     if not schemas:
         return {"score": None, "comment": "The run's inputs list no tools. Give their `schemas` in the contract."}
+    if any(call["args"] is None for call in calls.values()):
+        return {"score": None, "comment": "The trace does not show every call's arguments."}
     return {"score": 1.0, "comment": f"Every call fits its schema ({len(calls)} checked)."}
 
 

@@ -154,7 +154,8 @@ def _fields(example: Example) -> JsonObject:
 
 
 def _upload(example: Example) -> JsonObject:
-    source_run_id = as_uuid(example.source_run_id or "")
+    # Another tracer's id has no dashes, and names no run in LangSmith.
+    source_run_id = as_uuid(run_id) if "-" in (run_id := example.source_run_id or "") else None
     return _fields(example) | {"reference_outputs": example.outputs, "source_run_id": source_run_id}
 
 

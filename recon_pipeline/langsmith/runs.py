@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 from recon_pipeline.core.records import JsonObject
 from recon_pipeline.core.times import utc_now
+from recon_pipeline.formats.traces.spans import needs_model_calls
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.failures import Denied, NotFound, Refused
 from recon_pipeline.langsmith.paging import batches, cursor_pages
@@ -62,7 +63,13 @@ class _Run:
     @property
     def is_evidence(self) -> bool:
         is_error = self.raw.get("error") or self.raw.get("status") == "ERROR"
-        return bool(is_error or self.raw.get("run_type") in CHILD_TYPES)
+        run_type = self.raw.get("run_type")
+        return bool(is_error or run_type in CHILD_TYPES or (run_type == "LLM" and self.needs_model_calls))
+
+    @property
+    def needs_model_calls(self) -> bool:
+        extra = self.raw.get("extra")
+        return needs_model_calls(self.raw.get("metadata") or (isinstance(extra, dict) and extra.get("metadata")))
 
     @property
     def is_brief(self) -> bool:
@@ -184,7 +191,11 @@ def _children_by_time(connection: Connection, project_id: str, roots: Sequence[_
     traces = {root.trace_id for root in roots}
     since = min(root.start for root in roots) - MARGIN
     until = max(max(root.start, root.end or root.start) for root in roots) + MARGIN
-    return [child for child in _children(connection, project_id, since, until) if child.trace_id in traces]
+    children = list(_children(connection, project_id, since, until))
+    if any(root.needs_model_calls for root in roots):
+        pages = _runs(connection, project_id, since, until, is_root=False, run_type="LLM")
+        children += [child for page in pages for child in page if child.needs_model_calls]
+    return [child for child in children if child.trace_id in traces]
 
 
 def _children_by_trace(connection: Connection, project_id: str, roots: Sequence[_Run]) -> list[_Run]:

@@ -22,7 +22,7 @@ _SCHEMA = pa.schema(
         "run_type": pa.string(),
         "started_at": pa.string(),
         "finished": pa.bool_(),
-        "failed": pa.bool_(),
+        "is_read": pa.bool_(),
         "project_id": pa.string(),
         "thread": pa.string(),
         "tracer": pa.string(),
@@ -68,21 +68,14 @@ def _tables(spans: Iterable[Span]) -> Iterator[pa.Table]:
     rows: dict[str, tuple[Any, ...]] = {}
     size, failure = 0, None
     try:
-        for run_id, trace_id, is_root, name, run_type, _, finished, project_id, thread, payload, tracer, guess in spans:
+        for span in spans:
+            run_id, trace_id, is_root, name, run_type, _, finished, project_id, thread, payload, tracer, guess, read = (
+                span
+            )
             body = canonical(payload)
             content_hash = hash_bytes(body)
-            failed = bool(payload.get("error"))
-            facts = (run_id, trace_id, is_root, name, run_type, payload.get("start_time"), finished, failed)
-            rows[content_hash] = (
-                *facts,
-                project_id,
-                thread and digest(thread),
-                tracer,
-                guess,
-                len(body),
-                content_hash,
-                body,
-            )
+            facts = (run_id, trace_id, is_root, name, run_type, payload.get("start_time"), finished, read, project_id)
+            rows[content_hash] = (*facts, thread and digest(thread), tracer, guess, len(body), content_hash, body)
             size += len(body)
             if size > MAX_BYTES or len(rows) == MAX_ROWS:
                 yield _table(rows)

@@ -13,7 +13,7 @@ from recon_pipeline.ledger.reader import Reader, Table, in_batches, texts
 
 # A patch does not repeat its run's type, so one without a type may belong to a retriever or a tool.
 # Another tracer's root is put together from all its spans.
-_IS_EVIDENCE = """is_root OR failed OR run_type IS NULL OR run_type IN ('retriever', 'tool') OR tracer IS NOT NULL
+_IS_EVIDENCE = """is_root OR is_read OR run_type IS NULL OR run_type IN ('retriever', 'tool') OR tracer IS NOT NULL
     OR (trace_guessed AND run_id = trace_id)"""
 EVIDENCE = Table(f"(FROM spans WHERE {_IS_EVIDENCE})")
 """The spans whose arrival has a run judged again."""
@@ -67,9 +67,9 @@ def load_traces(reader: Reader, trace_ids: Iterable[str], within: Iterable[int] 
         f"""CREATE OR REPLACE TEMP TABLE wanted_spans AS
         WITH held AS (FROM spans SEMI JOIN $wanted USING (trace_id) WHERE {in_batches(within)})
         SELECT trace_id, content_hash AS hash, batch FROM held
-        WHERE {_IS_EVIDENCE} OR run_id IN (SELECT run_id FROM held WHERE failed)
+        WHERE {_IS_EVIDENCE} OR run_id IN (SELECT run_id FROM held WHERE is_read)
             -- Format 1 did not record which children failed.
-            OR (failed IS NULL AND run_type = 'chain')""",
+            OR (is_read IS NULL AND run_type = 'chain')""",
         wanted=wanted,
     )
     # A span's content is in its own batch.

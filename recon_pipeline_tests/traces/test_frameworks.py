@@ -9,7 +9,9 @@ import pytest
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.onboarding.samples import Sample
 
+from ..langsmith_loop.projects import connect, serve
 from ..shared_data import SHARED, needs_shared
+from ..workbench import run_id, trace
 
 PETS, BAGS, INVOICE = "Pets are free.", "The bag limit is 23 kg.", {"vendor": "Acme", "total": 119}
 
@@ -77,3 +79,21 @@ def test_the_shared_recordings():
         "oa_resp_mcp_failed": (BAGS, "lookup!"),
     }
     assert {name: summary(SHARED / f"data/sdk_traces/{name}.jsonl") for name in expected} == expected
+
+
+def test_a_guardrails_model_call_is_not_the_agents_answer_when_pulled(bench, langsmith):
+    def model_call(name, text, **metadata):
+        place = {"id": run_id(name), "parent_run_id": root["id"], "run_type": "llm", "outputs": reply(text)}
+        return root | place | {"extra": {"metadata": sdk | metadata}}
+
+    def reply(text):
+        return {
+            "output": [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}]
+        }
+
+    sdk = {"ls_integration": "openai-agents-sdk"}
+    [root] = trace("a", reply("It is safe."), metadata=sdk, age=0.1)
+    connect(bench, {"runs": {}, "checks": {"says": {"use": "pattern", "must": "Pets"}}})
+    serve(langsmith, [root, model_call("own", PETS), model_call("guard", "It is safe.", ls_agent_type="middleware")])
+    bench.run()
+    assert bench.states("a") == ["PASS"]

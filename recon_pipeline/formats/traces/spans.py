@@ -13,6 +13,7 @@ from recon_pipeline.core.records import Json, JsonObject, Span, is_blank, parse_
 from recon_pipeline.formats.traces.trace import thread_of
 
 MAX_DEPTH = 200
+AGENTS_SDK = "openai-agents-sdk"
 _ENDED = ("success", "error", "interrupted", "cancelled")
 _ORDER_STEP = re.compile(r"(\d{8}T\d{12})Z(.+)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -114,7 +115,15 @@ def _span(run: JsonObject, nested_in: Span | None) -> Span:
     project_id = key_text(run.get("project_id") or run.get("session_id"))
     thread = thread_key(payload["metadata"]) if is_root else None
     guess = not is_root and not names_trace
-    return Span(run_id, trace_id, is_root, name, run_type, started, finished, project_id, thread, payload, None, guess)
+    # An agent's error or pause may lie on any child.
+    is_read = bool(error) or (run_type == "llm" and needs_model_calls(payload["metadata"]))
+    facts = (run_id, trace_id, is_root, name, run_type, started, finished, project_id, thread)
+    return Span(*facts, payload, None, guess, is_read)
+
+
+def needs_model_calls(metadata: Json) -> bool:
+    """The Agents SDK's root has the output of whichever model call ended last, which may be a guardrail's."""
+    return isinstance(metadata, dict) and metadata.get("ls_integration") == AGENTS_SDK
 
 
 def thread_key(metadata: JsonObject) -> str | None:

@@ -54,7 +54,8 @@ def _call_of_run(run: JsonObject) -> ToolCall:
     if (message := as_message(result.output)) and message.results:
         result = message.results[0]
     result.error = run.get("error") or result.error
-    call = Call(result.call_id, run.get("name"), _arguments(run.get("inputs") or {}))
+    is_unrecorded = "tracer" in run and "inputs" not in run
+    call = Call(result.call_id, run.get("name"), None if is_unrecorded else _arguments(run.get("inputs") or {}))
     return ToolCall(call, None if str(result.error).startswith((*INTERRUPTS, "ParentCommand")) else result)
 
 

@@ -43,8 +43,8 @@ CREATE TABLE clock_readings (
     batch BIGINT NOT NULL
 );
 
--- Whether this copy has an error. Null in format 1.
-ALTER TABLE spans ADD COLUMN failed BOOLEAN;
+-- Whether readers need this copy whatever its type, as they do one with an error. Null in format 1.
+ALTER TABLE spans ADD COLUMN is_read BOOLEAN;
 -- It names no trace, so `trace_id` is its furthest known ancestor. A later row with its content knows a further one.
 ALTER TABLE spans ADD COLUMN trace_guessed BOOLEAN;
 -- otlp or langfuse; null for a run in LangSmith's form.

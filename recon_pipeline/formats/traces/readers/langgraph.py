@@ -15,6 +15,8 @@ _OUT_OF_STEPS = "Sorry, need more steps to process this request."
 
 def read(trace: Trace, given: list[Message]) -> Reading | None:
     root = trace.root
+    if root.get("run_type") == "llm":
+        return None
     inputs: Json = root.get("inputs")
     outputs: Json = root.get("outputs")
     if isinstance(outputs, dict) and outputs.keys() == {"output"} and _is_chat_state(outputs["output"]):

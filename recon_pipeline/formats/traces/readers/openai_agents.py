@@ -8,20 +8,20 @@ from recon_pipeline.formats.traces.messages import Message, find_messages
 from recon_pipeline.formats.traces.readers.model_call import case_of_request
 from recon_pipeline.formats.traces.reading import Ending, Reading, last_reply
 from recon_pipeline.formats.traces.replies import read_reply
+from recon_pipeline.formats.traces.spans import AGENTS_SDK
 from recon_pipeline.formats.traces.tool_calls import calls_of_messages, is_guardrail, traced_calls
 from recon_pipeline.formats.traces.trace import Trace
-
-INTEGRATION = "openai-agents-sdk"
 
 
 def read(trace: Trace, given: list[Message]) -> Reading | None:
     root = trace.root
-    if root["metadata"].get("ls_integration") != INTEGRATION:
+    if root["metadata"].get("ls_integration") != AGENTS_SDK or root.get("run_type") == "llm":
         return None
     # A guardrail may ask a model too, and an agent may be a tool of another.
     own = [child for child in trace.children if not is_guardrail(child) and not _is_subagent(child)]
     model_calls = [child for child in own if child.get("run_type") == "llm"]
-    replies = [_reply(run) for run in model_calls or [root]]
+    # Older ledgers have only the model calls that failed.
+    replies = [_reply(run) for run in (model_calls if any("error" not in run for run in model_calls) else [root])]
     request = next((run["inputs"] for run in model_calls if run.get("inputs")), root.get("inputs"))
     reading = Reading.of_reply(find_messages(request) or given, replies[-1])
     tools = traced_calls(trace)

@@ -25,4 +25,6 @@ def root_span(trace_id: str, spans: Iterable[JsonObject], waits: bool) -> Span |
     tracer = next(span["tracer"] for span in copies.values() if "tracer" in span)
     payload = {"id": trace_id, "trace_id": trace_id, "tracer": tracer, "start_time": started, "finished": True}
     thread, start = thread_key(root["metadata"]), datetime.fromisoformat(started)
-    return Span(trace_id, trace_id, True, None, root["run_type"], start, True, None, thread, payload, tracer)
+    return Span(
+        trace_id, trace_id, True, root.get("name"), root["run_type"], start, True, None, thread, payload, tracer
+    )
