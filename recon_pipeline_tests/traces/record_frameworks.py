@@ -146,6 +146,20 @@ def record_langgraph():
     with recording("lg_continued", [says("Pets are free.")]):
         agent.invoke(None, thread("c"))
 
+    class Faq(TypedDict):
+        question: str
+        answer: str
+
+    faq = graph(
+        Faq, lambda s: {"answer": "Pets are free."} if "pets" in s["question"] else {}, checkpointer=InMemorySaver()
+    )
+    with recording("lg_answers_in_a_field"):
+        faq.invoke({"question": "And pets?"}, thread("e"))
+    with recording("lg_leaves_the_field"):
+        faq.invoke({"question": "And bags?"}, thread("e"))
+    with recording("lg_v2_in_a_function", [says("Pets are free.")]):
+        traceable(lambda question: create_agent(model).invoke({"messages": question}, version="v2"))("And pets?")
+
     approval = HumanInTheLoopMiddleware({"policy": True})
     agent = create_agent(model, [policy], checkpointer=InMemorySaver(), middleware=[approval])
     with recording("lg_awaits_approval", [calls("policy", topic="pets")]):
@@ -192,6 +206,13 @@ def record_agents_sdk():
     with recording("ag_second_try", None, answer), agents.trace("support"):
         with suppress(Exception):
             run()
+        run()
+    with recording("ag_list", [says('{"response": ["cats", "dogs"]}')]):
+        run(output_type=list[str])
+    with recording("ag_private", answer):
+        private = agents.RunConfig(trace_include_sensitive_data=False)
+        Runner.run_sync(Agent("support", model="m"), "And pets?", run_config=private)
+    with recording("ag_first_call_fails", None):
         run()
     with recording("ag_out_of_turns", looks_up, [calls("policy", topic="cats")]):
         run(tools=tools)

@@ -10,6 +10,7 @@ from ..workbench import ago, expecting, trace
 
 A = "At nine."
 ASKED = {"messages": [user("When?")]}
+GRAPH = {"ls_integration": "langgraph"}
 RESULT = {"role": "tool", "tool_call_id": "1", "content": "9"}
 
 
@@ -79,6 +80,11 @@ def test_thinking_is_taken_out(text, kept):
             ]
         },
         {"output": [{"type": "response.created"}, {"type": "response.completed", "response": response(assistant(A))}]},
+        {"output": [{"type": "thinking", "thinking": "Eight?"}, {"type": "text", "text": A, "citations": None}]},
+        {"hours": A, "finish_reason": "stop"},
+        {"output": {"value": state(assistant(A)), "interrupts": []}},
+        {"output": [state(), state(assistant(A))]},
+        state(assistant("A draft."), answer=A),
         state(hours=A),
         state(hours=A, context=["Opens at 9"]),
         state(assistant("Let me see.", tool_calls=[CALL]), RESULT | {"content": A}),
@@ -97,6 +103,7 @@ def test_the_answer_is_found(outputs):
         chat(assistant("<think>Eight, or")),
         chat(assistant(None, tool_calls=[{"function": {"name": "look", "arguments": '{"x'}}])),
         response(assistant("At"), status="incomplete", incomplete_details={"reason": "max_output_tokens"}),
+        {"response": "At n", "done_reason": "length"},
         response(),
         gemini(stop="SAFETY"),
         {"raw": {"type": "ai", "content": "{"}, "parsed": None, "parsing_error": "no JSON"},
@@ -116,10 +123,12 @@ def test_a_run_that_gave_no_answer_is_not_excused(outputs):
 @pytest.mark.parametrize(
     "outputs",
     [
-        {"results": [{"outputText": A, "stop_reason": "end"}], "inputTextTokenCount": 3},
+        {"results": [{"outputText": A, "stop_reason": "stop"}], "inputTextTokenCount": 3},
         {"first": assistant(A), "second": assistant("At ten.")},
         {"output": [{"agent": {"messages": [assistant(A)]}}]},
         {"output": "ChatCompletion(id='c1', choices=[Choice(...)])"},
+        {"output": [[{"type": "AIMessageChunk", "content": text}, {"langgraph_step": 1}] for text in (A, "")]},
+        {"role": "assistant", "data": A, "n": 1},
         {"output": "<generator object answer at 0x7f00>"},
         assistant([{"type": "image_url", "image_url": {}}]),
     ],
@@ -138,10 +147,46 @@ def test_an_unknown_shape_is_not_guessed_at(outputs):
         {"total": 5, "usage": {"prompt_tokens": 9}},
         {"output": ["red wine", "tea ", "coffee", "water"]},
         {"output": []},
+        {"stop_reason": "red light", "message": "Late"},
+        {"output": [{"finish_reason": "cancelled"}, {"stop_reason": None}]},
+        {"role": "assistant", "id": 7},
+        {"type": "ai", "summary": "A paper"},
+        {"type": "reasoning", "id": 4},
+        {"call_id": "c1", "type": "sales_call"},
+        {"messages": [], "total": 5},
+        {"raw": "12 EUR", "parsed": 12, "currency": "EUR"},
+        {"choices": ["red", "blue"], "model": "Golf"},
+        {"content": {"parts": ["bolt"]}, "sku": 1},
+        {"object": "response", "verb": "send"},
+        {"output": [{"type": "text", "text": "Total", "page": 1}]},
+        {"output": "get_user(id=7)"},
+        {"output": "RunResult is a class."},
     ],
 )
 def test_users_own_values_are_no_envelopes(outputs):
     assert evidence({"a": 1}, outputs).answer == outputs.get("output", outputs)
+
+
+@pytest.mark.parametrize(
+    "inputs", [{"ticket": "Late"}, {"input": {"ticket": "Late", "answer": ""}}, {"input": {"resume": 1, "goto": []}}]
+)
+def test_a_graphs_answer_is_found_however_it_was_started(inputs):
+    found = evidence(inputs, {"ticket": "Late", "route": "faq", "answer": A}, metadata=GRAPH)
+    assert (found.answer, found.answer_to_compare({"route": "sales"})["route"]) == (A, "faq")
+
+
+@pytest.mark.parametrize("left", [{"answer": A}, {"messages": [user("When?"), assistant(A)]}])
+def test_what_no_node_wrote_is_an_earlier_turns_answer(left):
+    def answer(update):
+        node = {"outputs": update, "extra": {"metadata": {"thread_id": "t", "langgraph_node": "work"}}}
+        return evidence({"q": "Where?"}, {"q": "Where?", **left}, node, metadata=GRAPH).answer
+
+    assert [answer({}), answer(left), answer({"output": {"update": left}})] == [None, A, A]
+
+
+def test_a_run_that_failed_after_an_interrupt_is_not_paused():
+    found = evidence(ASKED, None, {"error": "GraphInterrupt()"}, error="KeyError('decisions')")
+    assert (found.is_paused, found.error) == (False, "KeyError('decisions')")
 
 
 def test_a_label_may_use_up_its_limit_of_tokens():

@@ -88,17 +88,20 @@ def find_messages(value: Json) -> list[Message]:
     if not isinstance(value, dict):
         return []
     for name in _WRAPPERS:
-        held = value.get(name)
+        if not (held := value.get(name)):
+            continue
         if isinstance(held, dict | list) and (messages := find_messages(held)):
             return messages
         # LangGraph and Gemini take bare text for a user's message.
-        if held and name in ("messages", "contents"):
+        if name in ("messages", "contents"):
             texts = held if isinstance(held, list) else [held]
             return [said("user", text) for text in texts if isinstance(text, str)]
     return []
 
 
 def as_message(value: Json) -> Message | None:
+    if isinstance(value, dict) and "role" not in value and "type" not in value and "lc" not in value:
+        return None
     match value:
         case ["user" | "human" | "assistant" | "ai" | "system" as role, content]:
             return as_message({"role": role, "content": content})

@@ -116,7 +116,7 @@ def _span(run: JsonObject, nested_in: Span | None) -> Span:
     thread = thread_key(payload["metadata"]) if is_root else None
     guess = not is_root and not names_trace
     # An agent's error or pause may lie on any child.
-    is_read = bool(error) or (run_type == "llm" and needs_model_calls(payload["metadata"]))
+    is_read = bool(error) or (needs_model_calls(payload["metadata"]) if run_type == "llm" else is_threads_node(payload))
     facts = (run_id, trace_id, is_root, name, run_type, started, finished, project_id, thread)
     return Span(*facts, payload, None, guess, is_read)
 
@@ -124,6 +124,12 @@ def _span(run: JsonObject, nested_in: Span | None) -> Span:
 def needs_model_calls(metadata: Json) -> bool:
     """The Agents SDK's root has the output of whichever model call ended last, which may be a guardrail's."""
     return isinstance(metadata, dict) and metadata.get("ls_integration") == AGENTS_SDK
+
+
+def is_threads_node(run: JsonObject) -> bool:
+    """Only its nodes show which part of a checkpointed graph's state is left from an earlier turn."""
+    metadata = run.get("metadata", {})
+    return "langgraph_node" in metadata and "thread_id" in metadata and run.get("parent_run_id") == run.get("trace_id")
 
 
 def thread_key(metadata: JsonObject) -> str | None:

@@ -1,34 +1,33 @@
 """Any traced function or chain: it returns a value, a model's reply, or fields of which one may be the answer."""
 
-import re
 from collections.abc import Sequence
 
 from recon_pipeline.core.records import Json, JsonObject, is_blank
-from recon_pipeline.formats.traces.messages import STOP_FIELDS, Message
+from recon_pipeline.formats.traces.envelopes import FRAMEWORK_FIELDS, REPR, are_blocks, is_envelope
+from recon_pipeline.formats.traces.messages import STOP_FIELDS, Message, said, stop_of
 from recon_pipeline.formats.traces.reading import Ending, Reading
 from recon_pipeline.formats.traces.replies import read_reply
 
-_ANSWER_NAMES = {
+ANSWER_NAMES = {
     *("answer", "final_answer", "output", "final_output", "response", "reply", "result"),
     *("text", "content", "completion", "generation", "message"),
 }
 _WORKING_NAMES = {"context", "documents", "docs", "source_documents", "intermediate_steps"}
-_HISTORY_NAMES = {"raw", "raw_response", "history", "chat_history", "intermediate_steps", "messages"}
-_ENVELOPE_FIELDS = {*STOP_FIELDS, "additional_kwargs", "system_fingerprint", "usageMetadata"}
-_DEEPEST_ENVELOPE = 5
-# What a tracer writes for an object that it cannot serialise.
-_REPR = re.compile(
-    r"<[\w.<> ]+ at 0x[0-9a-f]+>$|\w+\((?:id|content|candidates|output)=|content=.*additional_kwargs=|RunResult"
-)
+_ENVELOPE_FIELDS = {*STOP_FIELDS, *FRAMEWORK_FIELDS}
+_RAW_AND_PARSED = {"raw", "parsed", "parsing_error"}
+_ASIDE_NAMES = {
+    *("raw", "raw_response", "history", "chat_history", "intermediate_steps", "messages"),
+    *("meta", "metadata", "response_metadata", *STOP_FIELDS),
+}
 
 
 def read(inputs: Json, outputs: Json, given: list[Message]) -> Reading:
     if not isinstance(outputs, dict):
         return _value(outputs, given, [])
-    if "parsed" in outputs and "raw" in outputs:
+    has_envelope = is_envelope(outputs)
+    if "parsed" in outputs and "raw" in outputs and (has_envelope or outputs.keys() <= _RAW_AND_PARSED):
         error = "the model's reply could not be parsed" if outputs.get("parsing_error") else None
         return Reading(given, read_reply(outputs["raw"]) or [], outputs["parsed"], ["parsed"], error=error)
-    has_envelope = _is_envelope(outputs)
     if has_envelope and (reply := read_reply(outputs)) is not None:
         return Reading.of_reply(given, reply)
     if len(outputs) == 1:
@@ -46,11 +45,13 @@ def read(inputs: Json, outputs: Json, given: list[Message]) -> Reading:
 
 def read_state(changed: JsonObject, given: list[Message], whole: JsonObject | None = None) -> Reading:
     """The fields that a graph set. Where none of them stands out, the answer is `whole`, or else all of them."""
-    if _is_envelope(changed):
+    if is_envelope(changed):
         return _beside_envelopes(changed, given)
-    names = list(changed) if len(changed) == 1 else [name for name in changed if name in _ANSWER_NAMES]
+    names = list(changed) if len(changed) == 1 else [name for name in changed if name in ANSWER_NAMES]
     if len(names) == 1:
-        return _value(changed[names[0]], given, names)
+        reading = _value(changed[names[0]], given, names)
+        reading.other_forms += [changed] if len(changed) > 1 else []
+        return reading
     return Reading(given, answer=None if is_blank([*changed.values()]) else whole or changed)
 
 
@@ -70,12 +71,18 @@ def written(fields: JsonObject) -> JsonObject:
 
 def _value(value: Json, given: list[Message], fields: list[str], may_be_envelope: bool = True) -> Reading:
     if isinstance(value, str):
-        return Reading(given, ending=Ending.UNKNOWN_SHAPE) if _REPR.match(value) else Reading(given, [], value, fields)
-    if may_be_envelope and _is_envelope(value):
+        return Reading(given, ending=Ending.UNKNOWN_SHAPE) if REPR.match(value) else Reading(given, [], value, fields)
+    if may_be_envelope and is_envelope(value):
         reply = read_reply(value)
         return Reading(given, ending=Ending.UNKNOWN_SHAPE) if reply is None else Reading.of_reply(given, reply)
+    if not isinstance(value, list):
+        return Reading(given, [], value, fields)
+    if are_blocks(value):
+        reading = Reading.of_reply(given, read_reply({"role": "assistant", "content": value}) or [])
+        reading.other_forms.append(value)
+        return reading
     # A traced generator has its pieces here, and a function that returns a list has its items.
-    if fields == ["output"] and isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+    if fields == ["output"] and value and all(isinstance(item, str) for item in value):
         answer, other = ("".join(value), value) if _are_pieces(value) else (value, "".join(value))
         return Reading(given, [], answer, fields, [other])
     return Reading(given, [], value, fields)
@@ -91,49 +98,16 @@ def _are_pieces(texts: Sequence[str]) -> bool:
 
 def _beside_envelopes(fields: JsonObject, given: list[Message]) -> Reading:
     """Some of the fields hold messages, or say why a model stopped."""
-    envelopes = {name for name, value in fields.items() if name in _ENVELOPE_FIELDS or _is_envelope(value)}
+    envelopes = {name for name, value in fields.items() if name in _ENVELOPE_FIELDS or is_envelope(value)}
     rest = {name: value for name, value in fields.items() if name not in envelopes}
-    named = [name for name in fields if name in _ANSWER_NAMES]
+    named = [name for name in fields if name in ANSWER_NAMES]
     if len(named) == 1 or len(fields) == 1:
         [name] = named or fields
         reading = _value(fields[name], given, [name])
-        reading.other_forms += [rest] if rest and name in envelopes else []
+        reading.other_forms += [rest] if rest and rest.keys() != {name} else []
+        if isinstance(fields[name], str):
+            reading.error = Reading.of_reply(given, [said("assistant", fields[name], stop_of(fields))]).error
         return reading
-    if rest and envelopes <= _HISTORY_NAMES:
+    if rest and envelopes and envelopes <= _ASIDE_NAMES:
         return read_state(rest, given)
     return Reading(given, ending=Ending.UNKNOWN_SHAPE)
-
-
-def _is_envelope(value: Json, depth: int = _DEEPEST_ENVELOPE) -> bool:
-    """Whether there is a model's reply somewhere in it. The ends of a list stand for all of it."""
-    if isinstance(value, list):
-        return depth > 0 and any(_is_envelope(item, depth - 1) for item in value[:1] + value[1:][-1:])
-    if not isinstance(value, dict):
-        return False
-    if not _ENVELOPE_FIELDS.isdisjoint(value) or _has_the_mark_of_a_reply(value):
-        return True
-    return depth > 0 and any(_is_envelope(item, depth - 1) for item in value.values() if isinstance(item, dict | list))
-
-
-def _has_the_mark_of_a_reply(value: JsonObject) -> bool:
-    match value:
-        case {"role": "assistant" | "model"} | {"type": "ai" | "AIMessageChunk" | "reasoning" | "message_start"}:
-            return not value.keys().isdisjoint(("content", "parts", "tool_calls", "summary", "message", "data", "id"))
-        case (
-            {"lc": 1, "id": [*_, "AIMessage" | "AIMessageChunk"]}
-            | {"object": "response" | "chat.completion" | "chat.completion.chunk"}
-            | {"call_id": _, "type": _}
-        ):
-            return True
-        case {"choices": [{"message": dict()} | {"delta": dict()}, *_]} | {"generations": [[{"text": _}, *_], *_]}:
-            return True
-        case {"content": str(), "usage_metadata": dict()} | {"choices": list(), "model": str()}:
-            return True
-        case (
-            {"messageStart": dict()}
-            | {"promptFeedback": dict()}
-            | {"prompt_feedback": dict()}
-            | {"content": {"parts": list()}}
-        ):
-            return True
-    return False

@@ -3,7 +3,7 @@
 import ast
 from contextlib import suppress
 
-from recon_pipeline.core.records import JsonObject
+from recon_pipeline.core.records import Json, JsonObject, is_blank, parse_json
 from recon_pipeline.formats.traces.messages import Message, find_messages
 from recon_pipeline.formats.traces.readers.model_call import case_of_request
 from recon_pipeline.formats.traces.reading import Ending, Reading, last_reply
@@ -38,9 +38,24 @@ def read(trace: Trace, given: list[Message]) -> Reading | None:
         reading.answer, reading.other_forms = result.output if result and not result.error else None, []
         if not result or not (result.error or result.output):
             reading.ending = Ending.PAUSED
+    elif (wrapped := _wrapped(reading.answer, model_calls)) is not None:
+        reading.answer, reading.other_forms = wrapped, [{"response": wrapped}]
+    elif not replies[-1] and isinstance(request, dict) and is_blank([*request.values()]):
+        reading.ending = Ending.NOT_RECORDED  # as with `trace_include_sensitive_data=False`
     if failure := _failure(own, has_spoken):
         reading.answer, reading.ending, reading.error = reading.answer if has_spoken else None, Ending.DONE, failure
     return reading
+
+
+def _wrapped(answer: Json, model_calls: list[JsonObject]) -> Json:
+    """For an `output_type` such as a list or a number, the SDK has the model write it under `response`."""
+    if not model_calls or model_calls[-1]["metadata"].get("output_type", "str") == "str":
+        return None
+    with suppress(ValueError, TypeError, RecursionError):
+        match parse_json(answer):
+            case {"response": value, **others} if not others and not isinstance(value, str):
+                return value
+    return None
 
 
 def _is_subagent(run: JsonObject) -> bool:
@@ -60,7 +75,8 @@ def _failure(children: list[JsonObject], has_spoken: bool) -> str | None:
     for error in reversed([_message(run["error"]) for run in failed if run.get("run_type") == "chain"]):
         if not has_spoken or not (lost_its_model or error.startswith("Max turns")):
             return error
-    return None
+    last_call = next((run for run in reversed(children) if run.get("run_type") == "llm"), {})
+    return _message(last_call["error"]) if last_call.get("error") and not has_spoken else None
 
 
 def _message(error: str) -> str:

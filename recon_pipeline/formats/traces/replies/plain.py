@@ -1,7 +1,7 @@
 """A message by itself, or under `message` as Ollama and Cohere give it."""
 
 from recon_pipeline.core.records import Json
-from recon_pipeline.formats.traces.messages import Message, as_message, find_messages, said, stop_of
+from recon_pipeline.formats.traces.messages import Message, as_message, said, stop_of
 
 
 def read(value: Json) -> list[Message] | None:
@@ -11,7 +11,8 @@ def read(value: Json) -> list[Message] | None:
         case [{"message": {"role": "assistant"}, "done": _}, *_]:
             return [said("assistant", joined(value, "message", "content"), stop_of(value[-1]))]
         case list():
-            found = find_messages(value)
+            # Messages further down are in a graph's events, which do not say which of them is the answer.
+            found = [message for item in value if (message := as_message(item))]
             return found if any(message.role == "assistant" for message in found) else None
     return stopped(as_message(value), None)
 
