@@ -1,6 +1,7 @@
 """Telling what a model's API returned from a user's own value, which may have fields of the same names."""
 
 import re
+from collections.abc import Iterable
 
 from recon_pipeline.core.records import Json, JsonObject
 from recon_pipeline.formats.traces.messages import STOP_FIELDS
@@ -37,7 +38,7 @@ def is_envelope(value: Json) -> bool:
         if type(held) is dict:
             if not _TELLING_FIELDS.isdisjoint(held) and _is_part_of_a_reply(held):
                 return True
-            items = held.values()
+            items: Iterable[Json] = held.values()
         elif type(held) is list:
             items = held if len(held) < 3 else (held[0], held[-1])
         else:

@@ -12,8 +12,8 @@ def read(value: Json) -> list[Message] | None:
             return [said("assistant", joined(value, "message", "content"), stop_of(value[-1]))]
         case list():
             # Messages further down are in a graph's events, which do not say which of them is the answer.
-            found = [message for item in value if (message := as_message(item))]
-            return found if any(message.role == "assistant" for message in found) else None
+            found = [one for one in map(as_message, value) if one]
+            return found if any(one.role == "assistant" for one in found) else None
     return stopped(as_message(value), None)
 
 
