@@ -197,7 +197,7 @@ class Evidence:
 
     @property
     def example_inputs(self) -> JsonObject:
-        if "inputs" not in self._paths and self._reading.example_inputs:
+        if "inputs" not in self._paths and self._reading.example_inputs is not None:
             return self._reading.example_inputs
         inputs = self._mapped("inputs") if "inputs" in self._paths else self.inputs
         if not isinstance(inputs, dict):

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 from recon_pipeline.core.records import JsonObject
 from recon_pipeline.core.times import utc_now
+from recon_pipeline.formats.traces.messages import find_messages
 from recon_pipeline.formats.traces.spans import needs_model_calls
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.failures import Denied, NotFound, Refused
@@ -63,13 +64,26 @@ class _Run:
     @property
     def is_evidence(self) -> bool:
         is_error = self.raw.get("error") or self.raw.get("status") == "ERROR"
-        run_type = self.raw.get("run_type")
-        return bool(is_error or run_type in CHILD_TYPES or (run_type == "LLM" and self.needs_model_calls))
+        return bool(is_error or self.raw.get("run_type") in CHILD_TYPES)
 
     @property
-    def needs_model_calls(self) -> bool:
+    def metadata(self) -> JsonObject:
         extra = self.raw.get("extra")
-        return needs_model_calls(self.raw.get("metadata") or (isinstance(extra, dict) and extra.get("metadata")))
+        found = self.raw.get("metadata") or (isinstance(extra, dict) and extra.get("metadata"))
+        return found if isinstance(found, dict) else {}
+
+    @property
+    def further_type(self) -> str | None:
+        """Of a root: the type of other children, without which its framework's traces cannot be read."""
+        if needs_model_calls(self.metadata):
+            return "LLM"
+        is_thread = self.metadata.get("ls_integration") == "langgraph" and "thread_id" in self.metadata
+        return "CHAIN" if is_thread and not find_messages(self.raw.get("inputs")) else None
+
+    def is_needed_by(self, root: "_Run") -> bool:
+        is_node = self.raw.get("parent_run_ids") == [root.trace_id]
+        is_further = self.raw.get("run_type") == root.further_type and (root.further_type == "LLM" or is_node)
+        return self.is_evidence or is_further
 
     @property
     def is_brief(self) -> bool:
@@ -188,14 +202,14 @@ def _id_batches(started: Mapping[str, datetime]) -> Iterator[tuple[list[str], da
 def _children_by_time(connection: Connection, project_id: str, roots: Sequence[_Run]) -> list[_Run]:
     if not roots:
         return []
-    traces = {root.trace_id for root in roots}
+    traces = {root.trace_id: root for root in roots}
     since = min(root.start for root in roots) - MARGIN
     until = max(max(root.start, root.end or root.start) for root in roots) + MARGIN
     children = list(_children(connection, project_id, since, until))
-    if any(root.needs_model_calls for root in roots):
-        pages = _runs(connection, project_id, since, until, is_root=False, run_type="LLM")
-        children += [child for page in pages for child in page if child.needs_model_calls]
-    return [child for child in children if child.trace_id in traces]
+    for run_type in {root.further_type for root in roots} - {None}:
+        pages = _runs(connection, project_id, since, until, is_root=False, run_type=run_type)
+        children += [child for page in pages for child in page]
+    return [child for child in children if child.trace_id in traces and child.is_needed_by(traces[child.trace_id])]
 
 
 def _children_by_trace(connection: Connection, project_id: str, roots: Sequence[_Run]) -> list[_Run]:
@@ -203,7 +217,7 @@ def _children_by_trace(connection: Connection, project_id: str, roots: Sequence[
     for root in roots:
         until = min(max(utc_now(), root.end or root.start, root.start), root.start + WIDEST_WINDOW) + MARGIN
         for page in _runs(connection, project_id, root.start - MARGIN, until, is_root=False, trace_id=root.trace_id):
-            children += [child for child in page if child.is_evidence]
+            children += [child for child in page if child.is_needed_by(root)]
     return children
 
 

@@ -103,3 +103,13 @@ def test_a_guardrails_model_call_is_not_the_agents_answer_when_pulled(bench, lan
     serve(langsmith, [root, model_call("own", PETS), model_call("guard", "It is safe.", ls_agent_type="middleware")])
     bench.run()
     assert bench.states("a") == ["PASS"]
+
+
+def test_a_threads_earlier_answer_does_not_pass_when_pulled(bench, langsmith):
+    thread = {"ls_integration": "langgraph", "thread_id": "t"}
+    [root] = trace("a", {"question": "And pets?", "answer": BAGS}, inputs={"question": "And pets?"}, metadata=thread)
+    node = {"id": run_id("node"), "parent_run_id": root["id"], "name": "route", "outputs": {}}
+    connect(bench, {"runs": {}})
+    serve(langsmith, [root, root | node | {"extra": {"metadata": thread | {"langgraph_node": "route"}}}])
+    bench.run()
+    assert bench.states("a") == ["FAIL"]

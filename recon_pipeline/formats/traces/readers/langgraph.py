@@ -38,6 +38,8 @@ def read(trace: Trace, given: list[Message]) -> Reading | None:
         # A function around the graph may have resumed it, and then has an answer.
         if is_interrupted and (is_graph or says_interrupted or is_blank(reading.answer)):
             reading = Reading(given, ending=Ending.PAUSED)
+        if _is_resumed(inputs):
+            reading.example_inputs = {}  # a `Command` cannot be put to an application again
     else:
         return None
     reading.calls = _tool_calls(trace, reading)
