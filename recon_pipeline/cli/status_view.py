@@ -6,6 +6,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from recon_pipeline.cli.gate_view import show_gate_runs
 from recon_pipeline.cli.printing import STATE_STYLES, console, plain, show
 from recon_pipeline.core.records import JsonObject, State
 from recon_pipeline.stats.estimates import Estimate, percent
@@ -36,10 +37,9 @@ def show_status(status: JsonObject) -> None:
         _show_accuracy(name, contract)
     _show_checks([check for contract in contracts.values() for check in contract["checks"].values()])
     _show_sources(list(status["sources"].values()))
-    if status["reviews_open"] or status["outbox"] or status["gate"]["overturned"]:
+    if status["reviews_open"] or status["outbox"] or status["gate"]["runs"]:
         show()
-    for commit in dict.fromkeys(status["gate"]["overturned"]):
-        show(f"! The gate passed commit {(commit or 'none')[:12]}, and truth has since called cases wrong.", "yellow")
+    show_gate_runs(status["gate"])
     for contract, count in status["reviews_open"].items():
         show(f"{contract}: {count:,} runs wait for review (`recon review`).")
     for channel, counts in status["outbox"].items():

@@ -1,5 +1,5 @@
 -- The investigations that should be open for some runs, as `wanted_open`, each with its finding.
--- Inputs: changed (current states)
+-- Inputs: changed (current states), overturning (the cases that overturned a gate's pass)
 
 CREATE OR REPLACE TEMP TABLE contradicted AS
 WITH kinds AS (
@@ -12,7 +12,7 @@ WITH kinds AS (
     SELECT run_id, contract, 'conflict', NULL FROM $changed WHERE NOT is_gate_case AND conflict
     UNION ALL
     SELECT run_id, contract, 'false_pass', coalesce("commit", 'none')
-    FROM gate_results JOIN receipts USING (receipt_id) WHERE decision = 'pass' AND result = 'DISAGREED'
+    FROM gate_results JOIN receipts USING (receipt_id) SEMI JOIN $overturning USING (run_id) WHERE result = 'DISAGREED'
 )
 SELECT
     k.*, j.contract_hash, j.release, CASE WHEN k.kind = 'false_alarm' THEN j.because END AS failed_checks,

@@ -1,9 +1,12 @@
 """Opening an investigation where truth contradicts a verdict, and resolving it when that is over."""
 
 from collections import Counter
+from itertools import chain
 
 from recon_pipeline.core.records import Report
 from recon_pipeline.ledger import Ledger, Table, sql_file
+from recon_pipeline.ledger.reader import texts
+from recon_pipeline.ledger.views.gate_runs import gate_runs, overturning_cases
 
 
 def investigate(ledger: Ledger) -> Report:
@@ -18,7 +21,8 @@ def investigate(ledger: Ledger) -> Report:
             since=batch.value("SELECT coalesce(max(batch), 0) FROM investigations WHERE status <> 'closed'"),
         ):
             return Report()
-        batch.execute(sql_file(__package__, "contradictions"), changed=Table("changed"))
+        overturning = texts("run_id", chain.from_iterable(overturning_cases(batch, gate_runs(batch)).values()))
+        batch.execute(sql_file(__package__, "contradictions"), changed=Table("changed"), overturning=overturning)
         batch.execute(
             """CREATE TEMP TABLE unresolved AS SELECT * EXCLUDE (batch)
             FROM current_investigations SEMI JOIN changed USING (run_id, contract) WHERE status <> 'resolved'"""

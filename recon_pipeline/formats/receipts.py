@@ -21,6 +21,7 @@ _OPENING = re.compile(rb'[^{"]*\{\s*"_recon_receipt"')
 
 Result = Literal["right", "wrong", "unscored", "pending", "failed"]
 """The last two are for cases with no reference: `failed` if a check did."""
+UNCOMPARED = ("pending", "failed")
 Outcome = Literal["pass", "regression", "undecided"]
 Origin = Literal["file", "ledger", "langsmith"]
 
@@ -34,6 +35,10 @@ class Example(msgspec.Struct, frozen=True):
     source_run_id: str | None = None
     is_live: bool = False
     """A production input that still awaits truth. No summary quotes it, and under a mask the receipt leaves it out."""
+    origin: str | None = None
+    """Where recon got the reference: `value`, `correction` or `own_answer`."""
+    group: str | None = None
+    """Shared by the examples that the ledger has in one group. It outlasts a mask."""
 
     @property
     def case_id(self) -> str:
@@ -112,6 +117,12 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True):
     candidate: Grade
     baseline: Grade | None
     masking: Masking | None = None
+    group: str | None = None
+    """The id of one of the cases in its group."""
+    same_answer: bool = False
+    """The baseline answered as the candidate did, so that later truth says the same of both."""
+    baseline_case: "Case | None" = None
+    """The baseline's other answer, in the candidate's place, if later truth can find it."""
 
     @property
     def is_erased(self) -> bool:
@@ -156,6 +167,10 @@ class Receipt(msgspec.Struct, frozen=True):
 def case_run_id(receipt_id: str, case_id: str) -> str:
     """Derived, so that no receipt can name a production run as one of its cases."""
     return digest(["gate case", receipt_id, case_id])
+
+
+def baseline_run_id(case_run: str) -> str:
+    return digest(["baseline", case_run])
 
 
 def runs_of(run_id: str, started_at: datetime, root: JsonObject, attempt: Attempt) -> list[JsonObject]:
@@ -215,6 +230,8 @@ def as_receipt(document: Json) -> Receipt:
         place = str(error).partition(" - at ")[2]
         raise ReconError(f"the receipt was changed: a field is missing or wrong at {place or 'the top'}") from None
     derived = {case_run_id(receipt.receipt_id, case.case_id) for case in receipt.cases}
-    if len(derived) != receipt.case_count or sorted(case.run_id for case in receipt.cases) != sorted(derived):
+    is_whole = len(derived) == receipt.case_count and sorted(case.run_id for case in receipt.cases) == sorted(derived)
+    others = ((case.baseline_case, case.run_id) for case in receipt.cases if case.baseline_case)
+    if not is_whole or any(other.run_id != baseline_run_id(run_id) for other, run_id in others):
         raise ReconError("the receipt was changed: its cases are not those that it was written with")
     return receipt

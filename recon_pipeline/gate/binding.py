@@ -50,7 +50,7 @@ def _judge(ledger: Ledger, engine: Engine, cases: list[Row]) -> int:
     for case, result in zip(cases, results, strict=True):
         if result:
             _take_keys(result, stored[case["content_hash"]]["keys"], engine)
-            result.release = case["commit"]
+            result.release = case["release"]
     judgements = Judgements.of(pa.Table.from_pylist(cases), results, engine.snapshots)
     with ledger.write("judgements") as batch:
         return judgements.record(batch)

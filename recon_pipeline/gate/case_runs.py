@@ -8,7 +8,7 @@ import jmespath
 from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.snapshot import Terms
 from recon_pipeline.core.keys import key_text
-from recon_pipeline.core.records import Json, JsonObject
+from recon_pipeline.core.records import Json, JsonObject, canonical, is_blank
 from recon_pipeline.formats.receipts import Attempt, Example
 
 
@@ -31,14 +31,23 @@ def keys_of(example: Example, root: JsonObject, attempt: Attempt, terms: Terms) 
     """Truth is about the input, so a key that the example names is used, whatever the target made of it."""
     if terms.mask and example.reference:
         return {outcome.source: None for outcome in terms.outcomes}  # an answer about placeholders
-    run = root | {"outputs": attempt.outputs}
+    return named_keys(example, root | {"outputs": attempt.outputs}, terms)
 
-    def part(path: str) -> str | None:
-        named = None if path.startswith("metadata.") else example.metadata.get(_name_in_metadata(path))
-        return key_text(named) or key_text(finder(path)(run))
 
-    parts = {outcome.source: list(map(part, outcome.key)) for outcome in terms.outcomes}
+def named_keys(example: Example, run: JsonObject, terms: Terms) -> dict[str, list[str] | None]:
+    parts = {one.source: [key_text(_named(example, run, path)) for path in one.key] for one in terms.outcomes}
     return {source: list(filter(None, key)) if all(key) else None for source, key in parts.items()}
+
+
+def case_of(example: Example, root: JsonObject, terms: Terms) -> list[str] | None:
+    """The parts of the contract's `case`."""
+    parts = [_named(example, root, path) for path in terms.map.get("case", ())]
+    return None if is_blank(parts) else [key_text(part) or canonical(part).decode() for part in parts]
+
+
+def _named(example: Example, run: JsonObject, path: str) -> Json:
+    named = None if path.startswith("metadata.") else example.metadata.get(_name_in_metadata(path))
+    return finder(path)(run) if is_blank(named) else named
 
 
 def key_metadata(root: JsonObject, terms: Terms) -> JsonObject:

@@ -6,12 +6,12 @@ WITH first_read AS (
 ),
 revised AS (
     SELECT run_id
-    FROM (SELECT run_id, receipt_id, unnest(folded_keys) AS folded_key FROM gate_cases WHERE at_gate <> 'wrong')
+    FROM (SELECT run_id, receipt_id, unnest(folded_keys) AS folded_key FROM gate_cases)
     JOIN receipts USING (receipt_id) JOIN first_read USING (folded_key)
     WHERE read_at > coalesce(try_cast(dataset_version AS TIMESTAMPTZ), ran_at)
 )
 SELECT run_id, run_id AS trace_id, r.batch AS trace_batch, ran_at AS started_at, r.contract_hash, r.receipt_id,
-    "commit", c.content_hash, c.batch, j.batch AS replaces, j.batch IS NOT NULL AS is_retry
+    if(is_baseline, 'baseline', "commit") AS release, c.content_hash, c.batch, j.batch AS replaces, j.batch IS NOT NULL AS is_retry
 FROM gate_cases c JOIN receipts r USING (receipt_id) SEMI JOIN snapshots USING (contract, contract_hash)
 LEFT JOIN (FROM current_judgements WHERE receipt_id IS NOT NULL) j USING (run_id)
 WHERE coalesce(j.deferred, true) AND (at_gate IN ('pending', 'failed') OR run_id IN (FROM revised))

@@ -1,5 +1,6 @@
 """Which examples a gate run takes. The ledger and the LangSmith SDK are imported only if they are the source."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -9,10 +10,11 @@ from msgspec.structs import replace
 
 from recon_pipeline.config.settings import Project, Settings
 from recon_pipeline.contracts.masking import Masker
-from recon_pipeline.contracts.snapshot import Mask, Snapshot
+from recon_pipeline.contracts.snapshot import Snapshot, Terms
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.formats.receipts import Receipt
 from recon_pipeline.gate.examples import Examples, distinct, read_examples_file
+from recon_pipeline.gate.groups import groups_of, value_sources
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ def choose_examples(
     elif choice.file:
         examples = read_examples_file(choice.file)
     else:
-        examples = _masked(_stored(project, settings, snapshot, choice), snapshot.terms.mask)
+        examples = _masked(
+            _stored(project, settings, snapshot, choice), snapshot.terms, value_sources(settings, snapshot.terms)
+        )
     if choice.pending:
         from recon_pipeline.gate.ledger_examples import awaiting_truth
 
@@ -61,16 +65,16 @@ def _stored(project: Project, settings: Settings, snapshot: Snapshot, choice: Ch
     return ledger_examples.dataset_examples(project, dataset.name, choice.as_of)
 
 
-def _masked(examples: Examples, mask: Mask | None) -> Examples:
-    """A version of a dataset may be older than the mask."""
-    if mask is None:
+def _masked(examples: Examples, terms: Terms, sources: Collection[str]) -> Examples:
+    """A version of a dataset may be older than the mask, which would hide what its groups share."""
+    if (mask := terms.mask) is None:
         return examples
-    items = []
-    for one in examples.items:
+    items, ids = [], {one.case_id: one.id for one in examples.items}
+    for one, group in zip(examples.items, groups_of(examples.items, terms, sources), strict=True):
         given = [one.inputs, one.reference, one.metadata]
         # An answer to a pending example will meet unmasked truth, so that one is masked in the receipt only.
         inputs, reference, metadata = Masker(mask, given).apply(given) if one.reference else given
-        items.append(replace(one, inputs=inputs, reference=reference, metadata=metadata))
+        items.append(replace(one, inputs=inputs, reference=reference, metadata=metadata, group=ids[group]))
     masked = distinct(examples.dataset, items)
     masked.notes[:0] = examples.notes
     return masked
@@ -91,7 +95,9 @@ def _as_in_receipt(project: Project, baseline: Receipt, choice: Choice) -> Examp
     is_same_file = today is not None and today.dataset.version == baseline.dataset.version
     unmasked = {example.case_id: example for example in today.items} if today and is_same_file else {}
     # The candidate must get the inputs that the baseline got.
-    found = [unmasked.get(one.case_id) if one.masking and one.masking.altered_example else one.example for one in kept]
+    found = [
+        unmasked.get(one.case_id, None if one.masking and one.masking.altered_example else one.example) for one in kept
+    ]
     examples = Examples(baseline.dataset, list(filter(None, found)))
     if lacking := sum(
         example is None and bool(one.example.reference) for one, example in zip(kept, found, strict=True)

@@ -1,65 +1,39 @@
 """From each case's result on both sides to pass, regression or undecided."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
-from recon_pipeline.formats.receipts import Decision, Outcome, Result
+from recon_pipeline.formats.receipts import UNCOMPARED, Decision, Outcome
 from recon_pipeline.stats.estimates import Estimate
-from recon_pipeline.stats.paired import more_cases_needed, paired_difference, share
+from recon_pipeline.stats.paired import Draws, more_cases_needed, paired_difference, scaled, share
+from recon_pipeline.stats.paired_cases import COMPARED, PairedCases, cautious_change, is_right, proven_change
 
-Pair = tuple[Result, Result | None]
-"""The candidate's result, and the baseline's if it has one."""
 Conclusion = tuple[Outcome, str]
+NO_REFERENCE = "No case has a reference, so nothing could be verified."
 _WORST_FIRST = ("regression", "undecided", "pass")
 
 
-@dataclass(frozen=True)
-class Tally:
-    """Cases by their pair of results."""
-
-    pairs: Counter[Pair]
-
-    def candidate(self, *results: Result) -> int:
-        return sum(count for (result, _), count in self.pairs.items() if result in results)
-
-    def baseline(self, *results: Result) -> int:
-        return sum(count for (_, result), count in self.pairs.items() if result in results)
-
-    @property
-    def referenced(self) -> int:
-        return self.candidate("right", "wrong", "unscored")
-
-    @property
-    def gained(self) -> int:
-        return self.pairs["right", "wrong"]
-
-    @property
-    def lost(self) -> int:
-        return self.pairs["wrong", "right"] + self.pairs["unscored", "right"]
-
-    @property
-    def doubtful(self) -> int:
-        """The baseline is unscored and may have been right. These stop a pass, but prove no regression."""
-        return self.pairs["wrong", "unscored"] + self.pairs["unscored", "unscored"]
-
-
-def decide(pairs: Sequence[Pair], margin: float, floor: float | None, *, baseline_worked: bool = True) -> Decision:
-    tally = Tally(Counter(pairs))
-    cases, right = tally.referenced, tally.candidate("right")
-    accuracy = share(right, cases) if cases else None
+def decide(
+    cases: PairedCases,
+    margin: float,
+    floor: float | None,
+    *,
+    baseline_worked: bool = True,
+    if_none_compared: str = NO_REFERENCE,
+) -> Decision:
+    rights = cases.draws(is_right)
+    accuracy = share(rights) if rights else None
     difference = None
-    conclusions = list(_lack_of_evidence(tally))
-    if tally.baseline("right", "wrong", "unscored"):
-        difference = paired_difference(tally.gained, tally.lost + tally.doubtful, cases)
+    conclusions: list[Conclusion] = _lack_of_evidence(cases) if rights else [("undecided", if_none_compared)]
+    if rights and cases.baseline(*COMPARED):
+        difference = paired_difference(cases.draws(cautious_change))
         if not baseline_worked:
             conclusions.append(
                 ("undecided", "The baseline gave no answer to any case, so it is nothing to compare with.")
             )
-        conclusions.append(_against_baseline(tally, difference, margin))
-    if accuracy and floor is not None and tally.candidate("right", "wrong"):
-        conclusions.append(_against_floor(right, cases, margin, floor))
-    conclusions += _checks_on_pending(tally, margin, floor)
+        conclusions.append(_against_baseline(cases, difference, margin))
+    if accuracy and floor is not None and cases.candidate("right", "wrong"):
+        conclusions.append(_against_floor(rights, accuracy, margin, floor))
+    conclusions += _checks_on_pending(cases, margin, floor)
     outcome = min((outcome for outcome, _ in conclusions), key=_WORST_FIRST.index)
     reasons = [reason for found, reason in conclusions if found == outcome]
     return Decision(
@@ -67,62 +41,67 @@ def decide(pairs: Sequence[Pair], margin: float, floor: float | None, *, baselin
     )
 
 
-def _lack_of_evidence(tally: Tally) -> list[Conclusion]:
-    if not tally.referenced:
-        return [("undecided", "No case has a reference, so nothing could be verified.")]
-    if tally.candidate("right"):
+def _lack_of_evidence(cases: PairedCases) -> list[Conclusion]:
+    if cases.candidate("right"):
         return []
-    if tally.candidate("wrong") >= tally.candidate("unscored"):
+    if cases.candidate("wrong") >= cases.candidate("unscored"):
         return [("regression", "Nothing worked: the candidate got no case right.")]
-    return [("undecided", f"Nothing was verified: {tally.candidate('unscored'):,} cases could not be scored.")]
+    return [("undecided", f"Nothing was verified: {cases.candidate('unscored'):,} cases could not be scored.")]
 
 
-def _against_baseline(tally: Tally, difference: Estimate, margin: float) -> Conclusion:
-    cases, gained, lost = tally.referenced, tally.gained, tally.lost
+def _against_baseline(cases: PairedCases, difference: Estimate, margin: float) -> Conclusion:
     if difference.low > -margin:
         return "pass", f"The candidate is not worse than the baseline by the margin of {margin:.1%}."
-    if paired_difference(gained, lost, cases).high < 0:
+    proven = paired_difference(cases.draws(proven_change))
+    if proven.high < 0:
         return "regression", "The candidate is worse than the baseline."
-    if difference.high < 0 or paired_difference(gained, lost, cases).low > -margin:
-        return "undecided", f"{tally.doubtful:,} cases on which the baseline is unscored count against the candidate."
+    if difference.high < 0 or proven.low > -margin:
+        doubtful = cases.pairs["wrong", "unscored"] + cases.pairs["unscored", "unscored"]
+        return "undecided", f"{doubtful:,} cases on which the baseline is unscored count against the candidate."
 
-    def is_decided(times: float) -> bool:
-        larger = paired_difference(gained * times, (lost + tally.doubtful) * times, cases * times)
+    def is_decided(draws: Draws) -> bool:
+        larger = paired_difference(draws)
         return larger.low > -margin or larger.high < 0
 
-    return "undecided", f"No loss is shown, but one of {margin:.1%} is not ruled out. {_more(cases, is_decided)}"
+    more = _more(cases.draws(cautious_change), is_decided)
+    return "undecided", f"No loss is shown, but one of {margin:.1%} is not ruled out. {more}"
 
 
-def _against_floor(right: int, cases: int, margin: float, floor: float) -> Conclusion:
-    def is_clear(times: float) -> bool:
-        return share(right * times, cases * times).low > floor - margin
+def _against_floor(rights: Draws, accuracy: Estimate, margin: float, floor: float) -> Conclusion:
+    def is_clear(draws: Draws) -> bool:
+        return share(draws).low > floor - margin
 
-    if right / cases < floor:
+    if accuracy.estimate < floor:
         return "regression", f"Accuracy is below the floor of {floor:.1%}."
-    if is_clear(1):
+    if is_clear(rights):
         return "pass", f"Accuracy meets the floor of {floor:.1%}."
-    return "undecided", f"Accuracy meets the floor of {floor:.1%}, but that may be chance. {_more(cases, is_clear)}"
+    return "undecided", f"Accuracy meets the floor of {floor:.1%}, but that may be chance. {_more(rights, is_clear)}"
 
 
-def _checks_on_pending(tally: Tally, margin: float, floor: float | None) -> list[Conclusion]:
+def _checks_on_pending(cases: PairedCases, margin: float, floor: float | None) -> list[Conclusion]:
     """Passing its checks does not make a case right, so cases with no reference can only count against a change."""
-    cases = tally.candidate("pending", "failed")
-    if not cases:
+
+    def change(candidate: str, baseline: str | None) -> int | None:
+        is_paired = candidate in UNCOMPARED and baseline in UNCOMPARED
+        return (candidate == "pending") - (baseline == "pending") if is_paired else None
+
+    passes = cases.draws(lambda candidate, _: int(candidate == "pending") if candidate in UNCOMPARED else None)
+    if not passes:
         return []
-    paired = tally.baseline("pending", "failed")
-    fixed, broken = tally.pairs["pending", "failed"], tally.pairs["failed", "pending"]
-    if paired and paired_difference(fixed, broken, paired).high < 0:
+    if (changes := cases.draws(change)) and paired_difference(changes).high < 0:
         return [("regression", "On cases with no reference, the candidate fails more checks than the baseline.")]
     bar = floor or 0
-    if paired < cases and tally.referenced:
-        bar = max(bar, tally.baseline("right") / tally.referenced - margin)
-    if share(tally.candidate("pending"), cases).high < bar:
+    if cases.baseline(*UNCOMPARED) < cases.candidate(*UNCOMPARED) and (compared := cases.candidate(*COMPARED)):
+        bar = max(bar, cases.baseline("right") / compared - margin)
+    if share(passes).high < bar:
         return [("regression", f"So many cases with no reference fail a check that under {bar:.1%} can be right.")]
     return []
 
 
-def _more(cases: int, is_decided: Callable[[float], bool]) -> str:
-    more = more_cases_needed(cases, is_decided)
+def _more(draws: Draws, is_decided: Callable[[Draws], bool]) -> str:
+    cases, groups = int(sum(size * count for (size, _), count in draws.items())), sum(draws.values())
+    more = more_cases_needed(cases, lambda times: is_decided(scaled(draws, times)))
     if more is None:
         return "At these rates no number of cases would decide it; widen --margin."
-    return f"At these rates, about {more:,} more {'case' if more == 1 else 'cases'} would decide it."
+    where = " in new groups like these" if groups < cases else ""
+    return f"At these rates, about {more:,} more {'case' if more == 1 else 'cases'}{where} would decide it."

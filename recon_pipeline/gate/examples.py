@@ -110,4 +110,7 @@ def _example(place: str, row: Json) -> Example:
         raise ValueError("`metadata` is not an object")
     reference = None if is_blank(row.get("outputs")) else as_reference(row["outputs"])
     source_run_id = key_text(row.get("run_id") or row.get("source_run_id") or metadata.get("recon_run_id"))
-    return Example(place, row["inputs"], reference, without_provenance(metadata), source_run_id)
+    origin, group = (key_text(row.get(name)) or key_text(metadata.get(f"recon_{name}")) for name in ("origin", "group"))
+    return Example(
+        place, row["inputs"], reference, without_provenance(metadata), source_run_id, origin=origin, group=group
+    )

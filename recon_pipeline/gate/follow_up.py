@@ -5,7 +5,7 @@ from dataclasses import asdict
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import JsonObject
 from recon_pipeline.ledger import Reader
-from recon_pipeline.ledger.views.gate_runs import gate_runs
+from recon_pipeline.ledger.views.gate_runs import gate_runs, overturning_cases
 
 
 def commit_status(reader: Reader, commit: str) -> JsonObject:
@@ -18,4 +18,8 @@ def commit_status(reader: Reader, commit: str) -> JsonObject:
         )
     if len(commits) > 1 and not commits[-1].startswith(commits[0]):
         raise ReconError(f"`{commit}` begins several commits: {', '.join(commits[:5])}")
-    return {"commit": commits[-1], "gate_runs": [asdict(run) | {"overturned": run.is_overturned} for run in runs]}
+    cases = overturning_cases(reader, runs)
+    shown = [
+        asdict(run) | {"overturned": run.is_overturned, "overturned_by": cases.get(run.receipt_id, [])} for run in runs
+    ]
+    return {"commit": commits[-1], "gate_runs": shown}

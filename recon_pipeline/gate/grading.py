@@ -12,10 +12,13 @@ from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import JsonObject, Reason, Report, canonical
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.engine.engine import Engine
+from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.engine.model_client import Call, ModelClient
 from recon_pipeline.engine.tasks import Reply, Score, Task
 from recon_pipeline.formats.receipts import Attempt, Example, Grade, Mark, Result, runs_of
 from recon_pipeline.formats.traces.spans import pulled_spans
+from recon_pipeline.formats.traces.trace import Trace
+from recon_pipeline.gate.free_text import Reference, missing_from
 
 FROM_CHILDREN = frozenset({"context", "documents", "tool_calls"})
 Marks = dict[str, Mark]
@@ -24,6 +27,7 @@ Marks = dict[str, Mark]
 @dataclass(frozen=True)
 class Answered:
     example: Example
+    reference: Reference
     root: JsonObject
     candidate: Attempt
     baseline: Attempt | None
@@ -73,7 +77,9 @@ def grade(
     for case, sides in zip(cases, tasks, strict=True):
         marks = list(map(marks_of, sides))
         _skip_checks_without_input(marks, _sides(case), snapshot.terms)
-        candidate, *baseline = (Grade(_result(side, case.example), side) for side in marks)
+        for side, attempt in zip(marks, _sides(case), strict=True):
+            _require_free_text(side, case, attempt, snapshot.terms)
+        candidate, *baseline = (Grade(_result(side, case.reference), side) for side in marks)
         grades.append((candidate, baseline[0] if baseline else None))
     return grades, report
 
@@ -84,7 +90,7 @@ def _sides(case: Answered) -> list[Attempt]:
 
 def _tasks(case: Answered, attempt: Attempt, snapshot: Snapshot) -> list[Task]:
     """Both sides run under the case's id, so that a sampled check picks the same cases on both."""
-    case_id, reference = case.example.case_id, case.example.reference
+    case_id, reference = case.example.case_id, case.reference.compared
     try:
         runs = runs_of(case_id, utc_now(), case.root, attempt)
         spans = [canonical(span.payload).decode() for run in runs for span in pulled_spans(run)]
@@ -115,9 +121,19 @@ def _lacks_input(mark: Mark, evaluator: Evaluator, attempt: Attempt) -> bool:
     return mark.code == Reason.NO_INPUT or (mark.code == Reason.CANNOT_TELL and reads_children and not attempt.children)
 
 
-def _result(marks: Marks, example: Example) -> Result:
+def _require_free_text(marks: Marks, case: Answered, attempt: Attempt, terms: Terms) -> None:
+    if not case.reference.left_out or not case.reference.compared or COMPARE not in marks or not marks[COMPARE].passed:
+        return
+    run_id = case.example.case_id
+    spans = (span.payload for run in runs_of(run_id, utc_now(), case.root, attempt) for span in pulled_spans(run))
+    answer = Evidence(Trace.assemble(spans, run_id), terms.map).answer_to_compare(case.reference.compared)
+    if missing := missing_from(answer, case.reference.left_out):
+        marks[COMPARE] = Mark("scored", 0, False, comment="A field of free text is missing or empty.", differs=missing)
+
+
+def _result(marks: Marks, reference: Reference) -> Result:
     has_failed = any(mark.passed is False for mark in marks.values())
-    if not example.reference:
+    if not reference.compared:
         return "failed" if has_failed else "pending"
     if has_failed:
         return "wrong"

@@ -9,7 +9,7 @@ from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.keys import key_digests
 from recon_pipeline.core.records import Problem, Report, hash_json
-from recon_pipeline.formats.receipts import Case, Receipt, Result, as_document, runs_of
+from recon_pipeline.formats.receipts import UNCOMPARED, Case, Receipt, Result, as_document, runs_of
 from recon_pipeline.formats.traces.spans import pulled_spans
 from recon_pipeline.gate.ledger_examples import source_runs
 from recon_pipeline.gate.masked_cases import unmask_case
@@ -33,21 +33,22 @@ def record_receipt(ledger: Ledger, provider: str, receipt: Receipt, origin: str)
             raise ReconError("the receipt was changed: the ledger has another with its id")
         if known:
             return False
-        receipt = _unmasked(ledger, receipt)
-        runs = (run for case in receipt.cases for run in runs_of(case.run_id, receipt.ran_at, case.root, case.attempt))
+        answers = [one for case in receipt.cases for one in (case, case.baseline_case) if one]
+        cases = _unmasked(ledger, answers)
+        runs = (run for case in cases for run in runs_of(case.run_id, receipt.ran_at, case.root, case.attempt))
         try:
             spans = [span for run in runs for span in pulled_spans(run)]
         except ValueError as error:
             raise ReconError(f"a case of the receipt: {error}") from None
-        _record_cases(ledger, receipt)
+        _record_cases(ledger, receipt, cases)
         list(record_spans(ledger, spans))
         _record_head(ledger, receipt, provider, origin)
     return True
 
 
-def _unmasked(ledger: Ledger, receipt: Receipt) -> Receipt:
+def _unmasked(ledger: Ledger, cases: list[Case]) -> list[Case]:
     sources = {}
-    if live := {case.example.id for case in receipt.cases if case.masking and case.example.is_live}:
+    if live := {case.example.id for case in cases if case.masking and case.example.is_live}:
         with ledger.read() as reader:
             sources = source_runs(reader, live)
             unknown = live - sources.keys() - set(reader.column("FROM erased_origins"))
@@ -56,8 +57,7 @@ def _unmasked(ledger: Ledger, receipt: Receipt) -> Receipt:
                 f"the receipt is masked, and the ledger lacks {len(unknown):,} production runs that its cases came "
                 f"from, such as {min(unknown)}. It is read once they are in."
             )
-    cases = [unmask_case(case, sources.get(case.example.id)) or _beyond_settling(case) for case in receipt.cases]
-    return replace(receipt, cases=cases)
+    return [unmask_case(case, sources.get(case.example.id)) or _beyond_settling(case) for case in cases]
 
 
 def _beyond_settling(case: Case) -> Case:
@@ -67,20 +67,26 @@ def _beyond_settling(case: Case) -> Case:
     return replace(case, candidate=replace(case.candidate, result=result))
 
 
-def _record_cases(ledger: Ledger, receipt: Receipt) -> None:
-    contents = Contents()
+def _record_cases(ledger: Ledger, receipt: Receipt, answers: list[Case]) -> None:
+    """`answers` are the receipt's cases and their baseline's, unmasked."""
+    contents, as_gated = Contents(), {case.run_id: case.candidate.result for case in receipt.cases}
     rows = [
         {
             "receipt_id": receipt.receipt_id,
             "run_id": case.run_id,
             "at_gate": case.candidate.result,
+            "is_baseline": case.run_id not in as_gated,
+            "baseline_run_id": case.run_id if case.same_answer else case.baseline_case and case.baseline_case.run_id,
+            "baseline_at_gate": case.baseline and case.baseline.result,
+            "is_late": as_gated.get(case.run_id) in UNCOMPARED,
+            "group_id": case.group,
             "source_run_id": case.example.source_run_id,
             "folded_keys": [key_digests(key)[1] for key in case.keys.values() if key],
             "content_hash": contents.add(
                 {"example": case.example, "keys": case.keys, "candidate": case.candidate, "baseline": case.baseline}
             ),
         }
-        for case in receipt.cases
+        for case in answers
     ]
     if not rows:
         return

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.keys import key_text
 from recon_pipeline.formats.receipts import DatasetVersion, Example
 from recon_pipeline.gate.examples import Examples, distinct, without_provenance
 from recon_pipeline.langsmith.connection import Connection
@@ -17,7 +18,15 @@ def dataset_examples(name: str, as_of: datetime | None) -> Examples:
         version = min(as_of or latest, latest)
         stored = read_examples(connection, dataset_id, as_of=version)
     examples = (
-        Example(one.id, one.inputs, one.outputs, without_provenance(one.metadata), one.source_run_id)
+        Example(
+            one.id,
+            one.inputs,
+            one.outputs,
+            without_provenance(one.metadata),
+            one.source_run_id,
+            origin=key_text(one.metadata.get("recon_origin")),
+            group=key_text(one.metadata.get("recon_group")),
+        )
         for one in stored
         if RETIRED not in one.splits and one.inputs
     )

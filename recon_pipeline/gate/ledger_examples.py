@@ -27,7 +27,18 @@ def dataset_examples(project: Project, name: str, as_of: datetime | None) -> Exa
             "SELECT max(recorded_at) FROM examples JOIN batch_times USING (batch) WHERE dataset = $name", name=name
         )
         dataset = DatasetVersion("ledger", name, (version or reader.now).isoformat())
-    examples = (Example(row["id"], row["inputs"], row["outputs"], row["metadata"], row["run_id"]) for row in rows)
+    examples = (
+        Example(
+            row["id"],
+            row["inputs"],
+            row["outputs"],
+            row["metadata"],
+            row["run_id"],
+            origin=row["origin"],
+            group=row["group"],
+        )
+        for row in rows
+    )
     return distinct(dataset, examples)
 
 

@@ -19,9 +19,11 @@ _READ_AS: dict[type, Literal["text", "float", "json"]] = {str: "text", float: "f
 
 def mask_case(case: Case, mask: Mask, compare: Evaluator, source: JsonObject | None, baseline: Attempt | None) -> Case:
     """`source` is a live case's production root run. Its inputs are left out, since the ledger has them."""
+    if other := case.baseline_case:
+        case = replace(case, baseline_case=mask_case(other, mask, compare, source, case.attempt))
     example, attempt = case.example, case.attempt
     given = [example.inputs, example.reference, example.metadata]
-    known = [given, source, attempt.outputs, attempt.children, baseline and baseline.outputs]
+    known = [given, source, attempt.outputs, attempt.children, baseline and [baseline.outputs, baseline.children]]
     masker = Masker(mask, known, exact=True)
     root = case.root
     if example.is_live:

@@ -10,11 +10,22 @@ import msgspec
 from msgspec.structs import replace
 
 from recon_pipeline.core.files import written_whole
-from recon_pipeline.formats.receipts import ERASED, Attempt, Case, Example, Grade, Receipt, as_document, read_receipt
+from recon_pipeline.formats.receipts import (
+    ERASED,
+    Attempt,
+    Case,
+    Example,
+    Grade,
+    Receipt,
+    as_document,
+    baseline_run_id,
+    read_receipt,
+)
 from recon_pipeline.gate.summary import GateSummary, fault_of, name_of
 
 JUNIT, SUMMARY, RECEIPT_NAME = "junit.xml", "summary.md", "receipt-{}.json"
 PENDING = "PENDING: it has no reference yet, so it is not verified"
+FREE_TEXT = "its reference is free text, so it was checked, but is not verified"
 _ELEMENTS = {"wrong": "failure", "failed": "failure", "unscored": "error", "pending": "skipped"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -52,7 +63,8 @@ def _junit(receipt: Receipt) -> bytes:
         name, result = _legible(name_of(case)), case.candidate.result
         test = SubElement(suite, "testcase", classname=receipt.contract, name=name, time=f"{case.attempt.seconds:.3f}")
         if result != "right":
-            message = PENDING if result == "pending" else _legible(fault_of(case, case.candidate))
+            unverified = FREE_TEXT if case.example.reference else PENDING
+            message = unverified if result == "pending" else _legible(fault_of(case, case.candidate))
             known = " (the baseline too)" if case.baseline and case.baseline.result == result != "pending" else ""
             SubElement(test, _ELEMENTS[result], message=message + known)
     counts = Counter(element.tag for element in suite.iter())
@@ -88,7 +100,9 @@ def blank_receipt(path: Path, erased: Collection[str]) -> None:
     """Empty the cases of erased runs. Their results stay, but the summaries quote cases, and go."""
     receipt = read_receipt(path)
     cases = [
-        _blank_case(case) if case.run_id in erased or case.example.source_run_id in erased else case
+        _blank_case(case)
+        if any(run_id in erased for run_id in (case.run_id, baseline_run_id(case.run_id), case.example.source_run_id))
+        else case
         for case in receipt.cases
     ]
     if cases != receipt.cases:
@@ -105,6 +119,7 @@ def _blank_case(case: Case) -> Case:
         root={},
         keys={},
         masking=None,
+        baseline_case=None,
         attempt=Attempt(error=ERASED),
         candidate=Grade(case.candidate.result, {}),
         baseline=case.baseline and Grade(case.baseline.result, {}),

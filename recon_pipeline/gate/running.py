@@ -13,29 +13,35 @@ from recon_pipeline.config.settings import Project, Settings
 from recon_pipeline.contracts.loading import load_contracts
 from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED, Evaluator, Mask, Snapshot, Terms
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import Report
+from recon_pipeline.core.records import Report, canonical
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.formats.receipts import (
     RECEIPT_FORMAT,
+    UNCOMPARED,
     Case,
     Grade,
     Mark,
     Receipt,
     Target,
+    baseline_run_id,
     case_run_id,
     read_receipt,
 )
-from recon_pipeline.gate.case_runs import keys_of, root_of
+from recon_pipeline.gate.case_runs import case_of, keys_of, root_of
 from recon_pipeline.gate.choosing import Choice, choose_examples
-from recon_pipeline.gate.decision import decide
+from recon_pipeline.gate.decision import NO_REFERENCE, decide
 from recon_pipeline.gate.examples import Examples
-from recon_pipeline.gate.grading import Answered, grade, needs_children
+from recon_pipeline.gate.free_text import Reference, notes_on, references_of
+from recon_pipeline.gate.grading import FROM_CHILDREN, Answered, grade, needs_children
+from recon_pipeline.gate.groups import groups_of, value_sources
 from recon_pipeline.gate.masked_cases import mask_case, unmask_case
 from recon_pipeline.gate.provenance import checked_out, named_artifacts, own_modules
 from recon_pipeline.gate.target_process import Setup
 from recon_pipeline.gate.targets import TargetRunner
+from recon_pipeline.stats.paired_cases import PairedCases
 
 MASKED_BASELINE = "its receipt is masked, and was made under another snapshot"
+ONLY_FREE_TEXT = "The references are free text, and the contract names no `compare` for it, so nothing was verified."
 _FUNCTION = re.compile(r"[\w.-]+:[\w.]+")
 
 
@@ -66,17 +72,26 @@ def run_gate(project: Project, plan: Plan) -> tuple[Receipt, Report]:
     artifacts = named_artifacts(plan.artifacts)
     commit, dirty = checked_out(project.root)
     receipt_id, ran_at = str(uuid.uuid4()), utc_now()
+    sources = value_sources(settings, snapshot.terms)
+    references = references_of(examples.items, snapshot.terms, project.root, has_values=bool(sources))
+    groups = groups_of(examples.items, snapshot.terms, sources)
 
-    answered, modules = _answer(project, plan, snapshot, examples, earlier)
+    answered, modules = _answer(project, plan, snapshot, examples, references, earlier)
     grades, report = grade(answered, snapshot, settings.judges)
-    cases = [_case(receipt_id, one, *both, snapshot.terms) for one, both in zip(answered, grades, strict=True)]
+    cases = [
+        _case(receipt_id, one, *both, group, snapshot.terms)
+        for one, both, group in zip(answered, grades, groups, strict=True)
+    ]
     if earlier:
         cases = _with_recorded_grades(cases, earlier, snapshot)
     decision = decide(
-        [(case.candidate.result, case.baseline.result if case.baseline else None) for case in cases],
+        PairedCases.of(
+            (one.group, (one.candidate.result, one.baseline.result if one.baseline else None)) for one in cases
+        ),
         plan.margin,
         plan.floor,
         baseline_worked=any(case.baseline and case.baseline.scores[COMPLETED].passed for case in cases),
+        if_none_compared=ONLY_FREE_TEXT if any(one.left_out for one in references) else NO_REFERENCE,
     )
     receipt = Receipt(
         format=RECEIPT_FORMAT,
@@ -93,7 +108,12 @@ def run_gate(project: Project, plan: Plan) -> tuple[Receipt, Report]:
         case_count=len(cases),
         cases=cases,
     )
-    report.notes += [*examples.notes, *_notes_on_settling(receipt, settings)]
+    report.notes += [
+        *examples.notes,
+        *notes_on(references),
+        *_notes_on_groups(answered, snapshot.terms),
+        *_notes_on_settling(receipt, settings),
+    ]
     if mask := snapshot.terms.mask:
         cases, notes = _masked(project, cases, answered, mask, snapshot.terms.compare)
         receipt = replace(receipt, cases=cases)
@@ -107,12 +127,18 @@ def _with_recorded_grades(cases: list[Case], earlier: Receipt, snapshot: Snapsho
 
     def grade_of(case: Case) -> Grade:
         before = recorded[case.case_id]
-        if earlier.contract_hash == snapshot.hash:
+        is_compared = case.candidate.result not in UNCOMPARED
+        if earlier.contract_hash == snapshot.hash and is_compared == (before.result not in UNCOMPARED):
             return before
         scores = {COMPLETED: before.scores[COMPLETED], COMPARE: Mark("unscored", reason=MASKED_BASELINE)}
-        return Grade("unscored" if case.example.reference else "pending", scores)
+        return Grade("unscored" if is_compared else "pending", scores)
 
-    return [replace(case, baseline=grade_of(case)) if case.case_id in recorded else case for case in cases]
+    return [
+        replace(case, baseline=grade_of(case), same_answer=False, baseline_case=None)
+        if case.case_id in recorded
+        else case
+        for case in cases
+    ]
 
 
 def _masked(
@@ -160,7 +186,12 @@ def _check_experiment(examples: Examples) -> None:
 
 
 def _answer(
-    project: Project, plan: Plan, snapshot: Snapshot, examples: Examples, earlier: Receipt | None
+    project: Project,
+    plan: Plan,
+    snapshot: Snapshot,
+    examples: Examples,
+    references: list[Reference],
+    earlier: Receipt | None,
 ) -> tuple[list[Answered], dict[str, str]]:
     """What both sides answered, and the hashes of the candidate's modules."""
     folders = [project.root, Path.cwd()]
@@ -170,10 +201,11 @@ def _answer(
         runners = [stack.enter_context(TargetRunner(setup, plan.concurrency, plan.timeout)) for setup in setups]
         modules = own_modules(runners[0].files, folders)
         candidate, *baseline = (runner.run([example.inputs for example in examples.items]) for runner in runners)
-    before = {case.case_id: case.attempt for case in earlier.cases} if earlier else {}
+    before = {case.case_id: case.attempt for case in earlier.cases if not case.is_erased} if earlier else {}
     return [
         Answered(
             example,
+            references[position],
             root_of(example, snapshot.terms),
             candidate[position],
             baseline[0][position] if baseline else before.get(example.case_id),
@@ -182,10 +214,27 @@ def _answer(
     ], modules
 
 
-def _case(receipt_id: str, answered: Answered, candidate: Grade, baseline: Grade | None, terms: Terms) -> Case:
-    example, root, attempt = answered.example, answered.root, answered.candidate
+def _case(
+    receipt_id: str, answered: Answered, candidate: Grade, baseline: Grade | None, group: str, terms: Terms
+) -> Case:
+    example, root, attempt, other = answered.example, answered.root, answered.candidate, answered.baseline
     run_id, keys = case_run_id(receipt_id, example.case_id), keys_of(example, root, attempt, terms)
-    return Case(example.case_id, run_id, example, root, keys, attempt, candidate, baseline)
+    case = Case(example.case_id, run_id, example, root, keys, attempt, candidate, baseline, group=group)
+    if not other or not baseline:
+        return case
+    reads_children = not {"run", *FROM_CHILDREN}.isdisjoint(terms.compare.needs + terms.compare.optional)
+    answers = {canonical([one.outputs, bool(one.error), reads_children and one.children]) for one in (attempt, other)}
+    if len(answers) == 1 and candidate.result == baseline.result:
+        return replace(case, same_answer=True)
+    if candidate.result not in UNCOMPARED and not any(keys.values()):
+        return case
+    as_case = replace(case, run_id=baseline_run_id(run_id), attempt=other, candidate=baseline, baseline=None)
+    return replace(case, baseline_case=as_case)
+
+
+def _notes_on_groups(answered: list[Answered], terms: Terms) -> list[str]:
+    lacking = "case" in terms.map and sum(not case_of(one.example, one.root, terms) for one in answered)
+    return [f"Examples that lack the contract's `case`, and are not grouped by it: {lacking:,}."] if lacking else []
 
 
 def _notes_on_settling(receipt: Receipt, settings: Settings) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED
 from recon_pipeline.core.records import short_hash
-from recon_pipeline.formats.receipts import Case, Grade, Receipt
+from recon_pipeline.formats.receipts import UNCOMPARED, Case, Grade, Receipt
 from recon_pipeline.stats.estimates import Estimate
 
 MAX_CASES = 10
@@ -130,12 +130,23 @@ def _figures(receipt: Receipt) -> list[tuple[str, str]]:
     if without := results["pending"] + results["failed"]:
         failed = f"; {results['failed']:,} failed a check" if results["failed"] else ""
         figures.append(("No reference", f"{results['pending']:,} of {without:,} PENDING, not verified{failed}"))
+    if groups := _groups(receipt.cases):
+        figures.append(("Groups", groups))
     version = short_hash(dataset.version) if dataset.origin == "file" else dataset.version
     figures.append(("Dataset", f"{dataset.name} ({dataset.origin}), version {version}"))
     figures.append(("Contract", f"{receipt.contract}, snapshot {short_hash(receipt.contract_hash)}"))
     if receipt.commit:
         figures.append(("Commit", receipt.commit + (", with uncommitted changes" if receipt.dirty else "")))
     return figures
+
+
+def _groups(cases: Sequence[Case]) -> str:
+    counts = []
+    for name, is_compared in (("compared cases", True), ("cases with no reference", False)):
+        sizes = Counter(case.group for case in cases if (case.candidate.result not in UNCOMPARED) == is_compared)
+        if len(sizes) < sizes.total():
+            counts.append(f"{sizes.total():,} {name} in {len(sizes):,} (the largest has {max(sizes.values()):,})")
+    return f"{'; '.join(counts)}. A group counts as one draw" if counts else ""
 
 
 def _interval(estimate: Estimate, style: str) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import pyarrow as pa
+
 from recon_pipeline.contracts.masking import RULES, mask_example
 from recon_pipeline.contracts.todays_masks import Masks
 from recon_pipeline.core.errors import ReconError
@@ -21,23 +23,32 @@ from recon_pipeline.langsmith.datasets import (
 from recon_pipeline.langsmith.failures import NotFound, Refused, Taken, Unavailable
 from recon_pipeline.langsmith.outbox import WRITTEN, Delivery, enqueue, record_deliveries
 from recon_pipeline.ledger import Ledger, Row
+from recon_pipeline.ledger.views.examples import example_groups
 
 OUTAGE_AFTER = 8
 """Server errors on single examples."""
 EDITED = Delivery("edited", "a person edited it in LangSmith, so their inputs and outputs are kept")
+_GROUPS = pa.schema({"id": pa.string(), "group_id": pa.string()})
 _WANTED = """SELECT 'datasets' AS channel, dataset AS place, example_id AS item_id, run_id, contract,
     md5(
-        json_array(live, content_hash, contract_hash, run_id, origin, split, erased.batch)::VARCHAR
+        json_array(live, content_hash, contract_hash, run_id, origin, split, erased.batch, group_id)::VARCHAR
         || coalesce(CASE WHEN NOT live THEN ($masks::JSON::MAP(VARCHAR, JSON))[contract]::VARCHAR END, '')
     )::UUID AS version
-    FROM current_examples LEFT JOIN erased_examples erased USING (example_id)"""
+    FROM current_examples LEFT JOIN erased_examples erased USING (example_id)
+    JOIN (SELECT id::UUID AS example_id, group_id FROM $groups) USING (example_id)"""
 
 
 def write_datasets(ledger: Ledger, masks: Masks) -> Report:
     report = Report()
     with ledger.exclusively("outbox"):
         with ledger.write("deliveries") as batch:
-            enqueue(batch, _WANTED, masks=canonical({name: [mask, RULES] for name, mask in masks.items()}).decode())
+            groups = example_groups(batch)
+            enqueue(
+                batch,
+                _WANTED,
+                masks=canonical({name: [mask, RULES] for name, mask in masks.items()}).decode(),
+                groups=pa.table([list(groups), list(groups.values())], schema=_GROUPS),
+            )
             # The second part finds a job that died between writing examples and recording their version.
             names = batch.column(
                 """SELECT place FROM current_deliveries WHERE channel = 'datasets' AND status = 'waiting'
@@ -71,6 +82,7 @@ def _write_dataset(ledger: Ledger, connection: Connection, name: str, masks: Mas
             is_new=known_id != dataset_id,
         )
         contents = reader.content("example", (item["content_hash"] for item in items))
+        groups = example_groups(reader)
     # Ids are unique across a whole workspace, and stay taken when their dataset is deleted.
     ids = {digest([dataset_id, str(item["item_id"])]): item for item in items}
     stored = {example.id: example for example in read_examples(connection, dataset_id, ids)}
@@ -82,6 +94,7 @@ def _write_dataset(ledger: Ledger, connection: Connection, name: str, masks: Mas
     for example_id, item in ids.items():
         if example_id in results:
             continue
+        item["group"] = groups[str(item["item_id"])]
         # A retired example is never built again, and may be older than the mask.
         ours = _example(example_id, item, mask_example(contents[item["content_hash"]], masks.get(item["contract"])))
         if theirs := stored.get(example_id):
@@ -107,6 +120,7 @@ def _example(example_id: str, item: Row, content: JsonObject) -> Example:
         "recon_contract": item["contract"],
         "recon_contract_hash": item["contract_hash"],
         "recon_origin": item["origin"],
+        "recon_group": item["group"],
         "recon_split": split,
         "recon_written": _mark(content["inputs"], content["outputs"]),
     }
@@ -127,7 +141,8 @@ def _merged(ours: Example, theirs: Example) -> tuple[Example, Delivery]:
     splits = (*ours.splits, *(split for split in theirs.splits if split not in (split_before, *ours.splits)))
     splits = (RETIRED,) if RETIRED in ours.splits else splits if is_moved else theirs.splits
     if theirs.metadata.get("recon_written") != _mark(theirs.inputs, theirs.outputs):
-        return replace(theirs, splits=splits, metadata=theirs.metadata | {"recon_split": ours.splits[0]}), EDITED
+        kept_up = {name: ours.metadata[name] for name in ("recon_split", "recon_group")}
+        return replace(theirs, splits=splits, metadata=theirs.metadata | kept_up), EDITED
     metadata = theirs.metadata | ours.metadata
     return replace(theirs, inputs=ours.inputs, outputs=ours.outputs, metadata=metadata, splits=splits), WRITTEN
 

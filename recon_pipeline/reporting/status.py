@@ -54,7 +54,11 @@ def status(reader: Reader) -> JsonObject:
             "SELECT contract, count(*) FROM unanswered_picks WHERE expires_at > $now GROUP BY 1"
         ),
         "outbox": outbox_counts(reader),
-        "gate": {"runs": len(gated), "overturned": [run.commit for run in gated if run.is_overturned]},
+        "gate": {"runs": len(gated)}
+        | {
+            name: [run.commit for run in gated if run.late.outcome == name]
+            for name in ("held", "overturned", "undecided")
+        },
     }
 
 

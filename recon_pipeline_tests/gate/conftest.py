@@ -64,6 +64,10 @@ class Gate:
             [run] = gate_runs(reader)
         return run
 
+    def by_commit(self):
+        with self.bench.ledger.read() as reader:
+            return {run.commit: run for run in gate_runs(reader)}
+
     def counts(self):
         return {state: count for state, count in self.aftermath().states.items() if count}
 

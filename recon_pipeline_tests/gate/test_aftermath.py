@@ -6,7 +6,6 @@ import pytest
 from recon_pipeline.defs.steps import production_runs
 from recon_pipeline.gate import intake
 from recon_pipeline.gate.choosing import Choice
-from recon_pipeline.reporting.html.writing import write_report
 from recon_pipeline.reporting.status import state_counts
 from recon_pipeline.review.sheets import CONTRACT, CORRECTION, REVIEWER, RUN, VERDICT
 
@@ -25,38 +24,36 @@ def production(n, **more):
 def test_a_green_check_is_shown_wrong_under_the_contract_that_it_was_gated_with(gate):
     bench = gate.bench
     bench.run()
-    gate.examples(known=200, pending=3)
-    arguments = ("--examples", "examples.jsonl", "--target", "app:right", "--baseline", "app:right")
+    gate.examples(known=200, pending=12)
+    gate.app("def off(inputs):\n    return {'total': inputs['n'] + (inputs['n'] > 200)}")
+    arguments = ("--examples", "examples.jsonl", "--target", "app:off", "--baseline", "app:right")
     done = bench.recon("gate", "app", *arguments, "--commit", "abc123def", "-o", "out")
-    assert "3 of 3 PENDING" in done.stdout
+    assert "12 of 12 PENDING" in done.stdout
     [gate.receipt_file] = (bench.root / "out").glob("receipt-*.json")
 
     gate.contract(compare={"tolerance": {"total": 100}})
     bench.run()
     gate.drop_receipt()
-    book(bench, "late", k200=200, k201=202)
-    bench.runs(production(201))
+    book(bench, "late", **{f"k{n}": n for n in range(200, 211)})
+    bench.runs(trace("k201", {"total": 202}, inputs={"n": 201}))
     bench.recon("rejudge")
 
     # The same answer is right in production, under today's tolerance.
     assert bench.states("k201") == ["CONFIRMED"]
     [run] = json.loads(bench.recon("status", "--commit", "abc1", "--json").stdout)["gate_runs"]
-    assert gate.counts() == {"CONFIRMED": 201, "DISAGREED": 1, "PENDING": 1}
-    assert (run["decision"], run["overturned"], run["states"]["DISAGREED"]) == ("pass", True, 1)
+    assert gate.counts() == {"CONFIRMED": 201, "DISAGREED": 10, "PENDING": 1}
+    assert (run["decision"], run["overturned"], run["states"]["DISAGREED"]) == ("pass", True, 10)
     assert run["contract_hash"] != bench.row("k201")["contract_hash"]
     assert "The pass did not hold" in bench.recon("status", "--commit", "abc1").stdout
-    [opened] = bench.table("investigations")
-    assert (opened["run_id"], opened["kind"]) == (*run["disagreed"], "false_pass")
+    assert sorted(opened["run_id"] for opened in bench.table("investigations")) == run["overturned_by"]
     with bench.ledger.read() as reader:
         assert sum(state_counts(reader)["app"].values()) == 1
     bench.recon("report", "-o", "report.html")
-    assert re.search(
-        r"Gate runs.*abc123def.*truth has since called cases wrong", (bench.root / "report.html").read_text(), re.DOTALL
-    )
+    assert re.search(r"Gate runs.*abc123def.*overturned", (bench.root / "report.html").read_text(), re.DOTALL)
 
     bench.wait(days=8)
     bench.run()
-    assert gate.counts() == {"CONFIRMED": 201, "DISAGREED": 1, "MISSING_EVIDENCE": 1}
+    assert gate.counts() == {"CONFIRMED": 201, "DISAGREED": 10, "MISSING_EVIDENCE": 1}
 
 
 def test_an_unknown_snapshot_waits_with_a_reason_until_it_is_pinned(gate):
@@ -111,9 +108,7 @@ def test_what_the_gate_knew_is_no_news_but_a_revised_truth_is(gate):
     book(bench, "second", k0=0, k1=1, k2=2, k3=3, k4=4)
     bench.run(), bench.run()
     assert (gate.counts(), gate.aftermath().wrong_at_gate) == ({"CONFIRMED": 2}, 3)
-    assert (bench.query("FROM gate_results WHERE result = 'DISAGREED'"), len(bench.table("runs"))) == ([], 1)
-    write_report(bench.ledger, bench.root, page := bench.root / "report.html")
-    assert "3 more were wrong already at the gate" in page.read_text()
+    assert (bench.query("FROM gate_results WHERE result = 'DISAGREED'"), len(bench.table("runs"))) == ([], 2)
 
     book(bench, "third", k2=20)
     bench.run(), bench.run()

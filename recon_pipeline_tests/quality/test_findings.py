@@ -10,11 +10,9 @@ from recon_pipeline.defs.alerts import recon_failures
 from recon_pipeline.findings.closing import close_finding
 from recon_pipeline.findings.webhook import MAX_MESSAGES, announce_findings
 from recon_pipeline.ledger.views.findings import list_findings
-from recon_pipeline.reporting.html.writing import write_report
 
-from ..gate.conftest import Gate
 from ..workbench import ago, expecting, run_id, trace
-from .projects import figures, labelled, with_judge
+from .projects import labelled, with_judge
 
 
 def findings(bench):
@@ -150,21 +148,3 @@ def test_a_failed_job_is_announced_without_its_error(webhook, name, messages):
     assert (
         webhook.texts == [f"recon: the job {name} failed in judge_scores. See Dagster run {result.run_id}."][:messages]
     )
-
-
-def test_only_a_case_that_a_passed_gate_run_let_through_opens_an_investigation(bench):
-    gate = Gate(bench)
-    gate.examples(
-        known=40, pending=3, rows=[{"inputs": {"n": 99}, "metadata": {"key": "k99"}, "outputs": {"total": 0}}]
-    )
-    assert gate.run("sloppy", margin=0.2, commit="stopped") == "regression"
-    gate.drop_receipt()
-    assert gate.run(commit="passed") == "pass"
-    gate.drop_receipt()
-    bench.rows("books/1.csv", "id,at,amount", *((f"k{n}", ago(0), 0) for n in (40, 41, 99)))
-    bench.run()
-    [finding] = findings(bench)
-    assert (finding.kind, finding.gate_commit, finding.open) == ("false_pass", "passed", 2)
-    assert figures(bench)["evidence"]["runs"] == figures(bench)["evidence"]["open"] == 0
-    write_report(bench.ledger, bench.root, bench.root / "report.html")
-    assert (bench.root / "report.html").read_text().count("truth has since called cases wrong") == 1

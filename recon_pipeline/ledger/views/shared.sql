@@ -56,11 +56,53 @@ GROUP BY ALL;
 
 -- What has become of each case of a gate run: a state, or wrong or unscored if the gate knew that already.
 CREATE VIEW gate_results WITH (DEFER_BINDING) AS
-SELECT receipt_id, run_id, at_gate, CASE
+SELECT receipt_id, run_id, at_gate, coalesce(is_late, at_gate IN ('pending', 'failed')) AS is_late, CASE
     WHEN at_gate = 'wrong' OR at_gate = 'failed' AND state = 'DISAGREED' THEN 'wrong'
     WHEN state IN ('DISAGREED', 'CONFIRMED') THEN state
     WHEN at_gate = 'right' THEN 'CONFIRMED'
     WHEN at_gate = 'unscored' THEN 'unscored'
     ELSE coalesce(state, if(at_gate = 'failed', 'FAIL', 'PENDING'))
 END AS result
-FROM gate_cases LEFT JOIN (FROM current_states WHERE is_gate_case) USING (run_id);
+FROM gate_cases LEFT JOIN (FROM current_states WHERE is_gate_case) USING (run_id)
+WHERE is_baseline IS NOT true;
+
+-- The candidate's and the baseline's result on each case: by the truth that came after the gate, where `has_truth`.
+CREATE VIEW gate_pairs WITH (DEFER_BINDING) AS
+WITH compared AS (
+    SELECT run_id FROM comparisons SEMI JOIN gate_cases USING (run_id) SEMI JOIN (
+        SELECT fingerprint FROM outcome_rows WHERE batch NOT IN (FROM retracted)
+    ) USING (fingerprint)
+),
+answers AS MATERIALIZED (
+    SELECT
+        c.*, s.run_id IS NOT NULL AS is_bound, coalesce(s.uncompared, false) AS uncompared,
+        -- A value with an empty cell settles only wrong answers, and must count for the others too.
+        s.is_right IS NOT NULL OR c.run_id IN (FROM compared) AND c.is_late IS NOT false AS is_told,
+        s.is_right IS NOT NULL AS is_settled, coalesce(json_keys(s.said) = ['review'], false) AS only_reviewed,
+        CASE
+            WHEN s.verdict = 'fail' OR c.at_gate = 'failed' OR NOT s.is_right THEN 'wrong'
+            WHEN s.is_right THEN 'right'
+            ELSE if(c.at_gate = 'wrong' AND s.run_id IS NULL, 'wrong', 'unscored')
+        END AS result
+    FROM gate_cases c LEFT JOIN (FROM current_states WHERE is_gate_case) s USING (run_id)
+),
+paired AS (
+    SELECT
+        c.receipt_id, c.run_id, c.at_gate, c.baseline_at_gate, c.is_bound, c.result, b.result AS baseline_result,
+        coalesce(c.group_id, c.folded_keys[1]::VARCHAR, c.run_id) AS group_id,
+        coalesce(c.is_late, c.at_gate IN ('pending', 'failed')) AS is_late,
+        c.only_reviewed OR b.only_reviewed IS true AS is_picked,
+        -- A review is of one answer, and says nothing of another.
+        NOT (c.uncompared OR b.uncompared IS true)
+            AND if(is_picked, c.is_settled AND b.is_settled IS NOT false, c.is_told OR b.is_told IS true) AS is_known
+    FROM answers c LEFT JOIN answers b ON b.run_id = c.baseline_run_id
+    WHERE c.is_baseline IS NOT true
+)
+SELECT
+    receipt_id, run_id, group_id, is_late,
+    -- People choose which cases they review, so those count once no late case is left out.
+    is_known AND NOT (is_late AND is_picked AND bool_or(is_late AND is_bound AND NOT is_known) OVER same_run)
+        AS has_truth,
+    CASE WHEN NOT is_known THEN at_gate WHEN is_bound OR result = 'wrong' THEN result ELSE 'masked' END AS candidate,
+    if(is_known, baseline_result, baseline_at_gate) AS baseline
+FROM paired WINDOW same_run AS (PARTITION BY receipt_id);

@@ -27,7 +27,9 @@ def _examples(reader: Reader, masks: Masks) -> pa.Table:
         {name: canonical(value).decode() if name in JSON_COLUMNS else value for name, value in example.items()}
         for example in examples
     ]
-    return pa.Table.from_pylist(rows, pa.schema({**dict.fromkeys(names, pa.string()), "corrected": pa.bool_()}))
+    return pa.Table.from_pylist(
+        rows, pa.schema({**dict.fromkeys(names, pa.string()), "corrected": pa.bool_(), "group": pa.string()})
+    )
 
 
 def _investigations(reader: Reader, masks: Masks) -> pa.Table:

@@ -39,6 +39,14 @@ INSERT INTO to_erase
 SELECT run_id, run_id, 'gate_case' FROM gate_cases ANTI JOIN to_erase USING (run_id) ANTI JOIN erasures USING (run_id)
 WHERE source_run_id IN (SELECT run_id FROM to_erase UNION SELECT run_id FROM examples_to_erase);
 
+-- A gate case and the baseline's answer to it hold the same inputs.
+INSERT INTO to_erase
+SELECT DISTINCT run_id, run_id, 'gate_case' FROM (
+    SELECT unnest([run_id, baseline_run_id]) AS run_id FROM gate_cases
+    WHERE baseline_run_id <> run_id
+        AND (run_id IN (SELECT run_id FROM to_erase) OR baseline_run_id IN (SELECT run_id FROM to_erase))
+) ANTI JOIN to_erase USING (run_id) ANTI JOIN erasures USING (run_id);
+
 -- Their own traces stay, but what they hold of such a row does not.
 CREATE OR REPLACE TEMP TABLE sharing_a_row AS
 SELECT DISTINCT run_id
