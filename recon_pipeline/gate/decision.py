@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from recon_pipeline.formats.receipts import UNCOMPARED, Decision, Outcome
 from recon_pipeline.stats.estimates import Estimate
-from recon_pipeline.stats.paired import Draws, more_cases_needed, paired_difference, scaled, share
+from recon_pipeline.stats.paired import Draws, is_shown, more_cases_needed, paired_difference, scaled, share
 from recon_pipeline.stats.paired_cases import COMPARED, PairedCases, cautious_change, is_right, proven_change
 
 Conclusion = tuple[Outcome, str]
@@ -60,16 +60,17 @@ def _against_baseline(cases: PairedCases, difference: Estimate, margin: float) -
         return "undecided", f"{doubtful:,} cases on which the baseline is unscored count against the candidate."
 
     def is_decided(draws: Draws) -> bool:
-        larger = paired_difference(draws)
-        return larger.low > -margin or larger.high < 0
+        return is_shown(draws, -margin, end=-1) or is_shown(draws, 0, end=1)
 
     more = _more(cases.draws(cautious_change), is_decided)
+    if proven.estimate <= -margin < 0:
+        return "undecided", f"The candidate did worse than the baseline, but that may be chance. {more}"
     return "undecided", f"No loss is shown, but one of {margin:.1%} is not ruled out. {more}"
 
 
 def _against_floor(rights: Draws, accuracy: Estimate, margin: float, floor: float) -> Conclusion:
     def is_clear(draws: Draws) -> bool:
-        return share(draws).low > floor - margin
+        return floor < margin or is_shown(draws, floor - margin, end=0)
 
     if accuracy.estimate < floor:
         return "regression", f"Accuracy is below the floor of {floor:.1%}."

@@ -92,7 +92,7 @@ def _short_of_regression(
     reasons = []
     if difference:
         if difference.low <= -margin:
-            return "undecided", f"The late cases show no regression, but do not rule out a loss of {margin:.1%}."
+            return "undecided", f"The late cases neither prove a regression nor rule out a loss of {margin:.1%}."
         reasons.append(f"the target is not worse than the baseline by the margin of {margin:.1%}")
     if floor is not None:
         accuracy = share(late.draws(lambda candidate, _: int(candidate == "right")))

@@ -42,25 +42,44 @@ def _usual_size(draws: Draws) -> float:
     return sum(size * size * count for (size, _), count in draws.items()) / _cases(draws)
 
 
-def _interval(draws: Draws, least: int) -> Estimate:
-    cases, usual_size = _cases(draws), _usual_size(draws)
-    observed = sum(total * count for (_, total), count in draws.items()) / cases
+def _mean(draws: Draws) -> float:
+    return sum(total * count for (_, total), count in draws.items()) / _cases(draws)
 
-    def is_rejected(mean: float, end: int) -> bool:
-        # If this were the true mean, the likeliest chance of a group is 1 / (1 + tilt * gap) times its share, and a
-        # group of the usual size, all at `end`, may be among those not seen. The score statistic is then the tilt
-        # times the sum of the gaps, so it reaches Z squared if the likelihood still rises at the tilt below.
-        tilt = Z**2 / (cases * (observed - mean))
-        gaps = [(tilt * (total - size * mean), count) for (size, total), count in draws.items()]
-        if min(tilt * usual_size * (end - mean), *(gap for gap, _ in gaps)) <= -1:
+
+def is_shown(draws: Draws, bar: float, end: int) -> bool:
+    """Whether the interval stops short of `bar` on the side of `end`, which is the least or the greatest score."""
+    return (_mean(draws) - bar) * (end - bar) < 0 and _test(draws, end)(bar)
+
+
+def _test(draws: Draws, end: int) -> Callable[[float], bool]:
+    """Whether a mean between the observed one and `end` is rejected."""
+    cases, observed = _cases(draws), _mean(draws)
+    # A group that was not drawn may lie wholly at `end`, and be as large as the largest swing of one that was.
+    unseen = max(_usual_size(draws), *(min(size, abs(total - size * observed)) for size, total in draws))
+
+    def is_rejected(mean: float) -> bool:
+        # Under this mean, the likeliest chance of a group is its share over 1 + tilt * gap. The score statistic is
+        # that tilt times the sum of the gaps, so it exceeds Z squared if the likelihood still rises at the tilt below.
+        tilt, slope = Z**2 / (cases * (observed - mean)), 0.0
+        if tilt * unseen * (end - mean) <= -1:
             return False
-        return sum(count * gap / (1 + gap) for gap, count in gaps) > 0
+        for (size, total), count in draws.items():
+            if (gap := tilt * (total - size * mean)) <= -1:
+                return False
+            slope += count * gap / (1 + gap)
+        return slope > 0
+
+    return is_rejected
+
+
+def _interval(draws: Draws, least: int) -> Estimate:
+    observed = _mean(draws)
 
     def bound(end: int) -> float:
-        inside, outside = observed, float(end)
+        inside, outside, is_rejected = observed, float(end), _test(draws, end)
         for _ in range(_HALVINGS if observed != end else 0):
             middle = (inside + outside) / 2
-            inside, outside = (inside, middle) if is_rejected(middle, end) else (middle, outside)
+            inside, outside = (inside, middle) if is_rejected(middle) else (middle, outside)
         return outside
 
     return Estimate(observed, bound(least), bound(1))

@@ -42,7 +42,7 @@ def test_groups_and_free_text_are_known_wherever_masked_examples_come_from(gate,
         trace(f"k{n}", {"total": n, "why": reply}, inputs={"n": n}, metadata={shared: f"lima{n % 3}@example.com"})
         for n in range(12)
     ]
-    langsmith.add_runs("live", *runs)
+    langsmith.add_runs("live", [run for one in runs for run in one])
     bench.rows("qa/1.csv", "id,at,ok", *((f"k{n}", ago(1), "yes") for n in range(12)))
     bench.run()
     gate.app("def new(inputs):\n    return right(inputs) | {'why': 'It has left.'}")

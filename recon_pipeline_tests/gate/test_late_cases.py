@@ -141,10 +141,11 @@ def test_the_baselines_answers_are_masked_restored_and_erased(gate):
     assert (late.outcome, late.baseline_right) == ("overturned", 16)
 
     first, second = (next(c for c in gate.receipt.cases if c.example.id == run_id(key)) for key in ("k21", "k22"))
-    assert set(erase(bench.ledger, [run_id("k21")]).gate_cases) == {first.run_id, first.baseline_case.run_id}
+    erase(bench.ledger, [run_id("k21")])
     erase(bench.ledger, [second.run_id])
     erase_content(bench.job())
     assert bench.query("FROM content WHERE contains(body, 'lima21')") == []
-    assert bench.query(f"FROM erasures WHERE run_id = '{second.baseline_case.run_id}'")
+    erased = {row["run_id"] for row in bench.query("FROM erasures")}
+    assert {one.run_id for case in (first, second) for one in (case, case.baseline_case)} <= erased
     assert kept.read_text().count('"baseline_case"') == 18
     assert (gate.aftermath().late, verify(bench.ledger).faults) == (late, [])
