@@ -1,134 +1,177 @@
-"""How often the 95% interval for accuracy holds the truth, beside that of the plain mean of the labels.
+"""How often the 95% interval for accuracy holds the truth, how often there is one, and how wide it is.
 
-Run: python benchmarks/accuracy_coverage.py
+Run: python benchmarks/accuracy_coverage.py [HISTORIES]
 Exits with 1 if any coverage is below 93%.
 """
 
 import csv
+import gzip
 import sys
-from collections import Counter
 from collections.abc import Iterator
-from statistics import fmean
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from judge_auroc import judge
 from labelled_runs import DATA, read_cases
+from simulated_runs import FIRST_DAY, settled
 
-from recon_pipeline.stats.accuracy import Cell, Sample, strata_with_review_sample
-from recon_pipeline.stats.estimates import Estimate, exact_rate
+from recon_pipeline.config.settings import ReviewSettings
+from recon_pipeline.review.picking import FAILED, NEEDS_CORRECTION, RANDOM, share_out
+from recon_pipeline.stats.accuracy import Sample, Weighed
+from recon_pipeline.stats.estimates import Estimate
+from recon_pipeline.stats.review_weights import represented
+from recon_pipeline.stats.runs import ALONE, PASSING, UNKNOWN, WRONG, Runs, places_by
 
-HISTORIES = 1_000
-MIN_COVERAGE = 0.93
-DAYS, WINDOW = 14, 7
-REAL_JUDGES = {
-    "ragtruth": "lexical_grounding",
-    "rct_extraction": "values_in_source",
-    "tau_airline": "tool_errors",
-    "tau_retail": "tool_errors",
-}
+HISTORIES = int(sys.argv[1]) if sys.argv[1:] else 1_000
+MIN_COVERAGE, MIN_ESTIMATES = 0.93, 100
+RUNS, WINDOW, ANSWERED = 4_000, 7, 0.7
+LARGEST_REPOSITORY = 500
+
+
+class Population(NamedTuple):
+    passes: np.ndarray
+    is_right: np.ndarray
+    groups: list[np.ndarray] | None = None
+    draws: int = RUNS
+    """Of groups, or else of runs, in one history."""
 
 
 class Scheme(NamedTuple):
     """How a history gets its labels."""
 
-    runs: int = 4_000
-    passing: float = 0.1
-    flagged: float = 0.1
-    """The chance of a label, by verdict."""
-    bad_news_first: bool = False
-    complaints: bool = False
-    """Only wrong runs get a label, and reviewers answer 70% of a random sample that varies from day to day."""
+    by_verdict: tuple[float, float] = (1, 1)
+    """The chance of a label for a passing and a flagged run."""
+    by_truth: tuple[float, float] = (1, 1)
+    """Times this, for a right and a wrong run."""
+    delays: tuple[float, float] = (1, 1)
+    """The median in days, likewise."""
+    representative: bool = False
+    reviews: bool = False
+    days: float = 14
 
 
 SCHEMES = {
-    "uniform labels": Scheme(),
-    "flagged first": Scheme(passing=0.05, flagged=0.5),
-    "bad news first": Scheme(passing=1, flagged=1, bad_news_first=True),
-    "both": Scheme(passing=0.05, flagged=0.5, bad_news_first=True),
-    "small sample": Scheme(runs=200, passing=0.25, flagged=0.5),
-    "complaints and reviews": Scheme(passing=0.3, flagged=0.3, complaints=True),
+    "All": Scheme(delays=(1e-4, 1e-4)),
+    "Flagged first": Scheme((0.15, 0.6), representative=True),
+    "Bad news first": Scheme(delays=(3, 0.2)),
+    "Good news first": Scheme(delays=(0.2, 3)),
+    "First day": Scheme((0.95, 0.95), delays=(0.01, 0.03), days=1),
+    "Fewer if wrong": Scheme(by_truth=(0.98, 0.8)),
+    "Fewer if right": Scheme(by_truth=(0.85, 0.98)),
+    "Thumbs": Scheme(by_truth=(0.04, 0.16)),
+    "Thumbs, reviews": Scheme(by_truth=(0.04, 0.16), reviews=True),
+    "Praise, reviews": Scheme(by_truth=(0.16, 0.04), reviews=True),
 }
 
 
-def synthetic(passed_right: int, passed_wrong: int, flagged_right: int, flagged_wrong: int) -> np.ndarray:
-    """Rows of (passes, is right)."""
+def synthetic(passed_right: int, passed_wrong: int, flagged_right: int, flagged_wrong: int) -> Population:
     kinds = [(True, True), (True, False), (False, True), (False, False)]
-    return np.repeat(kinds, [passed_right, passed_wrong, flagged_right, flagged_wrong], axis=0)
+    return Population(*np.repeat(kinds, [passed_right, passed_wrong, flagged_right, flagged_wrong], axis=0).T)
 
 
-def populations() -> Iterator[tuple[str, np.ndarray]]:
-    yield "synthetic", synthetic(800, 50, 50, 100)
+def in_groups(passes: list[bool], is_right: list[bool], names: list[str], most: int | None = None) -> Population:
+    groups = [places[:most] for _, places in places_by(np.unique(names, return_inverse=True)[1])]
+    return Population(np.array(passes), np.array(is_right), groups, len(groups))
+
+
+def judged(name: str, check: str) -> Population:
+    rows = judge(check, read_cases(name))
+    return in_groups(*zip(*((not row.failed, row.case.is_right, row.case.group) for row in rows), strict=True))
+
+
+def pull_requests(most: int | None) -> Population:
+    with gzip.open(DATA / "agent_prs/prs.csv.gz", "rt") as file:
+        rows = [row for row in csv.DictReader(file) if row["outcome_at"]]
+    return in_groups([True] * len(rows), [row["outcome"] == "merged" for row in rows], [r["repo"] for r in rows], most)
+
+
+def populations() -> Iterator[tuple[str, Population]]:
+    usual = synthetic(800, 50, 50, 100)
+    yield "synthetic", usual
     yield "synthetic, nearly all right", synthetic(960, 10, 20, 10)
+    yield "synthetic, 200 runs", usual._replace(draws=200)
+    tries = np.random.default_rng(0).geometric(np.where(usual.is_right, 0.8, 0.25))
+    yield "synthetic, with retries", usual._replace(groups=list(map(np.full, tries, range(len(tries)))), draws=600)
     if not DATA.is_dir():
         print("The real labels are left out: there is no ../shared/data.", file=sys.stderr)
         return
-    for name, check in REAL_JUDGES.items():
-        yield name, np.array([(not row.failed, row.case.is_right) for row in judge(check, read_cases(name))])
-    with (DATA / "judge_vs_human" / "labels.csv").open(newline="") as file:
-        rows = list(csv.DictReader(file))
-    agrees = [[row["judge_gpt35"] == row[other] for other in ("judge_pandalm", "human_majority")] for row in rows]
-    yield "judge_vs_human", np.array(agrees)
-
-
-def history(population: np.ndarray, scheme: Scheme, chance: np.random.Generator) -> list[Cell]:
-    passes, right = population[chance.integers(len(population), size=scheme.runs)].T
-    age = chance.uniform(0, DAYS, scheme.runs)
-    delay = WINDOW * chance.random(scheme.runs)
-    if scheme.bad_news_first:
-        delay = np.where(right, WINDOW, delay / WINDOW)
-    labelled = (chance.random(scheme.runs) < np.where(passes, scheme.passing, scheme.flagged)) & (delay <= age)
-    represents = np.zeros(scheme.runs)
-    if scheme.complaints:
-        labelled &= ~right
-        cohort = age.astype(int) * 2 + passes
-        sampled = chance.random(scheme.runs) < chance.uniform(0.04, 0.2, 2 * DAYS)[cohort]
-        answered = sampled & ~labelled & (chance.random(scheme.runs) < 0.7)
-        waiting, answers = (np.bincount(cohort[runs], minlength=2 * DAYS) for runs in (~labelled, answered))
-        represents[answered] = waiting[cohort[answered]] / answers[cohort[answered]] - 1
-        labelled |= answered
-    alike = Counter(
-        zip(*(column.tolist() for column in (passes, right, labelled, represents, age > WINDOW)), strict=True)
+    yield "ragtruth, 173 documents", judged("ragtruth", "lexical_grounding")
+    yield "rct_extraction, 66 documents", (trials := judged("rct_extraction", "values_in_source"))
+    yield "rct_extraction, 10 documents", trials._replace(draws=10)
+    yield "tau_airline, 30 tasks", judged("tau_airline", "tool_errors")
+    yield (
+        f"agent_prs, 300 repositories of 1 to {LARGEST_REPOSITORY}",
+        pull_requests(LARGEST_REPOSITORY)._replace(draws=300),
     )
-    return [
-        Cell("pass" if passed else "fail", is_right if known else None, runs, weight, "closed" if closed else "open")
-        for (passed, is_right, known, weight, closed), runs in alike.items()
-    ]
 
 
-def mean_of_labels(cells: list[Cell]) -> Estimate:
-    labelled = [cell for cell in cells if cell.is_right is not None]
-    return exact_rate(sum(cell.runs for cell in labelled if cell.is_right), sum(cell.runs for cell in labelled))
+def history(population: Population, scheme: Scheme, chance: np.random.Generator) -> Runs:
+    if population.groups:
+        drawn = [population.groups[one] for one in chance.integers(len(population.groups), size=population.draws)]
+        rows, group = np.concatenate(drawn), np.repeat(np.arange(len(drawn)), list(map(len, drawn)))
+    else:
+        rows, group = chance.integers(len(population.passes), size=population.draws), None
+    passes, is_right, size = population.passes[rows], population.is_right[rows], len(rows)
+    is_labelled = chance.random(size) < np.where(passes, *scheme.by_verdict) * np.where(is_right, *scheme.by_truth)
+    delay = np.minimum(np.where(is_right, *scheme.delays) * chance.lognormal(0, 0.8, size), WINDOW)
+    start, delay = chance.uniform(0, scheme.days, size), np.where(is_labelled, delay, np.inf)
+    runs = settled(start, is_right, delay, WINDOW, passes, group, scheme.representative).as_of(FIRST_DAY + scheme.days)
+    return reviewed(runs, is_right[runs.position], chance) if scheme.reviews else runs
 
 
-def coverage(rates: list[Estimate], truth: float) -> float:
-    return fmean(rate.low <= truth <= rate.high for rate in rates)
+def reviewed(runs: Runs, is_right: np.ndarray, chance: np.random.Generator) -> Runs:
+    """Each day's picks as the product shares out its default budget, and the weights that it gives the answers."""
+    picks, day = [], np.floor(runs.start)
+    is_known = runs.delay <= day + 1 - runs.start
+    for cohort, places in places_by(day):
+        waiting = places[~is_known[places]]
+        pools = {why: waiting[(runs.stratum[waiting] == PASSING) == (why == RANDOM)] for why in (RANDOM, FAILED)}
+        sizes = {why: len(pool) for why, pool in pools.items()}
+        sizes[NEEDS_CORRECTION] = np.count_nonzero(is_known[places] & (runs.truth[places] == WRONG))
+        shares = share_out(ReviewSettings().daily_budget, sizes)
+        for why, pool in pools.items():
+            chosen = chance.permutation(pool)[: shares[why]]
+            picks += [(run, shares[why] / len(pool), why, cohort) for run in chosen if runs.truth[run] == UNKNOWN]
+    places, *drawn_by = map(np.array, zip(*picks, strict=True))
+    is_answered = chance.random(len(places)) < ANSWERED
+    truth, represents = runs.truth.copy(), np.zeros(len(runs))
+    truth[places[is_answered]] = is_right[places[is_answered]]
+    represents[places] = represented(*drawn_by, is_answered)
+    return replace(runs, truth=truth, represents=represents)
 
 
-def bias(rates: list[Estimate], truth: float) -> str:
-    return f"{100 * (fmean(rate.estimate for rate in rates) - truth):+.1f}"
+def measure(population: Population, scheme: Scheme, count_groups: bool = True) -> tuple[float, str]:
+    """The coverage, and a cell of the table."""
+    chance = np.random.default_rng(0)
+    truth = population.is_right[np.concatenate(population.groups) if population.groups else slice(None)].mean()
+    given: list[Estimate] = []
+    for _ in range(HISTORIES):
+        runs = history(population, scheme, chance)
+        runs = runs if count_groups else replace(runs, group=np.full(len(runs), ALONE))
+        given += filter(None, [Sample(Weighed.of(runs)).accuracy])
+    if not given:
+        return 1, "none"
+    coverage = np.mean([one.low <= truth <= one.high for one in given])
+    width = 100 * np.mean([one.high - one.low for one in given])
+    none = f", {1 - len(given) / HISTORIES:.0%} none" if len(given) < 0.995 * HISTORIES else ""
+    return coverage if len(given) >= MIN_ESTIMATES else 1, f"{100 * coverage:.1f} ({width:.0f}{none})"
 
 
 def main() -> None:
-    print(
-        "| Runs (accuracy) | Labels | Estimates | Coverage | Bias | Width | Plain mean: coverage | Plain mean: bias |"
-    )
-    print("|---|---|---|---|---|---|---|---|")
+    print(f"| Runs | {' | '.join(SCHEMES)} | All, groups ignored |\n|---{'|---' * (len(SCHEMES) + 1)}|")
     lowest = 1.0
     for name, population in populations():
-        truth = population[:, 1].mean()
-        for title, scheme in SCHEMES.items():
-            chance = np.random.default_rng(0)
-            histories = [history(population, scheme, chance) for _ in range(HISTORIES)]
-            ours = [rate for cells in histories if (rate := Sample(cells, strata_with_review_sample(cells)).accuracy)]
-            plain = list(map(mean_of_labels, histories))
-            lowest = min(lowest, coverage(ours, truth))
-            print(
-                f"| {name} ({truth:.0%}) | {title} | {len(ours):,} | {coverage(ours, truth):.1%} | {bias(ours, truth)} "
-                f"| {100 * fmean(rate.high - rate.low for rate in ours):.1f} "
-                f"| {coverage(plain, truth):.1%} | {bias(plain, truth)} |"
-            )
-    sys.exit(lowest < MIN_COVERAGE)
+        cells = [measure(population, scheme) for scheme in SCHEMES.values()]
+        ignored = measure(population, SCHEMES["All"], count_groups=False)[1] if population.groups else "–"
+        print(f"| {name} | {' | '.join(cell for _, cell in cells)} | {ignored} |", flush=True)
+        lowest = min(lowest, *(coverage for coverage, _ in cells))
+    if DATA.is_dir():
+        whole = measure(pull_requests(None)._replace(draws=300), SCHEMES["All"])[1]
+        print(f"\nagent_prs with its largest repository whole, which most histories do not draw: {whole}")
+    untrue = measure(synthetic(800, 50, 50, 100), SCHEMES["Thumbs"]._replace(representative=True))[1]
+    print(f"Thumbs that are wrongly declared representative: {untrue}")
+    sys.exit(bool(lowest < MIN_COVERAGE))
 
 
 if __name__ == "__main__":

@@ -1,111 +1,129 @@
 """How often the alerts fire on steady synthetic traffic that is checked every hour, and how soon on a real rise.
 
-Run: python benchmarks/false_alarms.py
+Run: python benchmarks/false_alarms.py [HISTORIES]
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from datetime import date, timedelta
+import sys
+from collections.abc import Callable
+from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+from simulated_runs import FIRST_DAY, settled
 
-from recon_pipeline.stats.accuracy import Cell
 from recon_pipeline.stats.check_quality import Scored, performance
-from recon_pipeline.stats.rises import rise_in_disagreement, rise_in_missing_evidence
+from recon_pipeline.stats.rises import Rise, rise_in_disagreement, rise_in_missing_evidence
+from recon_pipeline.stats.runs import ALONE, Runs
 
-HISTORIES = 100
-DAYS_BEFORE, DAYS_WATCHED = 14, 30
-FIRST_DAY = date(2026, 1, 1)
+HISTORIES = int(sys.argv[1]) if sys.argv[1:] else 100
+DAYS_BEFORE, DAYS_WATCHED, WINDOW = 28, 30, 14
 WRONG, RISE = 0.15, 0.15
 FLAGS_WRONG, FLAGS_RIGHT = 0.65, 0.06
-KINDS = [(verdict, is_right) for verdict in ("pass", "fail") for is_right in (True, False, None)]
-Alert = Callable[[Sequence[Cell]], str | None]
+Alert = Callable[[Runs], Rise | None]
 
 
 class Traffic(NamedTuple):
-    a_day: int
-    labelled: float
-    labelled_if_flagged: float
+    """Whatever changes does so when the watched days begin."""
+
+    a_day: int = 1_000
+    medians: tuple[float, float] = (2, 2)
+    """Days until right and until wrong truth."""
+    labelled: tuple[float, float] = (0.9, 0.9)
+    """Of passing and of flagged runs."""
+    labelled_later: tuple[float, float] | None = None
+    faster: float = 1
+    batch_days: int = 0
+    """Truth comes only so often, and is dated by its delivery."""
+    events: bool = False
+    group_size: int = 1
     wobble: float = 0
-    """The standard deviation of each day's own error rate, and of its share of labels."""
+    """The standard deviation of each day's own error rate."""
+    every: int = 1
+    """Hours between looks."""
 
 
 TRAFFIC = {
-    "50 runs a day, 90% labelled": Traffic(50, 0.9, 0.9),
-    "1,000 a day, 90% labelled": Traffic(1_000, 0.9, 0.9),
-    "1,000 a day, 20% labelled, flagged first": Traffic(1_000, 0.15, 0.5),
-    "30,000 a day, days differ by 1 point": Traffic(30_000, 0.9, 0.9, wobble=0.01),
+    "1,000 a day": Traffic(),
+    "Bad news first": Traffic(medians=(2.7, 0.6), every=3),
+    "Good news first": Traffic(medians=(1.7, 5), every=3),
+    "Events": Traffic(labelled=(1, 1), events=True, every=3),
+    "50 a day": Traffic(50, every=3),
+    "20% labelled, flagged first": Traffic(labelled=(0.15, 0.5), every=3),
+    "Groups of 10 that share their fate": Traffic(group_size=10, every=6),
+    "5,000 a day, days differ by 1 point": Traffic(5_000, wobble=0.01, every=12),
+    "Good news first, then four times as fast": Traffic(medians=(1.7, 5), faster=4, every=6),
+    "Bad news first, then in weekly batches": Traffic(medians=(2.7, 0.6), batch_days=7, every=6),
+    "Then many more labels on flagged runs": Traffic(labelled=(0.3, 0.3), labelled_later=(0.3, 0.9), every=6),
+    "Events, then twice as fast": Traffic(labelled=(1, 1), events=True, faster=2, every=6),
 }
+MISSING = {"1,000 a day": Traffic(every=3), "50 a day": Traffic(50, every=3)}
 
 
-def shares(wrong: float, labelled: float, labelled_if_flagged: float) -> list[float]:
-    """Of KINDS."""
-    flagged = ((1 - wrong) * FLAGS_RIGHT, wrong * FLAGS_WRONG)
-    passed = (1 - wrong - flagged[0], wrong - flagged[1])
-    return [
-        share
-        for (right, mistaken), known in ((passed, labelled), (flagged, labelled_if_flagged))
-        for share in (right * known, mistaken * known, (right + mistaken) * (1 - known))
-    ]
-
-
-def hourly_views(
-    traffic: Traffic, chance: np.random.Generator, more_wrong: float = 0, more_missing: float = 0
-) -> Iterator[list[Cell]]:
-    """The closed windows as each hour of the watched days sees them. Any rise begins with the first of those."""
-    past: list[Cell] = []
-    for number in range(DAYS_BEFORE + DAYS_WATCHED):
-        day, watched = FIRST_DAY + timedelta(days=number), number >= DAYS_BEFORE
-        wrong, lost = chance.normal([WRONG + watched * more_wrong, watched * more_missing], traffic.wobble)
-        mix = shares(wrong, max(0, traffic.labelled - lost), traffic.labelled_if_flagged - lost)
-        for counts in chance.poisson(np.multiply(mix, traffic.a_day / 24), size=(24, len(KINDS))).cumsum(axis=0):
-            today = [
-                Cell(verdict, is_right, runs, day=day, missed_deadline=is_right is None)
-                for (verdict, is_right), runs in zip(KINDS, counts.tolist(), strict=True)
-                if runs
-            ]
-            if watched:
-                yield past + today
-        past += today
-
-
-def hours_to_alarm(alert: Alert, traffic: Traffic, **rise: float) -> list[int]:
-    """For each history in which the alert fired."""
-    chance = np.random.default_rng(0)
-    first = (
-        next((hour for hour, cells in enumerate(hourly_views(traffic, chance, **rise), start=1) if alert(cells)), 0)
-        for _ in range(HISTORIES)
+def history(traffic: Traffic, chance: np.random.Generator, more_wrong: float, more_missing: float) -> Runs:
+    days = DAYS_BEFORE + DAYS_WATCHED
+    size = days * traffic.a_day
+    start, group = np.sort(chance.uniform(0, days, size)), np.arange(size) // traffic.group_size
+    is_watched = start >= DAYS_BEFORE
+    wrong = chance.normal(WRONG, traffic.wobble, days)[start.astype(int)] + more_wrong * is_watched
+    is_right = chance.random(size)[group] > wrong
+    passes = chance.random(size) > np.where(is_right, FLAGS_RIGHT, FLAGS_WRONG)
+    before, later = (np.where(passes, *one) for one in (traffic.labelled, traffic.labelled_later or traffic.labelled))
+    is_labelled = chance.random(size) < np.where(is_watched, later - more_missing, before)
+    delay = (
+        np.where(is_right, *traffic.medians) * chance.lognormal(0, 0.8, size) / np.where(is_watched, traffic.faster, 1)
     )
-    return list(filter(None, first))
+    if step := traffic.batch_days:
+        delay = np.where(start + delay > DAYS_BEFORE, np.ceil((start + delay) / step) * step - start, delay)
+    delay = np.where(is_labelled, delay, np.inf)
+    return settled(start, is_right, delay, WINDOW, passes, group, events=traffic.events)
+
+
+def as_delivered(runs: Runs, time: float) -> Runs:
+    """A source of labels is known to have delivered only up to its latest row."""
+    known = runs.between(time - DAYS_BEFORE - 2 * WINDOW - 3).as_of(time)
+    [source] = known.arrivals
+    if source.event is not None:
+        return known
+    latest = np.max(known.start + source.delay, where=np.isfinite(source.delay), initial=0)
+    return replace(known, arrivals=(replace(source, age=np.maximum(latest - known.start, 0)),))
+
+
+def hours_to_alarm(alert: Alert, traffic: Traffic, more_wrong: float = 0, more_missing: float = 0) -> list[int]:
+    """For each history in which the alert fired."""
+    chance, found = np.random.default_rng(1), []
+    for _ in range(HISTORIES):
+        runs = history(traffic, chance, more_wrong, more_missing)
+        hours = range(traffic.every, 24 * DAYS_WATCHED + 1, traffic.every)
+        found.append(
+            next((hour for hour in hours if alert(as_delivered(runs, FIRST_DAY + DAYS_BEFORE + hour / 24))), 0)
+        )
+    return list(filter(None, found))
 
 
 def ever_called_noise(separation: float, chance: np.random.Generator) -> bool:
-    """A judge is looked at after each new label, up to 720 of them: one an hour for the watched days."""
-    seen: Counter[tuple[float, bool]] = Counter()
-    for is_right in (chance.random(24 * DAYS_WATCHED) > WRONG).tolist():
-        seen[float(np.clip(round(chance.normal(2 + separation * is_right) / 5, 1), 0, 1)), is_right] += 1
-        scored = [Scored(score, score >= 0.5, right, 1, runs) for (score, right), runs in seen.items()]
-        if performance(scored).reading == "noise":
-            return True
-    return False
+    """A judge is looked at after every fourth new label, up to 720 of them."""
+    is_right = chance.random(24 * DAYS_WATCHED) > WRONG
+    score = np.clip(np.round(chance.normal(2 + separation * is_right) / 5, 1), 0, 1)
+    columns = (score, score >= 0.5, is_right, np.ones(len(score)), np.full(len(score), ALONE))
+    return any(
+        performance(Scored(*(column[:seen] for column in columns))).reading == "noise"
+        for seen in range(4, len(score) + 1, 4)
+    )
 
 
 def main() -> None:
-    print(f"| Alert | Traffic | Steady months with an alarm | Rises of {100 * RISE:.0f} points found | Median hours |")
-    print("|---|---|---|---|---|")
+    print("| Alert | Traffic | Hours between looks | Steady months with an alarm | Rises found | Median hours |")
+    print("|---|---|---:|---:|---:|---:|")
     alerts = {
-        "disagreement": (rise_in_disagreement, "more_wrong"),
-        "missing": (rise_in_missing_evidence, "more_missing"),
+        "disagreement": (rise_in_disagreement, TRAFFIC, "more_wrong"),
+        "missing": (rise_in_missing_evidence, MISSING, "more_missing"),
     }
-    for name, (alert, rise) in alerts.items():
-        for title, traffic in TRAFFIC.items():
+    for name, (alert, kinds, rise) in alerts.items():
+        for title, traffic in kinds.items():
             false, true = hours_to_alarm(alert, traffic), hours_to_alarm(alert, traffic, **{rise: RISE})
             hours = f"{median(true):.0f}" if true else "-"
-            print(
-                f"| {name} | {title} | {len(false)} of {HISTORIES} | {len(true)} of {HISTORIES} | {hours} |", flush=True
-            )
+            print(f"| {name} | {title} | {traffic.every} | {len(false)} | {len(true)} | {hours} |", flush=True)
     print("\n| Judge | Months in which it was called noise |\n|---|---|")
     for title, separation in {"AUROC about 0.76": 1.0, "AUROC about 0.70": 0.75, "random scores": 0.0}.items():
         chance = np.random.default_rng(0)

@@ -10,8 +10,11 @@ from recon_pipeline.cli.gate_view import show_gate_runs
 from recon_pipeline.cli.printing import STATE_STYLES, console, plain, show
 from recon_pipeline.core.records import JsonObject, State
 from recon_pipeline.stats.estimates import Estimate, percent
+from recon_pipeline.stats.releases import HOW_OFTEN, listed
 
-MAX_RELEASES = 5
+LATEST_RELEASES = 5
+"""Are shown, and so is every one that still runs."""
+TREND_STYLES = {"worse": "bold red", "better": "bold", "steady": "bold", "too_early": "bold"}
 
 
 def new_table(*headings: str, numbers_from: int = 1) -> Table:
@@ -32,9 +35,12 @@ def show_states(counts: Mapping[str, Mapping[str, int]]) -> None:
 
 def show_status(status: JsonObject) -> None:
     contracts = status["contracts"]
-    show_states({name: contract["states"] for name, contract in contracts.items()})
     for name, contract in contracts.items():
-        _show_accuracy(name, contract)
+        _show_now(name, contract)
+        _show_accuracy(contract)
+        _show_releases(contract["releases"])
+        show()
+    show_states({name: contract["states"] for name, contract in contracts.items()})
     _show_checks([check for contract in contracts.values() for check in contract["checks"].values()])
     _show_sources(list(status["sources"].values()))
     if status["reviews_open"] or status["outbox"] or status["gate"]["runs"]:
@@ -48,41 +54,58 @@ def show_status(status: JsonObject) -> None:
         show(f"Last fact recorded {plain(status['last_recorded_at'])}.", "dim")
 
 
-def _show_accuracy(name: str, contract: JsonObject) -> None:
-    evidence = contract["evidence"]
-    show()
+def _show_now(name: str, contract: JsonObject) -> None:
+    now, fall = contract["now"], contract["fall"]
     show(name, "bold")
     if contract["selects_nothing"]:
         show(f"! {contract['selects_nothing']}.", "yellow", indent=1)
-    if evidence["caution"]:
-        show(f"! {evidence['caution']}", "yellow", indent=1)
+    show(now["headline"], TREND_STYLES[now["trend"]], indent=1)
+    if now["evidence"]:
+        show(f"Runs of {now['period']}: {now['evidence']}", indent=1)
+    if fall and fall["evidence"] != now["evidence"]:
+        show(f"! {fall['headline']} {fall['evidence']}", "yellow", indent=1)
+    for alert in contract["alerts"]:
+        show(f"! Alert: {alert['message']}.", "yellow", indent=1)
+
+
+def _show_accuracy(contract: JsonObject) -> None:
+    evidence = contract["evidence"]
     if contract["accuracy"]:
-        show(
-            f"Accuracy {Estimate(**contract['accuracy'])}; the checks passed {percent(evidence['pass_rate'])}.",
-            indent=1,
-        )
+        accuracy, passed = Estimate(**contract["accuracy"]), percent(evidence["pass_rate"])
+        show(f"Accuracy {accuracy} for {evidence['period']}; the checks passed {passed}.", indent=1)
     else:
         show(f"No estimate of accuracy: {contract['no_accuracy_because']}.", indent=1)
     if evidence["runs"]:
         share, worst, best = (percent(evidence[figure]) for figure in ("evidence_share", "worst_case", "best_case"))
-        show(
-            f"{share} of {evidence['runs']:,} closed windows have evidence: at worst {worst}, at best {best}. "
-            f"{evidence['replaced']:,} replaced runs are left out.",
-            indent=1,
-        )
-    measured = [release for release in contract["releases"] if release["release"] and release["accuracy"]]
-    for release in measured[-MAX_RELEASES:] if len(contract["releases"]) > 1 else ():
-        accuracy, passed = Estimate(**release["accuracy"]), percent(release["pass_rate"])
-        show(f"Release {release['release']}: {accuracy}; the checks passed {passed}.", indent=1)
-    if contract["fall"]:
-        show(f"! {contract['fall']['headline']} {contract['fall']['evidence']}", "yellow", indent=1)
+        said = f"{share} of the {evidence['runs']:,} runs of {evidence['period']} have truth"
+        said += "." if worst == best else f": at worst {worst} are right, at best {best}."
+        if evidence["labels"] and not contract["accuracy"]:
+            said += f" Right among the labelled: {percent(evidence['right_among_labelled'])}."
+        if evidence["replaced"]:
+            said += f" {evidence['replaced']:,} replaced runs are left out."
+        show(said, indent=1)
+    if evidence["caution"]:
+        show(f"! {evidence['caution']}", "yellow", indent=1)
     if contract["forecast"]:
-        waiting = evidence["open"] + evidence["uncovered"]
-        show(
-            f"Forecast, not measured: {Estimate(**contract['forecast'])} for {waiting:,} waiting runs.", "dim", indent=1
-        )
+        waiting = f"the {evidence['open'] + evidence['uncovered']:,} waiting runs of {contract['forecast_period']}"
+        show(f"Forecast, not measured: {Estimate(**contract['forecast'])} for {waiting}.", "dim", indent=1)
     if contract["findings_open"]:
         show(f"Open findings: {contract['findings_open']:,} (`recon findings`).", indent=1)
+
+
+def _show_releases(releases: list[JsonObject]) -> None:
+    named = [release for release in releases if release["release"]] if len(releases) > 1 else []
+    shown = [one for place, one in enumerate(named) if one["is_live"] or place >= len(named) - LATEST_RELEASES]
+    for release in shown:
+        said = [f"{Estimate(**release['accuracy'])} for {release['period']}" if release["accuracy"] else "no estimate"]
+        if release["forecast"] and release["is_live"]:
+            said.append(f"forecast {Estimate(**release['forecast'])}")
+        if (comparison := release["comparison"]) and comparison["trend"] in HOW_OFTEN:
+            beside = " beside it" * comparison["side_by_side"]
+            said.append(f"{HOW_OFTEN[comparison['trend']]} {listed(comparison['others'])}{beside}")
+        show(f"Release {release['release']}{'' if release['is_live'] else ' (replaced)'}: {'; '.join(said)}.", indent=1)
+    if len(shown) < len(named):
+        show(f"{len(named) - len(shown):,} earlier releases are in `recon status --json`.", "dim", indent=1)
 
 
 def _show_checks(checks: list[JsonObject]) -> None:

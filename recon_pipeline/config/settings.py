@@ -45,8 +45,8 @@ class FeedbackSource(Source):
     @model_validator(mode="before")
     @classmethod
     def _with_its_columns(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if fixed := sorted(given.keys() - {"feedback", "label", "where"}):
-            raise ValueError(f"a feedback source takes only `label` and `where`, not `{fixed[0]}`")
+        if fixed := sorted(given.keys() - {"feedback", "label", "where", "representative"}):
+            raise ValueError(f"a feedback source takes only `label`, `where` and `representative`, not `{fixed[0]}`")
         return {"key": ["run_id"], "observed_at": "observed_at", "label": "score", **given}
 
     @model_validator(mode="after")

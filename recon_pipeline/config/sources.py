@@ -69,6 +69,7 @@ class Source(Strict):
     sheet: str | None = None
     encoding: str | None = None
     shared_key: bool = False
+    representative: bool = False
 
     @property
     def kind(self) -> SourceKind:

@@ -12,7 +12,15 @@ from recon_pipeline.core.records import Problem, Report, State
 from recon_pipeline.core.times import parse_time
 from recon_pipeline.defs import steps
 from recon_pipeline.defs.resources import LedgerResource
-from recon_pipeline.defs.results import ALL_PROCESSED, Result, as_markdown, loop_asset, materialized
+from recon_pipeline.defs.results import (
+    ALL_PROCESSED,
+    Result,
+    all_processed,
+    as_markdown,
+    loop_asset,
+    materialized,
+    report_metadata,
+)
 from recon_pipeline.defs.steps import Job, Step
 from recon_pipeline.langsmith.outbox import outbox_counts
 from recon_pipeline.reporting.html.writing import Headline, kept_headlines, kept_report
@@ -104,7 +112,7 @@ def investigations(recon_ledger: LedgerResource) -> Result:
 
 @loop_asset("quality")
 def quality_report(recon_ledger: LedgerResource) -> Result:
-    steps.quality_report(job := recon_ledger.job())
+    report = steps.quality_report(job := recon_ledger.job())
     headlines = kept_headlines(job.ledger, job.project.root)
     sections = [_section(headline, position < MAX_CHARTED) for position, headline in enumerate(headlines)]
     metadata: dict[str, Any] = {
@@ -113,9 +121,7 @@ def quality_report(recon_ledger: LedgerResource) -> Result:
         **{f"accuracy of {one.contract}": round(one.accuracy, 3) for one in headlines if one.accuracy is not None},
         **{f"{one.contract} in words": one.answer for one in headlines},
     }
-    return dg.MaterializeResult(
-        metadata=metadata, check_results=[dg.AssetCheckResult(check_name=ALL_PROCESSED, passed=True)]
-    )
+    return dg.MaterializeResult(metadata=metadata | report_metadata(report), check_results=[all_processed(report)])
 
 
 def _section(headline: Headline, with_charts: bool) -> str:

@@ -66,6 +66,7 @@ def judge_checks(recon_ledger: LedgerResource) -> Iterator[dg.AssetCheckResult]:
 @without_traceback
 def quality_checks(recon_ledger: LedgerResource) -> Iterator[dg.AssetCheckResult]:
     headlines = kept_headlines(recon_ledger.open(), recon_ledger.project.root)
+    alerts = [alert for headline in headlines for alert in headline.alerts if not alert.is_over]
     for kind, (name, _) in _QUALITY_CHECKS.items():
-        concerns = [Problem(one.contract, concern) for one in headlines for concern in one.concerns.get(kind, ())]
+        concerns = [Problem(alert.contract, alert.message) for alert in alerts if alert.kind == kind]
         yield concerns_check(name, concerns)

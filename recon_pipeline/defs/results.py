@@ -74,13 +74,16 @@ def materialized(
         **report_metadata(report),
         **(extra or {}),
     }
-    check = dg.AssetCheckResult(
+    return dg.MaterializeResult(metadata=metadata, check_results=[all_processed(report)])
+
+
+def all_processed(report: Report) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
         check_name=ALL_PROCESSED,
         passed=not report.problems,
         description=as_markdown_list(report.problems[:MAX_MESSAGES]) or None,
         metadata=_tables(problems=report.problems),
     )
-    return dg.MaterializeResult(metadata=metadata, check_results=[check])
 
 
 def report_metadata(report: Report) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import remove_drafts
 from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.engine.on_ledger import Workers, WorkersDown, judging_engine
+from recon_pipeline.findings.alerts import raise_alerts
 from recon_pipeline.findings.investigations import investigate
 from recon_pipeline.findings.webhook import announce_findings
 from recon_pipeline.gate.binding import judge_gate_cases
@@ -114,9 +115,9 @@ def investigations(job: Job) -> Report:
 
 
 def quality_report(job: Job) -> Report:
-    """Accuracy with its interval, releases, judges and findings, as one HTML file beside the ledger."""
-    refresh_report(job.ledger, job.project.root)
-    return Report()
+    """Accuracy with its interval, releases, judges and findings, as one HTML file beside the ledger. Raises alerts."""
+    headlines = refresh_report(job.ledger, job.project.root)
+    return raise_alerts(job.ledger, [alert for headline in headlines for alert in headline.alerts])
 
 
 def dataset_examples(job: Job) -> Report:

@@ -52,7 +52,7 @@ def _replay_history(project: Project, now: datetime) -> None:
     start, edit = now - timedelta(days=traffic.DAYS, hours=1), now - EDIT_AGE
     last_booking = now - timedelta(days=1)
 
-    log.info("Two weeks ago: the contracts are pinned. All traffic is synthetic.")
+    log.info("Three weeks ago: the contracts are pinned. All traffic is synthetic.")
     _run_at(project, start)
     log.info("Eight days ago: the invoices contract is edited, from a tolerance of five cents to one.")
     _land(project, invoices, tickets, start, edit, edit)
@@ -111,6 +111,7 @@ def what_to_try(reader: Reader, folder: Path, *, has_ui: bool) -> str:
     return "\n".join(
         [
             "\nRelease 1.5 passes the online checks as often as 1.4, and only accounting shows it wrong.",
+            "It is caught while all its 14-day windows are still open.",
             "Try, in another terminal:" if has_ui else "Try:",
             f"  cd {shlex.quote(str(folder))}",
             "  recon report                      # writes report.html",

@@ -1,4 +1,4 @@
-"""Two weeks of synthetic runs, and the truth that follows them."""
+"""Some weeks of synthetic runs, and the truth that follows them."""
 
 import random
 import uuid
@@ -10,7 +10,9 @@ from decimal import ROUND_HALF_UP, Decimal
 from recon_pipeline.core.records import JsonObject
 from recon_pipeline.demo.project import extractor
 
-DAYS = 14
+DAYS = 21
+"""Of invoices. Their window is 14 days, so the first week's have closed."""
+TICKET_DAYS = 14
 BAD_RELEASE_AGE = timedelta(days=5.5)
 INVOICES_A_DAY = 90
 TICKETS_A_DAY = 40
@@ -45,8 +47,8 @@ class Case:
     """The row that the source's export has from `truth_at` on."""
 
 
-def _starts(chance: random.Random, now: datetime, a_day: int) -> list[datetime]:
-    return sorted(now - timedelta(days=chance.uniform(0.01, DAYS)) for _ in range(DAYS * a_day))
+def _starts(chance: random.Random, now: datetime, days: int, a_day: int) -> list[datetime]:
+    return sorted(now - timedelta(days=chance.uniform(0.01, days)) for _ in range(days * a_day))
 
 
 def _run(chance: random.Random, name: str, started: datetime, **fields: object) -> JsonObject:
@@ -58,7 +60,7 @@ def _run(chance: random.Random, name: str, started: datetime, **fields: object) 
 
 def invoices(now: datetime) -> Iterator[Case]:
     chance = random.Random(SEED)
-    for number, started in enumerate(_starts(chance, now, INVOICES_A_DAY), start=1001):
+    for number, started in enumerate(_starts(chance, now, DAYS, INVOICES_A_DAY), start=1001):
         vendor, invoice_no = chance.choice(VENDORS), f"INV-{number}"
         lines, total = _invoice_lines(chance, number)
         inputs = {"document": "\n".join([f"{vendor}, invoice {invoice_no}", *lines])}
@@ -67,7 +69,7 @@ def invoices(now: datetime) -> Iterator[Case]:
         run = _run(
             chance, "extract_invoice", started, inputs=inputs, outputs=extract(inputs), extra={"metadata": metadata}
         )
-        booked = started + timedelta(days=chance.triangular(0.05, 2.8, 0.6)) if chance.random() > 0.03 else None
+        booked = started + timedelta(days=min(13, chance.lognormvariate(0, 0.7))) if chance.random() > 0.03 else None
         amount = f"{total:,}".translate(str.maketrans(",.", ".,"))
         yield Case(
             [run], started, booked, [vendor, invoice_no, "Invoice", f"{booked or now:%d.%m.%Y %H:%M}", amount, "EUR"]
@@ -102,7 +104,7 @@ def _invoice_lines(chance: random.Random, number: int) -> tuple[list[str], Decim
 
 def tickets(now: datetime) -> Iterator[Case]:
     chance = random.Random(SEED + 1)
-    for number, started in enumerate(_starts(chance, now, TICKETS_A_DAY), start=5001):
+    for number, started in enumerate(_starts(chance, now, TICKET_DAYS, TICKETS_A_DAY), start=5001):
         question, article = chance.choice(list(ARTICLES.items()))
         fate = chance.choices(["sound", "wrong article", "invented", "nothing found"], [84, 6, 7, 3])[0]
         found = (

@@ -49,6 +49,7 @@ outcomes:
   - {source: accounting, key: [metadata.invoice_no], within: 14d}
 dataset: my-verified-runs
 """
+REPRESENTATIVE = "    # representative: true   # only if getting a row does not depend on whether the run was right\n"
 TRUTH_CHOICES = """\
     # Which column holds the truth? Keep one of these:
     # label: {column: COLUMN, right: [WORD]}
@@ -176,7 +177,7 @@ def _settings_text(langsmith: str | None, source: str | None, guess: Guess, colu
     }
     text += f"# How the files in inbox/{source} read. These are names of columns.\n"
     text += _yaml({"sources": {source: {name: value for name, value in settings.items() if value}}})
-    return text + ("" if guess.truth else TRUTH_CHOICES)
+    return text + (REPRESENTATIVE if guess.truth else TRUTH_CHOICES)
 
 
 def _contract_text(name: str, run_names: list[str], source: str | None, guess: Guess, traces: Sequence[Trace]) -> str:

@@ -36,8 +36,11 @@ _SCHEMA = pa.schema(
 
 
 def settings_text(source: Source) -> str:
-    """Without defaults, so that a release that adds a setting does not have every file read again."""
-    return canonical(source.model_dump(mode="json", exclude_defaults=True)).decode()
+    """Without defaults, so that a release that adds a setting does not have every file read again.
+
+    Nor does `representative` change what a file says.
+    """
+    return canonical(source.model_dump(mode="json", exclude_defaults=True, exclude={"representative"})).decode()
 
 
 def row_warnings(place: str, rows: Sequence[OutcomeRow], rows_in_file: int) -> list[Problem]:

@@ -16,8 +16,15 @@ def record_sources(ledger: Ledger, project: Project, sources: Mapping[str, Sourc
     with ledger.write("sources") as batch:
         recorded = batch.pairs("SELECT source, settings FROM current_sources")
         report = _follow_renames(batch, project, recorded, settings)
-        changed = [name for name in sources if settings[name] != recorded.get(name)]
-        batch.append("sources", [{"source": n, "kind": sources[n].kind, "settings": settings[n]} for n in changed])
+        fair = batch.column("SELECT source FROM current_sources WHERE representative")
+        batch.append(
+            "sources",
+            [
+                {"source": name, "kind": one.kind, "settings": settings[name], "representative": one.representative}
+                for name, one in sources.items()
+                if settings[name] != recorded.get(name) or one.representative != (name in fair)
+            ],
+        )
     return report
 
 

@@ -6,12 +6,14 @@ from recon_pipeline.core.records import JsonObject, State
 from recon_pipeline.langsmith.outbox import outbox_counts
 from recon_pipeline.ledger import Reader
 from recon_pipeline.ledger.clock import last_time
+from recon_pipeline.ledger.views.alerts import Alert, latest_alerts
 from recon_pipeline.ledger.views.gate_runs import gate_runs
-from recon_pipeline.ledger.views.population import cells_by_contract, population
+from recon_pipeline.ledger.views.population import runs_by_contract
+from recon_pipeline.reporting.alerts import summary_and_alerts
 from recon_pipeline.reporting.idle_contracts import idle_contracts
 from recon_pipeline.reporting.judge_health import judge_health
 from recon_pipeline.reporting.source_health import source_health
-from recon_pipeline.stats.summary import Summary, summarise
+from recon_pipeline.stats.summary import Summary
 
 
 def state_counts(reader: Reader) -> dict[str, dict[str, int]]:
@@ -30,7 +32,7 @@ def state_counts(reader: Reader) -> dict[str, dict[str, int]]:
 def status(reader: Reader) -> JsonObject:
     pins = reader.pairs("SELECT contract, contract_hash FROM current_pins")
     judges = judge_health(reader)
-    cells = cells_by_contract(reader, population(reader, materialize=False))
+    runs, recorded = runs_by_contract(reader), latest_alerts(reader)
     findings = reader.pairs(
         "SELECT contract, count(DISTINCT finding) FROM current_investigations WHERE status = 'open' GROUP BY 1"
     )
@@ -43,7 +45,7 @@ def status(reader: Reader) -> JsonObject:
                 "contract_hash": pins[contract],
                 "states": states,
                 "selects_nothing": idle.get(contract),
-                **_accuracy(summarise(cells[contract])),
+                **_accuracy(*summary_and_alerts(contract, runs[contract], recorded, is_active=bool(pins[contract]))),
                 "findings_open": findings.get(contract, 0),
                 "checks": {judge.check: asdict(judge) for judge in judges if judge.contract == contract},
             }
@@ -62,14 +64,18 @@ def status(reader: Reader) -> JsonObject:
     }
 
 
-def _accuracy(summary: Summary) -> JsonObject:
+def _accuracy(summary: Summary, alerts: list[Alert]) -> JsonObject:
     beside = asdict(summary.overall)
+    releases = [(name, asdict(release)) for name, release in summary.releases.items()]
     return {
+        "now": asdict(summary.now),
+        "alerts": [{"kind": alert.kind, "message": alert.message} for alert in alerts if not alert.is_over],
         "accuracy": beside.pop("accuracy"),
         "no_accuracy_because": beside.pop("reason"),
         "evidence": beside | {"caution": summary.caution},
         "forecast": summary.forecast and asdict(summary.forecast),
+        "forecast_period": summary.forecast_period,
         "fall": summary.fall and asdict(summary.fall),
-        "releases": [{"release": name, **asdict(figures)} for name, figures in summary.releases.items()],
+        "releases": [{"release": name, **release.pop("figures"), **release} for name, release in releases],
         "periods": [{summary.grain: start, **asdict(figures)} for start, figures in summary.periods.items()],
     }

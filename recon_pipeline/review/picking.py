@@ -42,7 +42,7 @@ def _draw(batch: Batch, contract: str, places: int, daily_budget: int) -> int:
     # The last few places of a day would give a large cohort a poor sample; it waits for tomorrow's.
     if places < min(sum(new.values()), max(daily_budget // 2, min(2, daily_budget))):
         return 0
-    shares = _share_out(
+    shares = share_out(
         places,
         {RANDOM: new[RANDOM], FAILED: new[FAILED], NEEDS_CORRECTION: sizes.get((NEEDS_CORRECTION, None), 0)},
     )
@@ -57,7 +57,7 @@ def _draw(batch: Batch, contract: str, places: int, daily_budget: int) -> int:
     return sum(_pick(batch, contract, *stratum, count, sizes[stratum]) for stratum, count in draws.items() if count)
 
 
-def _share_out(places: int, sizes: dict[str, int]) -> Counter[str]:
+def share_out(places: int, sizes: dict[str, int]) -> Counter[str]:
     """In turn, so that a flood of failures cannot crowd out the random sample that accuracy rests on."""
     shares: Counter[str] = Counter()
     turns = [RANDOM, FAILED, NEEDS_CORRECTION, FAILED]

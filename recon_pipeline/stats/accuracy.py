@@ -1,142 +1,172 @@
-"""Accuracy from counts of runs. A run with truth counts as it is; one without takes the rate of its verdict."""
+"""Accuracy. A run with truth counts as it is. One without takes the rate of a fair sample, or else counts both ways."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from math import hypot, sqrt
-from typing import Literal, TypeVar
+from typing import Any, Self
 
-from recon_pipeline.stats.estimates import Estimate, Tally, exact_rate, weighted_rate
+import numpy as np
 
-PASSING, INCOMPLETE = "pass", "incomplete"
+from recon_pipeline.stats.estimates import Estimate, count_groups, effective_size, group_totals, rate
+from recon_pipeline.stats.runs import (
+    CLOSED,
+    INCOMPLETE,
+    OPEN,
+    PASSING,
+    REPLACED,
+    RIGHT,
+    UNCOVERED,
+    UNKNOWN,
+    Array,
+    Runs,
+)
+
 MIN_LABELS = 20
-MIN_PASSING_LABELS = 5
-MIN_REVIEWS = 20
-MAX_UNREPRESENTED = 0.25
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
+MIN_SAMPLE = 5
+"""Of a verdict, to speak for its other runs."""
+MIN_GROUPS = 5
+MAX_OPEN = 0.2
+"""The share of runs that may count both ways."""
+REVIEW_REACH = (7, 1)
+"""A review speaks for runs up to so many days before and after its own. Last month's says nothing of today."""
+_TWO_WAYS = (
+    "answer the random review sample (`recon review`), or set `representative: true` on a source "
+    "if getting truth from it does not depend on being right"
+)
 
 
 @dataclass(frozen=True)
-class Cell:
-    """A number of production runs that are alike in all that the statistics look at."""
+class Weighed:
+    """Runs with what is decided once for their contract, so that no release or day is held to a weaker standard."""
 
-    stratum: str
-    """The verdict, or INCOMPLETE for runs that failed `completed`."""
-    is_right: bool | None
-    runs: int
-    represents: float = 0
-    """How many other runs each of these represents, as an answered random pick with no other truth."""
-    phase: Literal["closed", "open", "uncovered", "replaced"] = "closed"
-    day: date = date.min
-    release: str | None = None
-    contract_hash: str = ""
-    missed_deadline: bool = False
-    is_misdated: bool = False
-    """Its runs count, but their day says nothing about when they ran."""
+    runs: Runs
+    counts: Array
+    """Its window has closed, or is among the open ones that have enough truth already."""
+    is_spoken_for: Array
+    voice: Array
+    """Its weight in the sample that speaks for the runs of its verdict."""
+    by_review: frozenset[int]
+    """The strata whose sample is the random reviews."""
+    is_contradicted: bool
+    """The reviews say that a source is not as representative as it claims."""
 
+    @classmethod
+    def of(cls, runs: Runs) -> Self:
+        unknown = (runs.truth == UNKNOWN) & (runs.stratum != INCOMPLETE)
+        # While a window is open, whether truth has come depends on how fast it is, whatever the source.
+        claimed = runs.is_representative & (runs.phase == CLOSED)
+        reviewed = np.where(runs.truth == UNKNOWN, 0, runs.represents)
+        labelled = (claimed & (runs.truth != UNKNOWN)).astype(float)
+        near_a_review = _near_a_review(runs, reviewed > 0)
+        voice, spoken_for = np.zeros(len(runs)), np.zeros(len(runs), bool)
+        by_review, contradicted = set(), False
+        for stratum in np.unique(runs.stratum[unknown]).tolist():
+            own = runs.stratum == stratum
+            differ = _differ(runs, reviewed * own, labelled * own)
+            contradicted |= differ
+            if differ or effective_size(reviewed[own]) > effective_size(labelled[own]):
+                by_review.add(stratum)
+            weights, reach = (reviewed, near_a_review) if stratum in by_review else (labelled, claimed)
+            voice[own] = weights[own]
+            spoken_for |= own & unknown & reach & (np.count_nonzero(voice[own]) >= MIN_SAMPLE)
+        counts = runs.phase == CLOSED
+        for phase in (OPEN, UNCOVERED):
+            waiting = np.flatnonzero(runs.phase == phase)
+            counts[waiting[: _ripe(runs.start[waiting], (unknown & ~spoken_for)[waiting])]] = True
+        return cls(runs, counts, spoken_for, voice, frozenset(by_review), contradicted)
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
-
-def count(cells: Iterable[Cell]) -> int:
-    return sum(cell.runs for cell in cells)
-
-
-class Stratum:
-    """The runs of one verdict whose windows have closed."""
-
-    def __init__(self, name: str, cells: Sequence[Cell], *, by_review: bool) -> None:
-        self.name, self.by_review = name, by_review
-        self._labelled = [cell for cell in cells if cell.is_right is not None]
-        self.runs, self.labels = count(cells), count(self._labelled)
-        self.right = count(cell for cell in cells if cell.is_right)
-        # A run that did not complete is wrong unless truth says otherwise.
-        self.unknown = 0 if name == INCOMPLETE else self.runs - self.labels
-        self.weights = Tally.of((self._review_weight(cell.represents), cell.runs) for cell in self._labelled)
-
-    def _review_weight(self, represents: float) -> float:
-        """How much a labelled run counts towards the rate of the unlabelled ones."""
-        return represents if self.by_review else 1
-
-    @cached_property
-    def rate(self) -> Estimate | None:
-        """Of the runs with no truth."""
-        if not self.weights.weight:
-            return None
-        right, wrong = (
-            Tally.of(
-                (self._review_weight(cell.represents), cell.runs) for cell in self._labelled if cell.is_right is side
-            )
-            for side in (True, False)
-        )
-        heaviest = max(self._review_weight(cell.represents) for cell in self._labelled)
-        return weighted_rate(right, wrong, heaviest, heaviest)
-
-    def weight(self, represents: float) -> float:
-        """The runs that one labelled run accounts for, itself included."""
-        return 1 + self.unknown * self._review_weight(represents) / self.weights.weight if self.weights.weight else 1
+    def __getitem__(self, which: Any) -> "Weighed":
+        arrays = (self.counts[which], self.is_spoken_for[which], self.voice[which])
+        return Weighed(self.runs[which], *arrays, self.by_review, self.is_contradicted)
 
 
-def _by_stratum(cells: Iterable[Cell]) -> dict[str, list[Cell]]:
-    return grouped((cell for cell in cells if cell.phase == "closed"), lambda cell: cell.stratum)
+def _rate_in(runs: Runs, weights: Array) -> Estimate:
+    sample = weights > 0
+    return rate(runs.truth[sample], runs.group[sample], weights[sample])
 
 
-def strata_with_review_sample(cells: Iterable[Cell]) -> frozenset[str]:
-    """Decided once for a contract, so that its releases and days are not held to a weaker standard."""
-    return frozenset(name for name, group in _by_stratum(cells).items() if _reviews_are_usable(name, group))
-
-
-def _reviews_are_usable(name: str, cells: Sequence[Cell]) -> bool:
-    sample = Stratum(name, cells, by_review=True)
-    others = Stratum(name, [cell for cell in cells if not cell.represents], by_review=False)
-    if sample.rate is None:
+def _differ(runs: Runs, reviewed: Array, labelled: Array) -> bool:
+    if min(np.count_nonzero(reviewed), np.count_nonzero(labelled)) < MIN_SAMPLE:
         return False
-    # Labels that never say right may be nothing but complaints.
-    if others.rate is None or not others.right or round(sample.weights.effective) >= MIN_REVIEWS:
-        return True
-    # A few reviews are enough to show that the other labels are no fair sample.
-    gap = sample.rate - others.rate
+    gap = _rate_in(runs, reviewed) - _rate_in(runs, labelled)
     return not gap.low <= 0 <= gap.high
 
 
-class Sample:
-    """What the closed windows among some cells say."""
+def _near_a_review(runs: Runs, is_reviewed: Array) -> Array:
+    # Reviewers who answer only flagged picks have not kept the sample of passing runs going.
+    passing = runs.stratum == PASSING
+    near = []
+    for times in (runs.start[is_reviewed & passing], runs.start[is_reviewed]):
+        reach = (runs.start + REVIEW_REACH[0], runs.start - REVIEW_REACH[1])
+        near.append(np.searchsorted(times, reach[0], "right") > np.searchsorted(times, reach[1]))
+    return np.where(passing, *near)
 
-    def __init__(self, cells: Iterable[Cell], by_review: Collection[str]) -> None:
-        self.strata = {
-            name: Stratum(name, group, by_review=name in by_review) for name, group in _by_stratum(cells).items()
-        }
-        strata = self.strata.values()
-        self.runs, self.labels = sum(s.runs for s in strata), sum(s.labels for s in strata)
-        self.right, self.unknown = sum(s.right for s in strata), sum(s.unknown for s in strata)
-        self.unrepresented = sum(s.unknown for s in strata if s.rate is None)
-        """Runs of verdicts with no labelled runs. The estimate takes them as wrong, and its interval as anything."""
+
+def _ripe(starts: Array, is_unknown: Array) -> int:
+    """How many of the oldest runs count: up to the hour after which more than MAX_OPEN of them lack truth."""
+    surplus = np.cumsum(MAX_OPEN - is_unknown)
+    ends = np.flatnonzero(np.diff(np.floor(starts * 24), append=np.inf))
+    if not len(ends) or (best := surplus[ends].max()) < -1e-6:
+        return 0
+    return int(ends[surplus[ends] > best - 1e-6][-1]) + 1
+
+
+class Sample:
+    """What some runs say about accuracy."""
+
+    def __init__(self, weighed: Weighed) -> None:
+        has_truth = weighed.runs.truth != UNKNOWN
+        # Bounds hold for any runs that are chosen by their time, so until enough count, all do.
+        is_enough = np.count_nonzero(weighed.counts & has_truth) >= MIN_LABELS
+        counted = weighed[weighed.counts if is_enough else weighed.runs.phase != REPLACED]
+        self.runs = runs = counted.runs
+        self.is_right, self.has_truth = runs.truth == RIGHT, runs.truth != UNKNOWN
+        # A run that did not complete is wrong unless truth says otherwise.
+        self.is_unknown = ~self.has_truth & (runs.stratum != INCOMPLETE)
+        self.size, self.labels, self.right = len(runs), int(self.has_truth.sum()), int(self.is_right.sum())
+        self.is_open = self.is_unknown.copy()
+        """Nothing speaks for it, so it counts both ways."""
+        self._samples: dict[int, tuple[Array, Array]] = {}
+        for stratum in np.unique(runs.stratum[counted.is_spoken_for]).tolist():
+            own = runs.stratum == stratum
+            if np.count_nonzero(voice := counted.voice * own) >= MIN_SAMPLE:
+                self._samples[stratum] = voice / voice.sum(), own & counted.is_spoken_for
+                self.is_open &= ~(own & counted.is_spoken_for)
+        self.open_share = float(self.is_open.mean()) if self.size else 0.0
+
+    @cached_property
+    def groups(self) -> int:
+        return count_groups(self.runs.group[self.has_truth])
+
+    @cached_property
+    def rates(self) -> dict[int, Estimate]:
+        """Of the runs that are spoken for, by stratum."""
+        return {stratum: _rate_in(self.runs, voice) for stratum, (voice, _) in self._samples.items()}
+
+    @cached_property
+    def weights(self) -> Array:
+        """The runs that each accounts for, itself included. 0 for one that is unknown."""
+        spoken_for = (voice * others.sum() for voice, others in self._samples.values())
+        return np.asarray(sum(spoken_for, (~self.is_unknown).astype(float)))
 
     @cached_property
     def obstacle(self) -> str | None:
         """Why there is no estimate, and what would earn one."""
-        passing = self.strata.get(PASSING)
-        if not self.runs:
-            return "no run's window has closed yet"
+        if not self.size:
+            return "there is no run yet"
+        if not self.labels and (self.runs.phase == UNCOVERED).any():
+            return "no window is covered by its event source; that takes files for every day, and a row that matches"
+        if self.open_share > MAX_OPEN + 1e-9:
+            gap = f"{self.is_open.sum():,} of {self.size:,} runs have no truth, and nothing speaks for them"
+            if (self.runs.phase[self.is_open] != CLOSED).mean() > 0.5:
+                return f"{gap}. Most still wait for it. To earn an estimate otherwise, {_TWO_WAYS} (for closed windows)"
+            return f"{gap}. To earn an estimate, {_TWO_WAYS}"
         if self.labels < MIN_LABELS:
-            return f"{self.labels} runs with a closed window have truth; {MIN_LABELS - self.labels} more are needed"
-        if passing and passing.labels < min(MIN_PASSING_LABELS, passing.runs):
+            return f"{self.labels} runs have truth; {MIN_LABELS - self.labels} more are needed"
+        if self.groups < MIN_GROUPS:
             return (
-                f"{passing.labels} of {passing.runs:,} passing runs have truth, and flagged runs cannot represent "
-                f"them; {min(MIN_PASSING_LABELS, passing.runs) - passing.labels} more are needed"
-            )
-        if self.unrepresented > MAX_UNREPRESENTED * self.runs:
-            verdicts = " or ".join(sorted(s.name for s in self.strata.values() if s.unknown and s.rate is None))
-            return (
-                f"no labelled runs represent the {self.unrepresented:,} runs with the verdict {verdicts}; review some"
+                f"the runs with truth are in only {self.groups} of the {MIN_GROUPS} groups that it takes. "
+                "Runs of one `case`, thread or value's key are one group"
             )
         return None
 
@@ -144,48 +174,39 @@ class Sample:
     def accuracy(self) -> Estimate | None:
         if self.obstacle:
             return None
-        right, below, above = float(self.right), [], []
-        for stratum in self.strata.values():
-            if stratum.unknown and stratum.rate:
-                right += stratum.unknown * stratum.rate.estimate
-                # The rate is uncertain, and the unknown runs scatter around it besides.
-                scale = stratum.unknown / self.runs * sqrt(1 + stratum.weights.effective / stratum.unknown)
-                below.append(scale * stratum.rate.below)
-                above.append(scale * stratum.rate.above)
-        whole = exact_rate(min(right, self.runs), self.runs)
+        values = self.is_right.astype(float)
+        for stratum, (_, others) in self._samples.items():
+            values[others] = self.rates[stratum].estimate
+        worst = rate(values, self.runs.group)
+        best = rate(values + self.is_open, self.runs.group) if self.open_share else worst
+        shares = {stratum: others.mean() for stratum, (_, others) in self._samples.items()}
+        below = hypot(worst.below, *(share * self.rates[stratum].below for stratum, share in shares.items()))
+        above = hypot(best.above, *(share * self.rates[stratum].above for stratum, share in shares.items()))
+        together = self._together(values)
         return Estimate(
-            whole.estimate,
-            max(0.0, whole.estimate - hypot(whole.below, *below)),
-            min(1.0, whole.estimate + hypot(whole.above, *above) + self.unrepresented / self.runs),
+            min(best.estimate, worst.estimate + self._likely_right() / self.size),
+            max(0.0, worst.estimate - together * below),
+            min(1.0, best.estimate + together * above),
         )
 
-    def rate_of(self, name: str) -> Estimate:
-        """The accuracy of one stratum, however little is known of it."""
-        stratum = self.strata.get(name)
-        if name == INCOMPLETE:
-            return Estimate(0, 0, 0)
-        if stratum is None:
-            return Estimate(0, 0, 1)
-        rest, share = stratum.rate or Estimate(0, 0, 1), stratum.unknown / stratum.runs
-        whole = exact_rate(stratum.right + stratum.unknown * rest.estimate, stratum.runs)
-        return Estimate(
-            whole.estimate,
-            whole.estimate - hypot(whole.below, share * rest.below),
-            whole.estimate + hypot(whole.above, share * rest.above),
+    def _likely_right(self) -> float:
+        """Of the open runs, by the labels of their verdict. Only the estimate uses this, and not its interval."""
+        strata = self.runs.stratum
+        right, labels, open_runs = (
+            np.bincount(strata[which], minlength=INCOMPLETE + 1)
+            for which in (self.is_right, self.has_truth, self.is_open)
         )
+        return float(open_runs @ (right / np.maximum(labels, 1)))
 
-
-def forecast(waiting: Sequence[tuple[Sample, Sequence[Cell]]]) -> Estimate:
-    """For runs that each come with the sample whose rates they take. Their early truth is not used."""
-    parts = [
-        (count(group), sample.rate_of(name))
-        for sample, cells in waiting
-        for name, group in grouped(cells, lambda cell: cell.stratum).items()
-    ]
-    total = sum(runs for runs, _ in parts)
-    whole = exact_rate(sum(runs * rate.estimate for runs, rate in parts), total)
-    return Estimate(
-        whole.estimate,
-        max(0.0, whole.estimate - hypot(whole.below, *(runs / total * rate.below for runs, rate in parts))),
-        min(1.0, whole.estimate + hypot(whole.above, *(runs / total * rate.above for runs, rate in parts))),
-    )
+    def _together(self, values: Array) -> float:
+        """How much wider the interval is because the parts of the estimate share runs and groups."""
+        if not self._samples:
+            return 1.0
+        parts = [values - values.mean()]
+        parts += [
+            others.sum() * voice * (self.is_right - self.rates[stratum].estimate)
+            for stratum, (voice, others) in self._samples.items()
+        ]
+        totals = np.array([group_totals(part, self.runs.group) for part in parts])
+        apart = np.sum(totals**2)
+        return sqrt(max(1.0, np.sum(totals.sum(axis=0) ** 2) / apart)) if apart > 1e-12 else 1.0

@@ -1,8 +1,11 @@
-"""Rates with 95% intervals that stay honest for few, lopsided or unequally weighted observations."""
+"""Rates with 95% intervals that stay honest for few, lopsided, unequally weighted or grouped observations."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from math import hypot
+
+import numpy as np
+
+from recon_pipeline.stats.runs import ALONE, Array
 
 TAIL = 0.025
 
@@ -12,6 +15,10 @@ class Estimate:
     estimate: float
     low: float
     high: float
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, float(value))  # NumPy's numbers are no JSON
 
     @property
     def below(self) -> float:
@@ -42,48 +49,70 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
-@dataclass(frozen=True)
-class Tally:
-    """A sum of weighted observations."""
+def group_totals(values: Array, groups: Array) -> Array:
+    """One for each independent draw, in an order that depends on `groups` alone. Some may be of no run, and 0."""
+    alone = groups == ALONE
+    if alone.all():
+        return values
+    shared = groups[~alone]
+    if shared.max() > 8 * len(shared):
+        shared = np.unique(shared, return_inverse=True)[1]
+    return np.concatenate([values[alone], np.bincount(shared, values[~alone])])
 
-    weight: float = 0
-    squares: float = 0
 
-    @classmethod
-    def of(cls, weights_and_counts: Iterable[tuple[float, int]]) -> "Tally":
-        return sum((cls(weight * count, weight**2 * count) for weight, count in weights_and_counts), cls())
+def count_groups(groups: Array) -> int:
+    return int(np.count_nonzero(group_totals(np.ones(len(groups)), groups)))
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.weight + other.weight, self.squares + other.squares)
 
-    @property
-    def effective(self) -> float:
-        """How many observations of equal weight would say as much (Kish)."""
-        return self.weight**2 / self.squares if self.squares else 0
+def effective_size(weights: Array) -> float:
+    """How many observations of equal weight would say as much (Kish)."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0
+
+
+def design_effect(residuals: Array, groups: Array) -> float:
+    """How many times the variance of their sum is that of independent runs. Groups never narrow an interval."""
+    independent = residuals @ residuals
+    totals = group_totals(residuals, groups)
+    return max(1.0, float(totals @ totals / independent)) if independent else 1.0
 
 
 def exact_rate(hits: float, trials: float) -> Estimate:
     """Clopper and Pearson's interval."""
-    return weighted_rate(Tally(hits, hits), Tally(trials - hits, trials - hits), 1, 1)
-
-
-def weighted_rate(hits: Tally, misses: Tally, next_hit: float, next_miss: float) -> Estimate:
-    """Each bound allows for one more observation against it, of the greatest weight that one could have.
-
-    With equal weights this is Clopper and Pearson's interval.
-    """
-    return Estimate(
-        hits.weight / (hits.weight + misses.weight),
-        _quantile(hits, misses + Tally.of([(next_miss, 1)]), TAIL) if hits.weight > 0 else 0.0,
-        _quantile(hits + Tally.of([(next_hit, 1)]), misses, 1 - TAIL) if misses.weight > 0 else 1.0,
-    )
-
-
-def _quantile(hits: Tally, misses: Tally, level: float) -> float:
     from scipy.special import betaincinv
 
-    total = hits.weight + misses.weight
-    share = hits.weight / total
-    variance = (misses.weight**2 * hits.squares + hits.weight**2 * misses.squares) / total**4
-    size = share * (1 - share) / variance
-    return float(betaincinv(size * share, size * (1 - share), level))
+    low = betaincinv(hits, trials - hits + 1, TAIL) if hits > 0 else 0
+    high = betaincinv(hits + 1, trials - hits, 1 - TAIL) if hits < trials else 1
+    return Estimate(hits / trials, float(low), float(high))
+
+
+def rate(
+    values: Array, groups: Array, weights: Array | None = None, heaviest: tuple[float, float] = (0, 0)
+) -> Estimate:
+    """The weighted mean of values from 0 to 1. Each bound allows for one more group that is wholly against it.
+
+    `heaviest` is what one more miss and one more hit could weigh, if not the greatest of `weights`.
+    For independent runs of equal weight this is Clopper and Pearson's interval.
+    """
+    values, weights = values.astype(float), np.ones(len(values)) if weights is None else weights
+    mean = min(1.0, float(weights @ values / weights.sum()))
+    miss, hit = (weight or float(weights.max()) for weight in heaviest)
+    low, high = _lower_bound(values, groups, weights, miss), 1 - _lower_bound(1 - values, groups, weights, hit)
+    return Estimate(mean, min(low, mean), max(high, mean))
+
+
+def _lower_bound(values: Array, groups: Array, weights: Array, heaviest: float) -> float:
+    from scipy.special import betaincinv
+
+    hits, sizes = group_totals(weights * values, groups), group_totals(weights, groups)
+    if hits.sum() < 1e-9:
+        return 0.0
+    # The group of a run that is drawn at random.
+    added = max(heaviest, sizes @ sizes / sizes.sum())
+    total = sizes.sum() + added
+    share = hits.sum() / total
+    independent = weights**2 @ (values * (1 - share) ** 2 + (1 - values) * share**2)
+    # A large group pulls the mean towards itself, and so hides how far from it it lies.
+    leverage = np.where(group_totals(np.ones(len(values)), groups) > 1, sizes / total, 0)
+    grouped = np.sum(((hits - share * sizes) / (1 - leverage)) ** 2)
+    trials = share * (1 - share) * total**2 / (max(independent, grouped) + (added * share) ** 2)
+    return float(betaincinv(trials * share, trials * (1 - share), TAIL))

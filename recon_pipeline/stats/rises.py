@@ -1,52 +1,107 @@
-"""Whether disagreement or missing evidence has risen by more than steady traffic would explain."""
+"""Whether wrong answers or missing evidence have risen beyond what steady traffic explains, and when that ends."""
 
-from collections.abc import Callable, Sequence
-from datetime import timedelta
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
 
-from recon_pipeline.stats.accuracy import MIN_LABELS, Cell, Sample, count, strata_with_review_sample
-from recon_pipeline.stats.estimates import Estimate, exact_rate, percent
+import numpy as np
 
-RECENT_DAYS = (3, 14)
-"""A short span for a sharp rise, and a long one for thin traffic."""
-BASELINE = timedelta(days=28)
-MIN_RISE = 0.03
-MARGIN = 1.6
-"""Times the 95% margin of error, since the question is asked again every hour."""
+from recon_pipeline.stats.contrast import CLEAR, MIN_SHIFT, UNCLEAR, Contrast, contrast, plain_contrast
+from recon_pipeline.stats.runs import CLOSED, UNCOVERED, UNKNOWN, Array, Runs, as_time
 
-
-def rise_in_disagreement(cells: Sequence[Cell]) -> str | None:
-    by_review = strata_with_review_sample(cells)
-
-    def wrong(period: Sequence[Cell]) -> Estimate | None:
-        right = Sample(period, by_review).accuracy
-        return right and Estimate(1 - right.estimate, 1 - right.high, 1 - right.low)
-
-    return _rise([cell for cell in cells if cell.phase == "closed"], wrong, "wrong answers")
+RECENT_DAYS = (1, 4, 16)
+RECENT_OUTCOMES = (30, 60, 100, 160, 300, 800)
+"""Spans of the latest runs that are tested. Those that go by outcomes suit any traffic and any delay."""
+BASELINE_DAYS = 28
+ALARM = 3.8
+"""Standard errors, for several spans that are tested every hour. From benchmarks/false_alarms.py."""
+FADED = 1.0
 
 
-def rise_in_missing_evidence(cells: Sequence[Cell]) -> str | None:
+@dataclass(frozen=True)
+class Rise:
+    since: float
+    """The runs from this time on are worse. Once it is over, the runs before this time cannot raise another."""
+    is_over: bool
+    message: str
+
+
+def rise_in_disagreement(runs: Runs, last: Rise | None = None, releases_began: Sequence[float] = ()) -> Rise | None:
+    """`last` is what was said before. It is returned again, or None is, while there is nothing new to say."""
+    if not len(runs):
+        return last
+    delivered = runs.start[_in_any(runs, (one.age > 0 for one in runs.arrivals))]
+    latest = delivered[-1] if len(delivered) else runs.start[-1]
+    stated = runs.start[_in_any(runs, (one.says != UNKNOWN for one in runs.arrivals))]
+    return _Watch(runs, contrast, "wrong answers", _starts(latest, stated, releases_began)).next(last)
+
+
+def _in_any(runs: Runs, masks: Iterable[Array]) -> Array:
+    return reduce(np.logical_or, masks, np.zeros(len(runs), bool))
+
+
+def _starts(latest: float, outcomes: Array, releases_began: Sequence[float] = ()) -> list[float]:
+    """Of the spans to test. `outcomes` has the start of each run that has one."""
+    by_outcomes = (float(outcomes[-count]) for count in RECENT_OUTCOMES if count < len(outcomes))
+    starts = {*(latest - days for days in RECENT_DAYS), *by_outcomes, *releases_began}
+    return sorted(start for start in starts if start >= latest - RECENT_DAYS[-1])
+
+
+def rise_in_missing_evidence(runs: Runs, last: Rise | None = None) -> Rise | None:
     """Truth that came late counts as missing, or the past would always look better than the present."""
+    closed = runs.phase == CLOSED
+    if not closed.any():
+        return last
+    latest = runs.start[closed][-1]
 
-    def missing(period: Sequence[Cell]) -> Estimate | None:
-        runs = count(period)
-        return exact_rate(count(c for c in period if c.missed_deadline), runs) if runs >= MIN_LABELS else None
+    def missing(recent: Runs, before: Runs) -> Contrast | None:
+        hits = (recent.missed_deadline, before.missed_deadline)
+        return plain_contrast(recent, before, *hits, "had no truth when their window closed")
 
-    closed = [cell for cell in cells if cell.phase == "closed"]
-    last = max((cell.day for cell in closed if not cell.is_misdated), default=None)
     # The newest windows are uncovered until the next export. Only a hole behind them counts.
-    holes = [cell for cell in cells if cell.phase == "uncovered" and last and cell.day < last]
-    return _rise([*closed, *holes], missing, "runs without evidence")
+    due = runs[closed | ((runs.phase == UNCOVERED) & (runs.start < latest))]
+    last_hole = due.start.max(where=due.phase == UNCOVERED, initial=-np.inf)
+    return _Watch(due, missing, "runs without evidence", _starts(latest, due.start), last_hole).next(last)
 
 
-def _rise(cells: Sequence[Cell], measure: Callable[[Sequence[Cell]], Estimate | None], what: str) -> str | None:
-    if not (cells := [cell for cell in cells if not cell.is_misdated]):
-        return None
-    last = max(cell.day for cell in cells)
-    for days in RECENT_DAYS:
-        first = last - timedelta(days=days - 1)
-        recent = measure([cell for cell in cells if cell.day >= first])
-        before = measure([cell for cell in cells if first - BASELINE <= cell.day < first])
-        if recent and before and (rise := recent - before).estimate > max(MIN_RISE, MARGIN * rise.below):
-            change = f"from {percent(before.estimate)} to {percent(recent.estimate)}"
-            return f"{what} rose {change} among the runs of {first.day} {first:%b} to {last.day} {last:%b %Y}"
-    return None
+@dataclass(frozen=True)
+class _Watch:
+    runs: Runs
+    compare: Callable[[Runs, Runs], Contrast | None]
+    what: str
+    starts: list[float]
+    last_hole: float = -np.inf
+    """Better runs do not end a rise while files are missing that would mend it."""
+
+    def next(self, last: Rise | None) -> Rise | None:
+        if last and not last.is_over:
+            return self._followed(last)
+        tests = {start: self._against_before(start, start) for start in self.starts if not last or start >= last.since}
+        alarms = [(one.z, start) for start, one in tests.items() if one and one.z >= ALARM and one.shift >= MIN_SHIFT]
+        if not alarms:
+            return last
+        rise = self._followed(Rise(max(alarms)[1], False, ""))
+        # One that was over before anybody looked is history.
+        return last if rise.is_over else rise
+
+    def _against_before(self, since: float, baseline_ends: float) -> Contrast | None:
+        return self.compare(self.runs.between(since), self.runs.between(baseline_ends - BASELINE_DAYS, baseline_ends))
+
+    def _followed(self, rise: Rise) -> Rise:
+        """The baseline stays the time before the rise, or a lasting one would soon look normal."""
+        since, whole = rise.since, self._against_before(rise.since, rise.since)
+        began = f"the rise in {self.what} since {_when(since)}"
+        for start in (start for start in self.starts if start > since > self.last_hole):
+            fall = self.compare(self.runs.between(start), self.runs.between(since, start))
+            if fall and fall.z <= -CLEAR and (now := self._against_before(start, since)) and now.z < UNCLEAR:
+                return Rise(start, True, f"{began} is over. Since {_when(start)}, {now.against('the runs before it')}")
+        if not whole or whole.z < FADED:
+            return Rise(since, True, f"{began} has not held up as more truth came")
+        if (latest := max(self.starts)) - since > BASELINE_DAYS:
+            return Rise(latest, True, f"{began} has lasted {BASELINE_DAYS} days, and that level is now the baseline")
+        return Rise(since, False, f"{self.what} have risen. Since {_when(since)}, {whole.against('earlier runs')}")
+
+
+def _when(days: float) -> str:
+    time = as_time(days)
+    return f"{time.day} {time:%b %Y %H:%M} UTC"

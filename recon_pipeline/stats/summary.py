@@ -1,26 +1,23 @@
-"""A contract's accuracy with all that must be said beside it: overall, by release and over time."""
+"""How a contract is doing now, and its accuracy overall, by release and over time."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import pairwise
 
-from recon_pipeline.stats.accuracy import (
-    MIN_LABELS,
-    PASSING,
-    Cell,
-    Sample,
-    count,
-    forecast,
-    grouped,
-    strata_with_review_sample,
-)
-from recon_pipeline.stats.dating import in_order
+import numpy as np
+
+from recon_pipeline.stats.accuracy import MAX_OPEN, MIN_LABELS, Sample, Weighed
+from recon_pipeline.stats.dating import period_of, well_dated
 from recon_pipeline.stats.estimates import Estimate, percent
+from recon_pipeline.stats.forecast import Forecast, Forecaster, shown, together
+from recon_pipeline.stats.now import Now, how_it_is_doing
+from recon_pipeline.stats.releases import Comparison, compare_release, releases_of
+from recon_pipeline.stats.rises import Rise, rise_in_disagreement
+from recon_pipeline.stats.runs import OPEN, PASSING, REPLACED, UNCOVERED, Runs, as_date, places_by
 
-FAR_APART = 0.2
 MAX_PERIODS = 45
-MIN_FALL = 0.03
+MAX_COMPARED = 20
+"""The releases that ran last. Earlier ones have only their figures."""
 GRAINS: dict[str, Callable[[date], date]] = {
     "day": lambda day: day,
     "week": lambda day: day - timedelta(days=day.weekday()),
@@ -30,67 +27,113 @@ GRAINS: dict[str, Callable[[date], date]] = {
 
 @dataclass(frozen=True)
 class Figures:
-    """Of any set of runs. `runs` counts those with a closed window, which are all that the estimate rests on."""
+    """Of any set of runs. `runs` counts those that the estimate is about."""
 
     accuracy: Estimate | None
     reason: str | None
+    period: str | None
     runs: int
     labels: int
+    groups: int
+    """Among the labelled runs."""
     evidence_share: float | None
+    right_among_labelled: float | None
     worst_case: float | None
     best_case: float | None
     pass_rate: float | None
-    """Of the same runs; of the waiting ones as long as no window has closed."""
     replaced: int
     open: int
     uncovered: int
 
 
 @dataclass(frozen=True)
-class Fall:
-    """A release that is significantly less often right than the one before it."""
-
-    release: str
-    headline: str
-    evidence: str
+class ReleaseFigures:
+    figures: Figures
+    is_live: bool
+    forecast: Estimate | None
+    comparison: Comparison | None
 
 
 @dataclass(frozen=True)
 class Summary:
+    now: Now
     overall: Figures
     caution: str | None
     forecast: Estimate | None
-    releases: dict[str | None, Figures]
+    forecast_period: str | None
+    releases: dict[str | None, ReleaseFigures]
     grain: str
     periods: dict[date, Figures]
-    fall: Fall | None
+    fall: Comparison | None
+    """Of a release that still runs."""
+    rise: Rise | None
 
     def sentences(self) -> list[str]:
-        """The answer in words, with any caution first."""
-        overall = self.overall
-        said = [self.caution] if self.caution else []
+        overall, said = self.overall, [self.now.headline, self.now.evidence]
         if overall.accuracy:
-            said.append(f"Accuracy is {overall.accuracy}; the checks passed {percent(overall.pass_rate or 0)}.")
+            passed = percent(overall.pass_rate or 0)
+            said.append(f"Accuracy of {overall.period} is {overall.accuracy}; the checks passed {passed}.")
         else:
             said.append(f"No estimate: {overall.reason}.")
-        return [*said, self.fall.headline, self.fall.evidence] if self.fall else said
+        return list(filter(None, [*said, self.caution]))
 
 
-def summarise(cells: Sequence[Cell]) -> Summary:
-    """`cells` are one contract's, oldest first."""
-    by_review = strata_with_review_sample(cells)
-    releases, sample = in_order(cells, lambda cell: cell.release), Sample(cells, by_review)
-    dated = [cell for cell in cells if not cell.is_misdated]
-    grain = grain_for({cell.day for cell in dated if cell.phase == "closed"}, most=sample.labels // MIN_LABELS)
-    periods = grouped(dated, lambda cell: GRAINS[grain](cell.day))
+def summarise(runs: Runs, last_rise: Rise | None = None) -> Summary:
+    """`last_rise` is the latest alert about wrong answers."""
+    weighed = Weighed.of(runs)
+    sample, dated = Sample(weighed), weighed[well_dated(runs.start, runs.now)]
+    traffic = dated.runs[dated.runs.phase != REPLACED]
+    releases = releases_of(traffic)
+    latest = sorted(releases, key=lambda release: release.ended)[-MAX_COMPARED:]
+    comparisons = {release.code: compare_release(traffic, release) for release in latest if release.name}
+    forecast, forecasts = _forecasts(dated, [release.code for release in latest])
+    # A release whose runs are all misdated has no place in time, and comes first.
+    order, live = {one.code: place for place, one in enumerate(releases)}, {one.code for one in releases if one.is_live}
+    by_release = {
+        runs.releases[code] if code >= 0 else None: ReleaseFigures(
+            figures(weighed[places]), code in live, shown(forecasts.get(code)), comparisons.get(code)
+        )
+        for code, places in sorted(places_by(runs.release), key=lambda pair: order.get(pair[0], -1))
+    }
+    rise = rise_in_disagreement(traffic, last_rise, [release.began for release in releases[1:][-3:]])
+    grain, periods = _periods(dated, most=sample.labels // MIN_LABELS)
+    falls = [one for code in order if code in live and (one := comparisons.get(code)) and one.trend == "worse"]
     return Summary(
-        overall=figures(cells, by_review),
-        caution=_caution(sample),
-        forecast=_forecast(sample, releases, by_review),
-        releases={release: figures(group, by_review) for release, group in releases.items()},
+        now=how_it_is_doing(traffic, releases, comparisons, rise),
+        overall=figures(weighed, sample),
+        caution=_caution(weighed, sample),
+        forecast=shown(forecast),
+        forecast_period=period_of(traffic[traffic.is_waiting]),
+        releases=by_release,
         grain=grain,
-        periods={start: figures(periods[start], by_review) for start in sorted(periods)},
-        fall=_latest_fall(releases, by_review),
+        periods=periods,
+        fall=falls[-1] if falls else None,
+        rise=rise,
+    )
+
+
+def figures(weighed: Weighed, sample: Sample | None = None) -> Figures:
+    sample = sample or Sample(weighed)
+    phases = np.bincount(weighed.runs.phase, minlength=REPLACED + 1).tolist()
+
+    def share(count: float, of: int = sample.size) -> float | None:
+        return float(count / of) if of else None
+
+    return Figures(
+        accuracy=sample.accuracy,
+        reason=sample.obstacle,
+        period=period_of(sample.runs[well_dated(sample.runs.start, sample.runs.now)]),
+        runs=sample.size,
+        labels=sample.labels,
+        groups=sample.groups,
+        evidence_share=share(sample.labels),
+        right_among_labelled=share(sample.right, sample.labels),
+        worst_case=share(sample.right),
+        best_case=share(sample.right + sample.is_unknown.sum()),
+        pass_rate=share(np.sum(sample.runs.stratum == PASSING)),
+        replaced=phases[REPLACED],
+        open=phases[OPEN],
+        uncovered=phases[UNCOVERED],
     )
 
 
@@ -100,102 +143,31 @@ def grain_for(days: Collection[date], most: int = MAX_PERIODS) -> str:
     return next(fitting, "month")
 
 
-def figures(cells: Sequence[Cell], by_review: Collection[str]) -> Figures:
-    sample, phases = Sample(cells, by_review), grouped(cells, lambda cell: str(cell.phase))
-    judged = phases.get("closed") or [cell for cell in cells if cell.phase != "replaced"]
-    reason = sample.obstacle
-    if not sample.runs and "uncovered" in phases:
-        reason = (
-            "no closed window is covered by its event source; that takes files for every day, and a row that matches"
-        )
-    return Figures(
-        accuracy=sample.accuracy,
-        reason=reason,
-        runs=sample.runs,
-        labels=sample.labels,
-        evidence_share=sample.labels / sample.runs if sample.runs else None,
-        worst_case=sample.right / sample.runs if sample.runs else None,
-        best_case=(sample.right + sample.unknown) / sample.runs if sample.runs else None,
-        pass_rate=count(cell for cell in judged if cell.stratum == PASSING) / count(judged) if judged else None,
-        replaced=count(phases.get("replaced", ())),
-        open=count(phases.get("open", ())),
-        uncovered=count(phases.get("uncovered", ())),
-    )
+def _periods(dated: Weighed, most: int) -> tuple[str, dict[date, Figures]]:
+    days, firsts = np.unique(np.floor(dated.runs.start), return_index=True)
+    grain = grain_for([as_date(day) for day in np.unique(np.floor(dated.runs.start[dated.counts]))], most)
+    cuts: dict[date, int] = {}
+    for day, first in zip(days, firsts.tolist(), strict=True):
+        cuts.setdefault(GRAINS[grain](as_date(day)), first)
+    ends = [*cuts.values(), len(dated.runs)][1:]
+    return grain, {start: figures(dated[first:end]) for (start, first), end in zip(cuts.items(), ends, strict=True)}
 
 
-def _caution(sample: Sample) -> str | None:
-    if not sample.runs or sample.unknown <= FAR_APART * sample.runs:
+def _forecasts(dated: Weighed, codes: list[int]) -> tuple[Forecast | None, dict[int, Forecast]]:
+    """For all waiting runs, and for those of some releases. Each release goes by its own early truth."""
+    forecaster, waiting = Forecaster(dated), dated.runs[dated.runs.is_waiting]
+    by_release = {code: one for code in codes if (one := forecaster.forecast(waiting[waiting.release == code]))}
+    parts = list(filter(None, [*by_release.values(), forecaster.forecast(waiting[~np.isin(waiting.release, codes)])]))
+    return together(parts) if parts else None, by_release
+
+
+def _caution(weighed: Weighed, sample: Sample) -> str | None:
+    """What an estimate rests on, where that is mostly not the runs' own truth."""
+    if not sample.accuracy or (unknown := sample.is_unknown.sum()) <= MAX_OPEN * sample.size:
         return None
-    worst, best = sample.right / sample.runs, (sample.right + sample.unknown) / sample.runs
-    gap = f"{sample.unknown:,} of {sample.runs:,} runs have no truth"
-    if not sample.accuracy:
-        return f"{gap}. Answer the random review sample (`recon review`) to earn an estimate."
-    reviewed = sum(s.unknown for s in sample.strata.values() if s.by_review and s.rate)
-    advice = (
-        "The estimate rests on the random review sample, so keep answering all of it (`recon review`)."
-        if sample.unknown - reviewed <= FAR_APART * sample.runs
-        else "The estimate assumes that they are; answer the random review sample (`recon review`) to find out."
-    )
-    return (
-        f"{gap}. Unless they are like the labelled runs, accuracy may be anywhere from "
-        f"{percent(worst)} to {percent(best)}. {advice}"
-    )
-
-
-def _forecast(whole: Sample, releases: dict[str | None, list[Cell]], by_review: Collection[str]) -> Estimate | None:
-    """A release goes by its own record once it has one."""
-    with_record, without = [], []
-    for cells in releases.values():
-        if waiting := [cell for cell in cells if cell.phase in ("open", "uncovered")]:
-            own = Sample(cells, by_review)
-            if own.accuracy:
-                with_record.append((own, waiting))
-            else:
-                without += waiting
-    return forecast([*with_record, (whole, without)]) if whole.accuracy and (with_record or without) else None
-
-
-def _latest_fall(releases: dict[str | None, list[Cell]], by_review: Collection[str]) -> Fall | None:
-    """Among the last few releases that have an estimate."""
-    measured = [(name, cells) for name, cells in releases.items() if name and Sample(cells, by_review).accuracy]
-    for (previous, old), (release, new) in reversed(list(pairwise(measured[-4:]))):
-        if fall := _fall(previous, old, release, new, by_review):
-            return fall
-    return None
-
-
-def _fall(
-    previous: str, old: Sequence[Cell], release: str, new: Sequence[Cell], by_review: Collection[str]
-) -> Fall | None:
-    """The release is blamed only on runs under one snapshot, where no edit of the contract can be the cause."""
-    alike = _under_one_snapshot(old, new, by_review)
-    before, now = alike or (figures(old, by_review), figures(new, by_review))
-    if not (now.accuracy and before.accuracy) or now.accuracy.high >= before.accuracy.low:
-        return None
-    lost, passed, passed_before = (
-        before.accuracy.estimate - now.accuracy.estimate,
-        now.pass_rate or 0,
-        before.pass_rate or 0,
-    )
-    if lost < MIN_FALL:
-        return None
-    missed = ", and the online checks missed it" if passed_before - passed < lost / 4 else ""
-    rates = (
-        f"{percent(now.accuracy.estimate)} of its runs are right, against {percent(before.accuracy.estimate)} "
-        f"of release {previous}. The checks passed {percent(passed)} and {percent(passed_before)}."
-    )
-    if alike:
-        return Fall(release, f"Release {release} is worse{missed}.", f"Under the same snapshot, {rates}")
-    doubt = "The contract changed too; `recon compare` tells the two causes apart."
-    return Fall(release, f"Accuracy fell with release {release}{missed}.", f"{rates} {doubt}")
-
-
-def _under_one_snapshot(
-    old: Sequence[Cell], new: Sequence[Cell], by_review: Collection[str]
-) -> tuple[Figures, Figures] | None:
-    for snapshot, cells in reversed(in_order(new, lambda cell: cell.contract_hash).items()):
-        before = figures([cell for cell in old if cell.contract_hash == snapshot], by_review)
-        now = figures(cells, by_review)
-        if before.accuracy and now.accuracy:
-            return before, now
-    return None
+    gap = f"{unknown:,} of {sample.size:,} runs have no truth"
+    if weighed.is_contradicted:
+        return f"{gap}. The random reviews contradict a source's `representative: true`, so the estimate rests on them."
+    if weighed.by_review >= sample.rates.keys():
+        return f"{gap}. The estimate rests on the random review sample, so keep answering all of it (`recon review`)."
+    return f"{gap}. The estimate rests on `representative: true`. Random reviews (`recon review`) would test that."

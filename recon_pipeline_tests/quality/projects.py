@@ -4,6 +4,7 @@ from recon_pipeline.reporting.status import status
 
 from ..workbench import LABELS, ago, expecting, trace
 
+FAIR = LABELS | {"representative": True}
 JUDGED = {"checks": {"judge": {"use": "evaluators/judge.py"}}, "map": {"release": "metadata.release"}}
 
 

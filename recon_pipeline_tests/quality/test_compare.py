@@ -10,7 +10,7 @@ from recon_pipeline.demo.traffic import BAD_RELEASE_AGE
 from recon_pipeline.settling.attribution.attribution import attribute_change
 
 from ..workbench import EVENTS, ago, day, expecting
-from .projects import JUDGED, labelled, with_judge
+from .projects import FAIR, JUDGED, labelled, with_judge
 
 
 @pytest.mark.slow
@@ -66,7 +66,7 @@ def test_a_stricter_evaluator_is_shown_and_a_sample_keeps_the_weights(bench):
         labelled(bench, f"{release} unseen", 100, right=None, age=age, release=release, score=0.7)
         labelled(bench, f"{release} flagged", 40, right=False, age=age, release=release, score=0)
 
-    with_judge(bench)
+    with_judge(bench, qa=FAIR)
     stricter = "def evaluate(metadata):\n    return metadata['score'] > 0.9\n"
     two_releases(bench, lambda: bench.write("evaluators/judge.py", stricter), runs)
     found = attribute_change(bench.ledger, "app", "old", "new", most=2_000)

@@ -7,12 +7,15 @@ import pytest
 
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.defs.alerts import recon_failures
+from recon_pipeline.defs.steps import quality_report
+from recon_pipeline.findings.alerts import raise_alerts
 from recon_pipeline.findings.closing import close_finding
 from recon_pipeline.findings.webhook import MAX_MESSAGES, announce_findings
+from recon_pipeline.ledger.views.alerts import Alert
 from recon_pipeline.ledger.views.findings import list_findings
 
 from ..workbench import ago, expecting, run_id, trace
-from .projects import labelled, with_judge
+from .projects import figures, labelled, with_judge
 
 
 def findings(bench):
@@ -129,6 +132,44 @@ def test_messages_wait_out_a_failing_webhook_and_come_a_few_at_a_time(bench, web
         assert "hook-secret" not in str(problem)
     webhook.status = 200
     assert [announce_findings(bench.ledger).counts["alerts"] for _ in range(3)] == [MAX_MESSAGES, 2, 0]
+
+
+@pytest.mark.slow
+def test_a_rise_reaches_the_webhook_once_and_so_does_its_end(bench, webhook):
+    def job():
+        bench.run()
+        quality_report(bench.job())
+        return [text for text in webhook.texts if "finding" not in text]
+
+    with_judge(bench, expecting("qa", within="14d", checks={}))
+    labelled(bench, "before", 200, right=True, age=6)
+    labelled(bench, "bad", 60, right=False, age=4)
+    assert job() == job() == [f"recon: in app, {figures(bench)['alerts'][0]['message']}."]
+    labelled(bench, "mended", 200, right=True, age=1)
+    assert len(job()) == len(job()) == 2 and "is over" in job()[1]
+    assert figures(bench)["alerts"] == []
+
+
+def test_alerts_wait_out_a_failing_webhook_and_a_new_webhook_hears_only_of_those_that_stand(
+    bench, webhook, monkeypatch
+):
+    def say(**is_over):
+        return raise_alerts(
+            bench.ledger, [Alert("app", "noise", n, over, None, f"{n} {over}") for n, over in is_over.items()]
+        )
+
+    with monkeypatch.context() as patch:
+        patch.delenv("RECON_WEBHOOK_URL")
+        say(past=False, standing=False)
+        say(past=True, standing=False)
+    webhook.status = 500
+    assert say(standing=False, brief=False).problems and say(brief=True).problems
+    webhook.status = 200
+    say(standing=False)
+    say(standing=True)
+    say(standing=True)
+    said = [text.removeprefix("recon: in app, ") for text in webhook.texts]
+    assert said == ["standing False.", "brief False.", "brief True.", "standing True."]
 
 
 @pytest.mark.parametrize(("name", "messages"), [("recon_loop", 1), ("someone_elses_job", 0)])

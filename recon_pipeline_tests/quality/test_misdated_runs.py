@@ -1,22 +1,19 @@
 from base64 import b64decode
-from datetime import date, timedelta
 
 import pytest
 
 from recon_pipeline.reporting.html.gathering import gather
 from recon_pipeline.reporting.html.page import draw_charts, render
-from recon_pipeline.stats.accuracy import Cell
-from recon_pipeline.stats.dating import in_order, stray_days
+from recon_pipeline.stats.dating import well_dated
+from recon_pipeline.stats.releases import releases_of
 
+from .counted import TODAY, Alike, counted
 from .projects import figures, labelled, with_judge
 
-TODAY = date(2026, 6, 1)
 
-
-def cells(*runs):
+def dated(*runs):
     """Each a release, an age in days and a number of runs."""
-    made = (Cell("pass", True, count, day=TODAY - timedelta(days=age), release=name) for name, age, count in runs)
-    return sorted(made, key=lambda cell: cell.day)
+    return counted(*(Alike("pass", True, count, age=age, release=name) for name, age, count in runs))
 
 
 def test_stray_runs_hide_no_bad_release_and_stretch_no_chart(bench):
@@ -47,7 +44,7 @@ def test_stray_runs_hide_no_bad_release_and_stretch_no_chart(bench):
     ],
 )
 def test_a_release_begins_where_its_runs_do(runs):
-    assert list(in_order(cells(*runs), lambda cell: cell.release)) == ["old", "new"]
+    assert [release.name for release in releases_of(dated(*runs))] == ["old", "new"]
 
 
 @pytest.mark.parametrize(
@@ -55,5 +52,5 @@ def test_a_release_begins_where_its_runs_do(runs):
     [([(20_000, 50), (1, 50)], [20_000]), ([(365, 2), (1, 99), (-9, 1)], [365, -9]), ([(200, 99), (1, 1)], [])],
 )
 def test_a_pause_makes_no_day_stray(runs, stray):
-    found = stray_days(cells(*(("", age, count) for age, count in runs)), TODAY)
-    assert found == {TODAY - timedelta(days=age) for age in stray}
+    starts = dated(*(("a", age, count) for age, count in runs)).start
+    assert set(starts) - set(starts[well_dated(starts, TODAY)]) == {TODAY - age for age in stray}

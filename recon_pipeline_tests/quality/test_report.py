@@ -2,7 +2,7 @@ import colorsys
 import re
 import shutil
 from base64 import b64decode
-from datetime import date
+from datetime import timedelta
 from xml.etree.ElementTree import fromstring
 
 import dagster as dg
@@ -12,11 +12,12 @@ from playwright.sync_api import sync_playwright
 from recon_pipeline.defs.instance import open_instance
 from recon_pipeline.reporting.html.charts import ACCURACY, accuracy_over_time
 from recon_pipeline.reporting.html.writing import kept_report, refresh_report, rewrite_reports, write_report
-from recon_pipeline.stats.accuracy import Cell
+from recon_pipeline.stats.runs import as_date
 from recon_pipeline.stats.summary import summarise
 
 from ..workbench import ago, expecting, run_id
-from .projects import labelled, with_judge
+from .counted import TODAY, Alike, counted
+from .projects import FAIR, labelled, with_judge
 
 MARKUP = "<script>document.title='x'</script><img src=x>{{ 7*7 }}\x07"
 
@@ -50,10 +51,12 @@ def is_green(css_colour):
 @pytest.mark.parametrize("width", [1200, 360])
 def test_the_first_screen_shows_the_release_that_the_checks_missed(demo, browser, width):
     page = opened(browser, kept_report(demo.ledger), width)
-    alarm = page.get_by_text("Release 1.5 is worse, and the online checks missed it.")
+    alarm = page.get_by_text(
+        "Worse: release 1.5 is wrong more often than release 1.4, and the online checks missed it."
+    )
     assert alarm.bounding_box()["y"] < 400
     right, passed = (float(text[:-1]) for text in page.locator(".figures b").all_inner_texts()[:2])
-    assert right < 85 < 95 < passed
+    assert right < 90 < 95 < passed
     assert page.locator("img").count() == 7
     colours = page.eval_on_selector_all(
         ".state", "all => Object.fromEntries(all.map(one => [one.classList[1], getComputedStyle(one).borderColor]))"
@@ -67,9 +70,9 @@ def test_the_first_screen_shows_the_release_that_the_checks_missed(demo, browser
 
 
 def test_the_chart_marks_each_change_at_its_own_day():
-    days = [date(2026, 1, number) for number in (1, 2, 4, 5)]
-    summary = summarise([Cell("pass", True, 50, day=day) for day in days])
-    url = accuracy_over_time(summary, [(days[2], "edit"), (days[2], "<b>\x07"), (date(2026, 2, 1), "later")])
+    days = [as_date(TODAY - age) for age in (25, 24, 22, 21)]
+    summary = summarise(counted(*(Alike("pass", True, 50, age=age) for age in (25, 24, 22, 21))))
+    url = accuracy_over_time(summary, [(days[2], "edit"), (days[2], "<b>\x07"), (as_date(TODAY), "later")])
     chart = fromstring(b64decode(url.partition(",")[2]))
     [line] = [path for path in chart.findall(".//{*}path") if "stroke-dasharray: 0.8" in path.get("style", "")]
     dots = [dot for dot in chart.findall(".//{*}use") if ACCURACY in dot.get("style")]
@@ -96,11 +99,13 @@ def test_dagster_gets_the_charts_and_the_alarm_but_no_content(demo):
         event = instance.get_latest_materialization_event(dg.AssetKey("quality_report"))
     summary = event.asset_materialization.metadata["summary"].value
     assert summary.count("](data:image/svg+xml;base64,") == 3
-    assert "Release 1.5 is worse" in summary
+    assert "Worse: release 1.5" in summary
     assert "Subtotal" in kept_report(demo.ledger).read_text()
     assert "Subtotal" not in str(event)
     [warning] = demo.report.warnings
-    assert str(warning).startswith("invoices: wrong answers rose")
+    assert str(warning).startswith("invoices: wrong answers have risen")
+    [bad] = demo.query("SELECT count(*) AS runs, min(closes_at) AS closes_at FROM current_states WHERE release = '1.5'")
+    assert bad["runs"] > 400 and bad["closes_at"] > demo.now() + timedelta(days=8)
 
 
 def test_a_judge_that_knows_nothing_is_called_noise_and_a_rule_is_not(bench):
@@ -110,13 +115,14 @@ def test_a_judge_that_knows_nothing_is_called_noise_and_a_rule_is_not(bench):
         for score in (0, 1):
             labelled(bench, f"{right}{score}", 40, right=right, score=score)
     bench.run()
-    [concern] = refresh_report(bench.ledger, bench.root)[0].concerns["noise"]
-    assert "`judge` is noise" in concern
+    [alert] = refresh_report(bench.ledger, bench.root)[0].alerts
+    assert "`judge` is noise" in alert.message
 
 
 def test_the_kept_report_is_rewritten_only_when_it_would_change(bench):
-    with_judge(bench)
+    with_judge(bench, qa=FAIR)
     labelled(bench, "a", 25, right=True, age=2)
+    labelled(bench, "b", 25, right=None, age=2)
     bench.run()
     path = kept_report(bench.ledger)
     assert refresh_report(bench.ledger, bench.root)[0].accuracy is None
@@ -127,6 +133,7 @@ def test_the_kept_report_is_rewritten_only_when_it_would_change(bench):
     rewrite_reports(bench.ledger, bench.root)
     assert "No estimate" in path.read_text()
     bench.wait(days=6)
+    bench.run()
     assert refresh_report(bench.ledger, bench.root)[0].accuracy == 1
 
 

@@ -49,3 +49,6 @@ ALTER TABLE spans ADD COLUMN is_read BOOLEAN;
 ALTER TABLE spans ADD COLUMN trace_guessed BOOLEAN;
 -- otlp or langfuse; null for a run in LangSmith's form.
 ALTER TABLE spans ADD COLUMN tracer VARCHAR;
+
+-- Its owner's word that getting truth from it does not depend on being right. Null in format 1.
+ALTER TABLE sources ADD COLUMN representative BOOLEAN;

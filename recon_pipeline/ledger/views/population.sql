@@ -1,6 +1,7 @@
--- Production runs as the statistics see them.
+-- Production runs as the statistics see them, as `population`.
 -- Inputs: now
 
+CREATE OR REPLACE TEMP TABLE population AS
 WITH runs AS NOT MATERIALIZED (
     SELECT *, CASE
         WHEN replaced THEN 'replaced'
@@ -10,30 +11,39 @@ WITH runs AS NOT MATERIALIZED (
     END AS phase
     FROM current_states WHERE NOT is_gate_case
 ),
-picks AS (
-    SELECT run_id, contract, why, cohort, 1 / probability AS weight, is_right IS NOT NULL AS answered
-    FROM current_picks JOIN runs USING (run_id, contract)
-    WHERE cohort IS NOT NULL AND phase = 'closed' AND (is_right IS NULL OR json_keys(said) = ['review'])
+-- Format 1 has a run's case only in the judgement's content. The digest of a case begins as its hash does.
+stored_cases AS (
+    SELECT hash AS content_hash, sha256(any_value(body) -> 'case')[:12] AS name
+    FROM content
+    WHERE kind = 'judgement' AND batch IN (
+        SELECT batch FROM judgements WHERE self_contained IS NULL
+            AND contract_hash IN (SELECT contract_hash FROM snapshots WHERE (body -> '$.map.case') IS NOT NULL)
+    ) AND (body ->> 'case') IS NOT NULL
+    GROUP BY hash
 ),
--- An answered pick takes over the weight of its cohort's unanswered ones, then of wholly unanswered cohorts.
-in_cohort AS (
-    SELECT *, sum(weight) OVER (PARTITION BY contract, why) AS drawn,
-        weight * count(*) OVER same_cohort / count_if(answered) OVER same_cohort AS carried
-    FROM picks WINDOW same_cohort AS (PARTITION BY contract, why, cohort)
+shared_values AS (
+    SELECT run_id, contract, batch, arg_min(key, authority) AS key FROM keys_by_source
+    WHERE source IN (SELECT source FROM current_sources WHERE kind = 'value')
+        AND key IN (SELECT key FROM run_keys GROUP BY key, contract, source HAVING count(*) > 1)
+    GROUP BY ALL
 ),
-review_weights AS (
-    SELECT run_id, contract,
-        round(carried * drawn / sum(carried) OVER (PARTITION BY contract, why) - 1, 6) AS represents
-    FROM in_cohort WHERE answered
+groups AS (
+    SELECT run_id, contract, hash(name) AS group_hash FROM (
+        SELECT run_id, contract,
+            coalesce(replace((group_key::VARCHAR)[:13], '-', ''), c.name, thread::VARCHAR, v.key::VARCHAR) AS name
+        FROM current_judgements LEFT JOIN stored_cases c USING (content_hash)
+        LEFT JOIN shared_values v USING (run_id, contract, batch)
+    ) WHERE name IS NOT NULL
 )
 SELECT
-    run_id, contract, contract_hash, release, started_at, state, is_right, basis, observed_at, phase,
+    run_id, contract, contract_hash, release, started_at, closes_at, state, is_right, basis, source, said, observed_at,
+    phase,
     -- A cast straight to DATE would go through the time zone library, at ten times the cost.
     make_timestamp(epoch_us(started_at))::DATE AS day,
     CASE WHEN completed IS false THEN 'incomplete' ELSE verdict END AS stratum,
-    coalesce(represents, 0) AS represents,
+    coalesce(group_hash, 0) AS group_hash,
     CASE
         WHEN closes_at IS NULL THEN state = 'MISSING_EVIDENCE'
         ELSE is_right IS NULL OR (basis IN ('value', 'label') AND observed_at > closes_at)
     END AS missed_deadline
-FROM runs LEFT JOIN review_weights USING (run_id, contract)
+FROM runs LEFT JOIN groups USING (run_id, contract)

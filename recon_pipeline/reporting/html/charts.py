@@ -16,12 +16,12 @@ from matplotlib.ticker import MaxNLocator
 from recon_pipeline.core.records import State
 from recon_pipeline.reporting.html.gathering import Arrival
 from recon_pipeline.stats.estimates import Estimate
-from recon_pipeline.stats.summary import GRAINS, MAX_PERIODS, Figures, Summary, grain_for
+from recon_pipeline.stats.summary import GRAINS, MAX_PERIODS, ReleaseFigures, Summary, grain_for
 
 ACCURACY, CHECKS, INK, GRID = "#1f5fbf", "#7b8390", "#1c2330", "#e2e5ea"
 BARS = ("#8fb4ea", "#aab0ba")
 """Pale, so that an interval shows on them."""
-MAX_RELEASES = 5
+LATEST_RELEASES, MAX_RELEASES = 6, 12
 MAX_LABELS = 6
 # A colour and a hatching for each state, from the bottom of a bar to its top.
 STATE_LOOKS = {
@@ -65,16 +65,25 @@ def accuracy_over_time(summary: Summary, changes: Sequence[tuple[date, str]]) ->
 
 
 @_styled
-def releases(by_release: Mapping[str | None, Figures]) -> str | None:
-    shown = [(name, one.accuracy, one.pass_rate or 0) for name, one in by_release.items() if name and one.accuracy]
-    if len(shown := shown[-MAX_RELEASES:]) < 2:
+def releases(by_release: Mapping[str | None, ReleaseFigures]) -> str | None:
+    """The latest, and all that still run."""
+    measured = [(name, one) for name, one in by_release.items() if name and one.figures.accuracy]
+    shown = [
+        (name, one.figures.accuracy, one.figures.pass_rate or 0)
+        for place, (name, one) in enumerate(measured)
+        if one.is_live or place >= len(measured) - LATEST_RELEASES
+    ]
+    if not 2 <= len(shown) <= MAX_RELEASES:
         return None
     axes, (names, estimates, passed) = _axes(), zip(*shown, strict=True)
     left, right = ([position + side for position in range(len(shown))] for side in (-0.2, 0.2))
     axes.bar(left, [one.estimate for one in estimates], 0.38, color=BARS[0], label="Accuracy")
     axes.bar(right, passed, 0.38, color=BARS[1], hatch="///", label="Checks passed")
     _intervals(axes, dict(zip(left, estimates, strict=True)))
-    axes.set_xticks(range(len(shown)), [_label(name, 50 // len(shown)) for name in names])
+    is_crowded = len(shown) > 4
+    axes.set_xticks(range(len(shown)), [_label(name, 16 if is_crowded else 50 // len(shown)) for name in names])
+    if is_crowded:
+        axes.tick_params("x", labelrotation=25, labelsize=8)
     return _as_url(axes)
 
 

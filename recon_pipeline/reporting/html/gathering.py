@@ -5,22 +5,24 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from operator import attrgetter
+
+import numpy as np
 
 from recon_pipeline.contracts.todays_masks import Masks
 from recon_pipeline.core.records import Json
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.engine.mapping import ANSWER_CHANGED
 from recon_pipeline.ledger import Reader, Row, Table
+from recon_pipeline.ledger.views.alerts import Alert, latest_alerts
 from recon_pipeline.ledger.views.findings import Finding
 from recon_pipeline.ledger.views.gate_runs import GateRun, gate_runs
-from recon_pipeline.ledger.views.population import cells_by_contract, population
+from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
+from recon_pipeline.reporting.alerts import summary_and_alerts
 from recon_pipeline.reporting.check_quality import Judge, judges_against_truth
 from recon_pipeline.reporting.field_names import masked_findings
-from recon_pipeline.stats.accuracy import Cell
-from recon_pipeline.stats.dating import first_cell, in_order
-from recon_pipeline.stats.rises import rise_in_disagreement, rise_in_missing_evidence
-from recon_pipeline.stats.summary import Summary, summarise
+from recon_pipeline.stats.dating import lifetime, well_dated
+from recon_pipeline.stats.runs import Runs, as_date, places_by
+from recon_pipeline.stats.summary import Summary
 
 PERCENTILES = range(0, 96, 5)
 MAX_CHANGES = 4
@@ -65,8 +67,7 @@ class ContractQuality:
     findings: list[Finding]
     samples: list[SampleRun]
     gate_runs: list[GateRun]
-    concerns: dict[str, list[str]]
-    """Sentences by kind: `disagreement`, `missing` and `noise`."""
+    alerts: list[Alert]
 
 
 @dataclass(frozen=True)
@@ -76,52 +77,42 @@ class Quality:
 
 
 def gather(reader: Reader, masks: Masks) -> Quality:
-    runs = population(reader, materialize=True)
-    cells = cells_by_contract(reader, runs)
-    judges, gated = judges_against_truth(reader, runs, cells), gate_runs(reader)
+    by_contract, recorded = runs_by_contract(reader), latest_alerts(reader)
+    judges, gated = judges_against_truth(reader, by_contract), gate_runs(reader)
     findings = masked_findings(reader, masks)
     active = reader.column("SELECT contract FROM current_pins WHERE contract_hash IS NOT NULL")
     contracts = []
-    for name, own_cells in cells.items():
+    for name, runs in by_contract.items():
         own_judges = [judge for judge in judges if judge.contract == name]
         own_findings = [finding for finding in findings if finding.contract == name]
-        stray = {cell.day for cell in own_cells if cell.is_misdated}
-        concerns = {
-            "disagreement": list(filter(None, [rise_in_disagreement(own_cells)])),
-            "missing": list(filter(None, [rise_in_missing_evidence(own_cells)])),
-            "noise": [_noise(judge) for judge in own_judges if judge.active and judge.performance.reading == "noise"],
-        }
+        summary, alerts = summary_and_alerts(name, runs, recorded, is_active=name in active, judges=own_judges)
+        dated = well_dated(runs.start, runs.now)
+        stray = set(map(as_date, np.unique(np.floor(np.delete(runs.start, dated)))))
         contracts.append(
             ContractQuality(
                 name=name,
-                summary=summarise(own_cells),
-                changes=_changes(own_cells),
-                states=_states_by_day(reader, runs, name),
+                summary=summary,
+                changes=_changes(runs[dated]),
+                states=_states_by_day(reader, POPULATION, name),
                 stray_days=stray,
-                arrivals=_arrivals(reader, runs, name, stray),
+                arrivals=_arrivals(reader, POPULATION, name, stray),
                 judges=own_judges,
                 findings=own_findings,
-                samples=_samples(reader, runs, name, own_findings, is_masked=name in masks),
+                samples=_samples(reader, POPULATION, name, own_findings, is_masked=name in masks),
                 gate_runs=[run for run in gated if run.contract == name],
-                concerns=concerns if name in active else {},
+                alerts=alerts,
             )
         )
     return Quality(reader.now, contracts)
 
 
-def _changes(cells: Sequence[Cell]) -> list[tuple[date, str]]:
+def _changes(runs: Runs) -> list[tuple[date, str]]:
     releases, snapshots = (
-        list(filter(None, map(first_cell, in_order(cells, attrgetter(name)).values())))[1:]
-        for name in ("release", "contract_hash")
+        sorted((lifetime(runs.start[places])[0], code) for code, places in places_by(codes))[1:]
+        for codes in (runs.release, runs.snapshot)
     )
-    changes = [(first.day, f"release {first.release}") for first in releases if first.release]
-    return sorted([*changes, *((first.day, "contract edited") for first in snapshots)])[-MAX_CHANGES:]
-
-
-def _noise(judge: Judge) -> str:
-    auroc = judge.performance.auroc
-    measured = f" (AUROC {auroc.estimate:.2f})" if auroc else ""
-    return f"the check `{judge.check}` is noise: against ground truth it does no better than chance{measured}"
+    changes = [(as_date(began), f"release {runs.releases[code]}") for began, code in releases if code >= 0]
+    return sorted([*changes, *((as_date(began), "contract edited") for began, _ in snapshots)])[-MAX_CHANGES:]
 
 
 def _states_by_day(reader: Reader, runs: Table, contract: str) -> dict[date, Counter[str]]:

@@ -20,6 +20,7 @@ MARKS = {
     State.MISSING_EVIDENCE: "?",
     State.PASS: "○",
 }
+TREND_MARKS = {"worse": "▼", "better": "▲", "steady": "=", "too_early": "…"}
 _READINGS = {
     "informative": "Better than chance",
     "noise": "Noise",
@@ -53,7 +54,7 @@ def render(quality: Quality, drawn: dict[str, Charts]) -> str:
         "duration": _duration,
         "reading": _reading,
     }
-    environment.globals |= {"marks": MARKS, "looks": charts.STATE_LOOKS}
+    environment.globals |= {"marks": MARKS, "trend_marks": TREND_MARKS, "looks": charts.STATE_LOOKS}
     totals = {contract.name: sum(contract.states.values(), Counter[str]()) for contract in quality.contracts}
     return environment.get_template("report.html").render(quality=quality, charts=drawn, totals=totals)
 

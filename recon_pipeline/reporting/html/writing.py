@@ -11,6 +11,7 @@ from recon_pipeline.contracts.todays_masks import todays_masks
 from recon_pipeline.core.files import remove_drafts, written_whole
 from recon_pipeline.core.records import digest
 from recon_pipeline.ledger import Ledger, Reader
+from recon_pipeline.ledger.views.alerts import Alert
 
 FILE_NAME = "report.html"
 GENERATOR = b'<meta name="generator" content="recon">'
@@ -23,7 +24,7 @@ class Headline(msgspec.Struct):
     answer: str
     accuracy: float | None
     charts: dict[str, str]
-    concerns: dict[str, list[str]]
+    alerts: list[Alert]
 
 
 class _Kept(msgspec.Struct):
@@ -47,7 +48,7 @@ def write_report(ledger: Ledger, project_root: Path, path: Path, as_of: datetime
             " ".join(contract.summary.sentences()),
             accuracy.estimate if (accuracy := contract.summary.overall.accuracy) else None,
             {name: url for name in ("accuracy", "releases") if (url := drawn[contract.name][name])},
-            contract.concerns,
+            contract.alerts,
         )
         for contract in quality.contracts
     ]
@@ -97,7 +98,8 @@ def rewrite_reports(ledger: Ledger, project_root: Path) -> None:
 def _stamp(reader: Reader) -> str:
     """A window that closes on a settled run adds no fact, and still changes the estimate."""
     facts = reader.value(
-        "SELECT arg_max(hash, batch) FROM batches WHERE step NOT IN ('deliveries', 'finding_alerts', 'examples')"
+        """SELECT arg_max(hash, batch) FROM batches
+        WHERE step NOT IN ('deliveries', 'finding_alerts', 'examples', 'alerts', 'alerts_sent')"""
     )
     closed = reader.value("SELECT count(*) FROM run_keys WHERE closes_at < $now", now=reader.now)
     return f"{version('recon-pipeline')} {facts} {closed}"

@@ -9,12 +9,12 @@ from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.records import Problem, short_hash
 from recon_pipeline.engine.judged_runs import current_tasks
 from recon_pipeline.ledger import Ledger, Reader, Row
-from recon_pipeline.ledger.views.population import cells_by_contract, population
+from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
 from recon_pipeline.settling.attribution.differences import Difference, differences
 from recon_pipeline.settling.attribution.replaying import Replay, replay_engine, truth_within_windows
 from recon_pipeline.settling.attribution.sampling import Drawn, draw
 from recon_pipeline.settling.attribution.sides import Side, find_sides
-from recon_pipeline.stats.accuracy import strata_with_review_sample
+from recon_pipeline.stats.accuracy import Weighed
 from recon_pipeline.stats.splitting import Pair, Split, split
 
 MAX_LEFT_OUT = 0.2
@@ -47,11 +47,10 @@ def attribute_change(
     """`paying` allows calls to judge models, within those limits."""
     with ledger.read() as reader:
         require_contract(reader, contract)
-        runs = population(reader, materialize=True)
-        sides = find_sides(reader, runs, contract, before, after)
+        runs = Weighed.of(runs_by_contract(reader)[contract])
+        sides = find_sides(reader, POPULATION, contract, before, after)
         old, new = (load_snapshots(reader)[side.contract_hash] for side in sides)
-        by_review = strata_with_review_sample(cells_by_contract(reader, runs)[contract])
-        drawn = [draw(reader, runs, side, by_review, most) for side in sides]
+        drawn = [draw(reader, runs, side, most) for side in sides]
         obstacle = _obstacle(sides, drawn, old, new)
         if not obstacle:
             _add_truth(reader, [run for one in drawn for run in one.labelled], old, new)
@@ -61,12 +60,13 @@ def attribute_change(
 
     found = Attribution(contract, *sides, differences(old, new), notes=_notes(sides, drawn, most))
     hashes = list(dict.fromkeys((old.hash, new.hash)))
+    open_shares = [one.open_share for one in drawn]
     with replay_engine(ledger, paying) as engine:
         truth, checks = Replay(engine, tasks), Replay(engine, tasks)
         found.accuracy = (
             Measure(reason=obstacle)
             if obstacle
-            else _measure(truth, truth.is_right, [one.labelled for one in drawn], hashes, bool(paying))
+            else _measure(truth, truth.is_right, [one.labelled for one in drawn], hashes, bool(paying), open_shares)
         )
         found.pass_rate = _measure(checks, checks.passes, [one.judged for one in drawn], hashes, bool(paying))
         if paying:
@@ -102,13 +102,20 @@ def _measure(
     sides: Sequence[Sequence[Row]],
     snapshots: Sequence[str],
     may_pay: bool,
+    open_shares: Sequence[float] = (0, 0),
 ) -> Measure:
     pairs = []
     for side in sides:
         runs = [run for run in side if run["run_id"] in replay.tasks]
         results = [result(runs, snapshot) for snapshot in snapshots]
         both = zip(runs, results[0], results[-1], strict=True)
-        pairs.append([Pair(run["weight"], old, new) for run, old, new in both if old is not None and new is not None])
+        pairs.append(
+            [
+                Pair(run["weight"], old, new, run["group"])
+                for run, old, new in both
+                if old is not None and new is not None
+            ]
+        )
     # Leaving out just the runs that need the model would hide the very judge that was edited.
     if replay.deferred:
         advice = "Try again later, or with a smaller --sample." if may_pay else "--ask-model pays for them."
@@ -116,7 +123,7 @@ def _measure(
     left_out = sum(map(len, sides)) - sum(map(len, pairs))
     if any(len(kept) < (1 - MAX_LEFT_OUT) * len(side) for kept, side in zip(pairs, sides, strict=True)):
         return Measure(reason=f"{left_out:,} runs are erased, or have no result under one snapshot", left_out=left_out)
-    return Measure(split(*pairs, same_snapshot=len(snapshots) == 1), left_out=left_out)
+    return Measure(split(*pairs, same_snapshot=len(snapshots) == 1, open_shares=open_shares), left_out=left_out)
 
 
 def _notes(sides: Sequence[Side], drawn: Sequence[Drawn], most: int) -> list[str]:

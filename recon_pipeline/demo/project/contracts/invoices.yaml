@@ -10,6 +10,6 @@ checks:
     schema: {type: object, required: [net, vat, total, currency]}
   vat: {use: evaluators/vat_adds_up.py, rate: 0.19}
 outcomes:
-  - {source: accounting, key: [metadata.vendor, metadata.invoice_no], within: 3d}
+  - {source: accounting, key: [metadata.vendor, metadata.invoice_no], within: 14d}
 compare: {use: fields, tolerance: {total: 0.05}}
 dataset: invoices-verified

@@ -1,0 +1,58 @@
+"""A contract's summary, and the alerts that go with it, given what was last recorded of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from recon_pipeline.ledger.views.alerts import Alert
+from recon_pipeline.reporting.check_quality import Judge
+from recon_pipeline.stats.dating import well_dated
+from recon_pipeline.stats.rises import Rise, rise_in_missing_evidence
+from recon_pipeline.stats.runs import Runs, as_days, as_time
+from recon_pipeline.stats.summary import Summary, summarise
+
+DISAGREEMENT, MISSING, NOISE = "disagreement", "missing", "noise"
+
+
+def summary_and_alerts(
+    contract: str, runs: Runs, recorded: Sequence[Alert], *, is_active: bool, judges: Sequence[Judge] | None = None
+) -> tuple[Summary, list[Alert]]:
+    """The alerts that are over are among them. Without `judges`, those about noise stay as they were recorded."""
+    last = {(alert.kind, alert.subject): alert for alert in recorded if alert.contract == contract}
+
+    def last_rise(kind: str) -> Rise | None:
+        alert = last.get((kind, ""))
+        return Rise(as_days(alert.since), alert.is_over, alert.message) if alert and alert.since else None
+
+    summary = summarise(runs, last_rise(DISAGREEMENT))
+    if not is_active:
+        return summary, [
+            _ended(alert, f"the contract is gone, which ends its `{alert.kind}` alert") for alert in last.values()
+        ]
+    missing = rise_in_missing_evidence(runs[well_dated(runs.start, runs.now)], last_rise(MISSING))
+    rises = [
+        Alert(contract, kind, "", rise.is_over, as_time(rise.since), rise.message)
+        for kind, rise in ((DISAGREEMENT, summary.rise), (MISSING, missing))
+        if rise
+    ]
+    noise = {subject: alert for (kind, subject), alert in last.items() if kind == NOISE}
+    return summary, [*rises, *(noise if judges is None else _noise(contract, judges, noise)).values()]
+
+
+def _ended(alert: Alert, message: str) -> Alert:
+    return alert if alert.is_over else replace(alert, is_over=True, message=message)
+
+
+def _noise(contract: str, judges: Sequence[Judge], last: dict[str, Alert]) -> dict[str, Alert]:
+    """One that is raised stands while its check is undecided, or it would come and go with every label."""
+    active = {judge.check: judge for judge in judges if judge.active}
+    alerts = {
+        check: _ended(alert, f"the check `{check}` is no longer noise: it was edited, or is now better than chance")
+        if check not in active or active[check].performance.reading == "informative"
+        else alert
+        for check, alert in last.items()
+    }
+    for check, judge in active.items():
+        if judge.performance.reading == "noise" and judge.is_weighed and (auroc := judge.performance.auroc):
+            said = f"the check `{check}` is noise: against ground truth it does no better than chance"
+            alerts[check] = Alert(contract, NOISE, check, False, None, f"{said} (AUROC {auroc.estimate:.2f})")
+    return alerts

@@ -1,0 +1,131 @@
+"""A contract's production runs as the statistics see them: one array for each fact, oldest run first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+STRATA = ("pass", "fail", "unscored", "incomplete")
+"""The verdicts, and runs that failed `completed`."""
+PASSING, INCOMPLETE = STRATA.index("pass"), STRATA.index("incomplete")
+PHASES = ("closed", "open", "uncovered", "replaced")
+CLOSED, OPEN, UNCOVERED, REPLACED = range(len(PHASES))
+UNKNOWN, WRONG, RIGHT = -1, 0, 1
+ALONE = -1
+"""The group of a run that shares it with no other."""
+NO_RELEASE = -1
+REVIEWS = "review"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def as_days(time: datetime) -> float:
+    return (time - _EPOCH) / timedelta(days=1)
+
+
+def as_time(days: float) -> datetime:
+    return _EPOCH + timedelta(days=float(days))
+
+
+def as_date(days: float) -> date:
+    return as_time(days).date()
+
+
+@dataclass(frozen=True, slots=True)
+class Arrivals:
+    """What one source has stated about each run, and when. Times are in days."""
+
+    source: str
+    event: int | None
+    """What the source's rows say, if they are events. Silence then says the opposite."""
+    says: Array
+    delay: Array
+    """From the run's start; infinite where nothing has come."""
+    age: Array
+    """How far past the run's start the source has delivered. 0 if the run does not expect it."""
+
+    def __getitem__(self, which: Any) -> "Arrivals":
+        return Arrivals(self.source, self.event, self.says[which], self.delay[which], self.age[which])
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    start: Array
+    """In days since 1970."""
+    window: Array
+    stratum: Array
+    phase: Array
+    truth: Array
+    group: Array
+    release: Array
+    snapshot: Array
+    """These two are places in `releases` and `snapshots`."""
+    represents: Array
+    """How many other runs it stands for, as an answered random pick with no other truth."""
+    is_representative: Array
+    """It has truth from a representative source and no other; or it has no truth, and expects such a source."""
+    missed_deadline: Array
+    position: Array
+    """Its row in the `population`."""
+    arrivals: tuple[Arrivals, ...]
+    releases: tuple[str, ...]
+    snapshots: tuple[str, ...]
+    now: float
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, which: Any) -> Self:
+        arrays = {name: getattr(self, name)[which] for name in _ARRAYS}
+        return replace(self, **arrays, arrivals=tuple(one[which] for one in self.arrivals))
+
+    def between(self, since: float, until: float = np.inf) -> Self:
+        return self[slice(*np.searchsorted(self.start, [since, until]))]
+
+    def as_of(self, time: float) -> Self:
+        """What was known of them then, had every source delivered at once."""
+        runs = self.between(-np.inf, time)
+        age = time - runs.start
+        arrivals = tuple(
+            Arrivals(one.source, one.event, *_known_by(one, age), np.minimum(one.age, age)) for one in runs.arrivals
+        )
+        is_open = (age < runs.window) & (runs.phase != REPLACED)
+        truth = np.where(runs.delay <= age, runs.truth, UNKNOWN)
+        phase = np.where(is_open, OPEN, runs.phase)
+        return replace(runs, arrivals=arrivals, truth=truth, phase=phase, now=time)
+
+    @property
+    def is_waiting(self) -> Array:
+        return np.isin(self.phase, (OPEN, UNCOVERED))
+
+    @property
+    def delay(self) -> Array:
+        """Until its first truth. Silence speaks when the window closes."""
+        first = np.minimum.reduce([np.full(len(self), np.inf), *(one.delay for one in self.arrivals)])
+        return np.where(self.truth == UNKNOWN, np.inf, np.where(np.isinf(first), self.window, first))
+
+
+_ARRAYS = [field.name for field in fields(Runs) if field.type is Array]
+
+
+def _known_by(arrivals: Arrivals, age: Array) -> tuple[Array, Array]:
+    has_come = arrivals.delay <= age
+    return np.where(has_come, arrivals.says, UNKNOWN), np.where(has_come, arrivals.delay, np.inf)
+
+
+def places_by(keys: Array) -> Iterator[tuple[int, Array]]:
+    """Each key in rising order, with the places that have it."""
+    order = np.argsort(keys, kind="stable")
+    distinct, firsts = np.unique(keys[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, firsts[1:]) if len(keys) else [], strict=True)
+
+
+def as_groups(keys: Array) -> Array:
+    """Small numbers for the keys that several runs have, and ALONE for the others and for 0."""
+    distinct, inverse, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    is_shared = (sizes > 1) & (distinct != 0)
+    return np.where(is_shared, np.cumsum(is_shared) - 1, ALONE)[inverse]
