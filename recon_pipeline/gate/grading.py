@@ -122,11 +122,11 @@ def _lacks_input(mark: Mark, evaluator: Evaluator, attempt: Attempt) -> bool:
 
 
 def _require_free_text(marks: Marks, case: Answered, attempt: Attempt, terms: Terms) -> None:
-    if not case.reference.left_out or not case.reference.compared or COMPARE not in marks or not marks[COMPARE].passed:
+    if not case.reference.left_out or not case.example.reference or COMPARE not in marks or not marks[COMPARE].passed:
         return
     run_id = case.example.case_id
     spans = (span.payload for run in runs_of(run_id, utc_now(), case.root, attempt) for span in pulled_spans(run))
-    answer = Evidence(Trace.assemble(spans, run_id), terms.map).answer_to_compare(case.reference.compared)
+    answer = Evidence(Trace.assemble(spans, run_id), terms.map).answer_to_compare(case.example.reference)
     if missing := missing_from(answer, case.reference.left_out):
         marks[COMPARE] = Mark("scored", 0, False, comment="A field of free text is missing or empty.", differs=missing)
 
