@@ -23,7 +23,7 @@ def demo(
     host: HostOption = "127.0.0.1",
     port: PortOption = 3000,
 ) -> None:
-    """Make a worked project from two weeks of synthetic traffic, run the loop on it, and serve the UI."""
+    """Make a worked project from three weeks of synthetic traffic, run the loop on it, and serve the UI."""
     from recon_pipeline.demo.building import DEFAULT_FOLDER, build_demo, what_to_try
     from recon_pipeline.ledger import Ledger
     from recon_pipeline.reporting.status import state_counts
