@@ -191,10 +191,13 @@ class Sample:
 
     def _likely_right(self) -> float:
         """Of the open runs, by the labels of their verdict. Only the estimate uses this, and not its interval."""
-        strata = self.runs.stratum
+        strata, may_be_right = self.runs.stratum, self.is_open
+        # Where only right runs get a row, the labels say nothing of those that still wait for one.
+        if any(source.event == RIGHT for source in self.runs.arrivals):
+            may_be_right = self.is_open & ~self.runs.is_waiting
         right, labels, open_runs = (
             np.bincount(strata[which], minlength=INCOMPLETE + 1)
-            for which in (self.is_right, self.has_truth, self.is_open)
+            for which in (self.is_right, self.has_truth, may_be_right)
         )
         return float(open_runs @ (right / np.maximum(labels, 1)))
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from recon_pipeline.stats.dating import earliest_delays
 from recon_pipeline.stats.estimates import design_effect, effective_size, percent
 from recon_pipeline.stats.runs import INCOMPLETE, PASSING, REVIEWS, RIGHT, UNKNOWN, WRONG, Array, Arrivals, Runs
 
@@ -61,9 +62,10 @@ def contrast(runs: Runs, others: Runs) -> Contrast | None:
     found = [one for one in by_source if one]
     silent, was_silent = ((side.stratum == INCOMPLETE) & (side.truth != RIGHT) for side in (runs, others))
     unanswered = plain_contrast(runs, others, silent, was_silent, "gave no answer") if silent.any() else None
-    if worse := [one for one in (*found, unanswered) if one and one.trend == "worse"]:
+    # One that is not clear yet counts too, or a calm source would call them steady, and end another's alert.
+    if worse := [one for one in (*found, unanswered) if one and one.z >= UNCLEAR and one.shift >= MIN_SHIFT]:
         return max(worse, key=lambda one: one.z)
-    return min(found, key=lambda one: one.margin, default=None)
+    return min(found, key=lambda one: one.error, default=None)
 
 
 def plain_contrast(runs: Runs, others: Runs, hits: Array, other_hits: Array, what: str) -> Contrast | None:
@@ -86,7 +88,9 @@ def _stated(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
     """Of the outcomes that have come, the share that say wrong. More or fewer outcomes do not change it."""
     has_come, had_come = own.says != UNKNOWN, other.says != UNKNOWN
     wrong, was_wrong = own.says[has_come] == WRONG, other.says[had_come] == WRONG
-    if min(len(wrong), len(was_wrong)) < MIN_RUNS:
+    is_fair = own.source == REVIEWS or others.is_representative[had_come].any() or len(was_wrong) > len(others) / 2
+    # Labels that are nothing but praise would say the same however bad the other runs were.
+    if min(len(wrong), len(was_wrong)) < MIN_RUNS or not (wrong.any() or was_wrong.any() or is_fair):
         return None
     bins, exposure = _bin(other.delay[had_come]), _exposure(own.age)
     at_risk = np.maximum(_exposure(other.age), np.maximum(_by_bin(bins), 1))
@@ -95,6 +99,12 @@ def _stated(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
     at_same_progress, pace = _at_same_progress(
         len(wrong), exposure, _by_bin(bins) / at_risk, _by_bin(bins, was_wrong) / at_risk
     )
+    unknown_order: list[float] = []
+    if weights.sum() < len(wrong) / 2 and np.median(earliest_delays(others.start, other.delay)[had_come]) == 0:
+        # A history that came in one piece does not say which news comes first, so all that is due may be of one kind.
+        progress = min(1.0, has_come.mean() / had_come.mean())
+        unknown_order = [max(0, 1 - (1 - was_wrong.mean()) / progress), min(1, was_wrong.mean() / progress)]
+        weights, pace = np.ones(len(was_wrong)), 1
     if not weights.any():
         return None
     at_same_age = float(weights @ was_wrong / weights.sum())
@@ -102,6 +112,7 @@ def _stated(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
         at_same_age,
         at_same_progress,
         _with_same_verdicts(runs, others, has_come, had_come, weights, was_wrong),
+        *unknown_order,
     ]
     # Only what none of them explains is a change.
     expected = min(max(float(wrong.mean()), min(innocent)), max(innocent))
@@ -110,11 +121,11 @@ def _stated(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
     what = "reviews" if own.source == REVIEWS else f"outcomes from {own.source}"
     figures = (
         f"{percent(wrong.mean())} of {len(wrong):,} {what} say wrong, "
-        f"against {percent(at_same_age)} for {{others}} at the same age"
+        f"against {percent(at_same_age)} for {{others}}{'' if unknown_order else ' at the same age'}"
     )
     behind = effective_size(weights)
     found = _tested(wrong.sum(), len(wrong), expected, behind, effect, runs, float(was_wrong.mean()), figures)
-    return replace(found, pace=pace)
+    return replace(found, pace=pace, margin=max(found.margin, float(np.ptp(unknown_order or 0))))
 
 
 def _at_same_progress(arrived: int, exposure: Array, outcomes: Array, wrong: Array) -> tuple[float, float]:
@@ -154,19 +165,31 @@ def _events(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
         return None
     exposure, other_exposure = _exposure(ages), _exposure(other_ages)
     reach = _SHORTEST_DELAY * 2 ** (np.count_nonzero(other_exposure) / 2)
-    hits, other_hits = (own.delay <= np.minimum(ages, reach))[watched], (other.delay <= other_ages)[was_watched]
-    counts = _by_bin(_bin(other.delay[was_watched][other_hits]))
-    at_risk = np.maximum(other_exposure, np.maximum(counts, 1))
-    expected, variance = (float(counts @ (exposure / at_risk) ** power) for power in (1, 2))
-    behind = min(expected * len(hits) / variance if variance else inf, len(other_hits))
-    share, eventual = min(1.0, expected / len(hits)), min(1.0, float(np.sum(counts / at_risk)))
+    earliest, other_earliest = earliest_delays(runs.start, own.delay), earliest_delays(others.start, other.delay)
+    hits = ((own.delay <= own.age) & (earliest <= np.minimum(ages, reach)))[watched]
+    had_event = was_watched & (other.delay <= other.age) & (other_earliest <= other_ages)
+    other_hits = had_event[was_watched]
+
+    def going_by(delays: Array) -> tuple[float, float, float]:
+        """The share of the runs that should have one by now, how many runs that rests on, and the share in the end."""
+        counts = _by_bin(_bin(delays[had_event]))
+        at_risk = np.maximum(other_exposure, np.maximum(counts, 1))
+        expected, variance = (float(counts @ (exposure / at_risk) ** power) for power in (1, 2))
+        behind = min(expected * len(hits) / variance if variance else inf, len(other_hits))
+        return min(1.0, expected / len(hits)), behind, min(1.0, float(np.sum(counts / at_risk)))
+
+    # Only what no time of the earlier events explains is a change.
+    (least, *_), (most, behind, eventual) = going_by(np.minimum(other.delay, other_ages)), going_by(other_earliest)
+    share = min(max(float(hits.mean()), least), most)
     residuals = (hits - share, other_hits - other_hits.mean())
     effect = _design_effect(*residuals, runs.group[watched], others.group[was_watched])
+    about = " to ".join(map(percent, (least, most) if most - least > 0.01 else (share,)))
     figures = (
         f"{percent(hits.mean())} of {len(hits):,} runs have an event from {own.source}, "
-        f"against {percent(share)} of {{others}} at the same age"
+        f"against {about} of {{others}} at the same age"
     )
     found = _tested(hits.sum(), len(hits), share, behind, effect, runs, eventual, figures, is_count=True)
+    found = replace(found, margin=max(found.margin, most - least))
     return found if own.event != RIGHT else replace(found, z=-found.z, shift=-found.shift, change=-found.change)
 
 
@@ -218,7 +241,7 @@ def _design_effect(own: Array, other: Array, groups: Array, other_groups: Array)
 
 def _place(days: Array) -> Array:
     """On the scale of the bins. The first is linear, and holds all that comes at once."""
-    ratio = days / _SHORTEST_DELAY
+    ratio = np.maximum(days, 0) / _SHORTEST_DELAY
     return np.minimum(np.where(ratio < 1, ratio, 1 + 2 * np.log2(np.maximum(ratio, 1))), _BINS - 1e-6)
 
 

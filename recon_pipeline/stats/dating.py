@@ -7,6 +7,8 @@ from recon_pipeline.stats.runs import Array, Runs, as_date
 GAP_DAYS = 45
 LONG_GAP_DAYS = 730
 FEW = 0.05
+_DELIVERY_SECONDS = 600
+"""The files of one delivery are read within this time."""
 
 
 def well_dated(starts: Array, now: float) -> slice:
@@ -31,6 +33,17 @@ def _began(starts: Array) -> float:
     middle = (len(starts) - 1) // 2
     tenth, median = starts[min(max(1, len(starts) // 10), middle)], starts[middle]
     return float(starts[np.searchsorted(starts, min(tenth, 2 * tenth - median))])
+
+
+def earliest_delays(starts: Array, delays: Array) -> Array:
+    """Rows that share a time have a bare date or that of their delivery, and may be as old as the rows before."""
+    has_come, earliest = np.isfinite(delays), delays.copy()
+    seconds, which, rows = np.unique(
+        np.round((starts + delays)[has_come] * 86_400), return_inverse=True, return_counts=True
+    )
+    before = np.append(-np.inf, seconds)[np.searchsorted(seconds, seconds - _DELIVERY_SECONDS)] / 86_400
+    earliest[has_come] = np.where(rows[which] > 1, np.maximum(before[which] - starts[has_come], 0), delays[has_come])
+    return earliest
 
 
 def period_of(runs: Runs) -> str | None:

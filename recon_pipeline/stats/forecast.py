@@ -11,15 +11,13 @@ import numpy as np
 from recon_pipeline.stats.accuracy import MAX_OPEN, MIN_LABELS, Sample, Weighed
 from recon_pipeline.stats.contrast import contrast, logit
 from recon_pipeline.stats.estimates import Estimate, design_effect
-from recon_pipeline.stats.runs import CLOSED, INCOMPLETE, PASSING, REVIEWS, RIGHT, UNKNOWN, WRONG, Array, Runs
+from recon_pipeline.stats.runs import CLOSED, INCOMPLETE, NOT_EXPECTED, PASSING, RIGHT, UNKNOWN, WRONG, Array, Runs
 
 RECORD_DAYS = 56
 """Of closed windows, from which waiting runs are completed."""
 LIKELY_SHIFT = 0.35
 """How far the log odds of a wrong answer usually move. Early truth must outweigh this to move the forecast further."""
 LATEST_OUTCOMES = (150, 500, 2_000, 8_000, 32_000)
-MIN_SHARE_OF_TRUTH = 0.05
-"""A source that gives less is not waited for."""
 REPLAYS = 12
 MOST_REPLAYED = 20_000
 _Z = 1.96
@@ -58,12 +56,6 @@ class Forecaster:
         recent = closed & (runs.start >= runs.start.max(where=closed, initial=0) - RECORD_DAYS)
         self._record, self._waiting_since = weighed[recent], runs.start.min(where=runs.is_waiting, initial=runs.now)
         self._earlier = _Earlier(self._record.runs)
-        stated = {
-            place: np.count_nonzero(source.says != UNKNOWN)
-            for place, source in enumerate(self._record.runs.arrivals)
-            if source.source != REVIEWS
-        }
-        self._sources = [place for place, count in stated.items() if count > MIN_SHARE_OF_TRUTH * sum(stated.values())]
 
     def forecast(self, waiting: Runs) -> Forecast | None:
         if not len(waiting) or not _has_labels(self._record.runs):
@@ -71,12 +63,14 @@ class Forecaster:
         early = _early_truth(waiting, self._earlier)
         found, low, high = (self._complete(waiting, self._earlier, early.shift + z * early.doubt) for z in (0, _Z, -_Z))
         at_its_pace = self._complete(waiting, self._earlier, early.shift, early.pace).right - found.right
+        # Truth that came after its window, as an undated history does, cannot tell what early truth is worth.
+        by_verdict = 1 - self._earlier.share_wrong(waiting) - found.right if self._earlier.came_late else 0
         by_chance, as_before = (
             _Z * sqrt(found.variance * self._design_effect(waiting)),
             self._past_error * found.completed,
         )
         below, above = (
-            max(hypot(by_chance, end.right - found.right) + max(0, side * at_its_pace), as_before)
+            max(hypot(by_chance, end.right - found.right) + max(0, side * at_its_pace, side * by_verdict), as_before)
             for end, side in ((low, -1), (high, 1))
         )
         worst = found.right - found.open_right
@@ -85,15 +79,14 @@ class Forecaster:
 
     def _complete(self, waiting: Runs, earlier: "_Earlier", shift: Array, pace: Array | float = 1) -> _Completion:
         # Silence from a source that is late, or delivers in batches, is no news.
-        age = np.minimum.reduce(
-            [waiting.now - waiting.start, *(waiting.arrivals[place].age for place in self._sources)]
-        )
-        age = np.minimum(pace * age, waiting.window * (1 - 1e-9))
+        age = waiting.now - waiting.start
+        ages = np.array([*(np.where(one.age == NOT_EXPECTED, age, one.age) for one in waiting.arrivals), age])
+        ages = np.minimum(pace * ages, waiting.window * (1 - 1e-9))
         is_right, has_truth = waiting.truth == RIGHT, waiting.truth != UNKNOWN
         right, variance, open_right, open_runs = float(is_right.sum()), 0.0, 0.0, 0.0
         for passing, own in _by_verdict(waiting):
             unknown = own & ~has_truth
-            will_be_right, will_be_known, behind = earlier.beyond(passing, age[unknown], shift[unknown])
+            will_be_right, will_be_known, behind = earlier.beyond(passing, ages[:, unknown], shift[unknown])
             known, never = np.sum(own & has_truth) + will_be_known.sum(), np.sum(1 - will_be_known)
             share = (np.sum(own & is_right) + will_be_right.sum()) / known if known else earlier.share_right(passing)
             fill, fill_variance, unspoken = self._without_truth(passing, share, known)
@@ -199,16 +192,27 @@ class _Earlier:
 
     def __init__(self, runs: Runs) -> None:
         self.runs, delay = runs, runs.delay
+        # Each source has delivered up to another time. The last row is for truth without one, such as silence.
+        first = np.argmax([*(one.delay == delay for one in runs.arrivals), np.ones(len(runs), bool)], axis=0)
+        by_source = [first == place for place in range(len(runs.arrivals) + 1)]
+        self.came_late = np.count_nonzero((delay > runs.window)[runs.truth != UNKNOWN]) > np.sum(delay <= runs.window)
         self._delays, self._never = {}, {}
         for passing, own in _by_verdict(runs):
             if np.count_nonzero(own & (runs.truth != UNKNOWN)) < MIN_LABELS:
                 own = runs.stratum != INCOMPLETE
-            self._delays[passing] = [np.sort(delay[own & (runs.truth == truth)]) for truth in (RIGHT, WRONG)]
+            self._delays[passing] = [
+                [np.sort(delay[own & (runs.truth == truth) & its]) for its in by_source] for truth in (RIGHT, WRONG)
+            ]
             self._never[passing] = np.count_nonzero(own & (runs.truth == UNKNOWN))
 
-    def beyond(self, passing: bool, age: Array, shift: Array) -> tuple[Array, Array, Array]:
-        """For runs with no truth at each age: the chances of right truth and of any, and the runs that those rest on."""
-        right, wrong = (len(delays) - np.searchsorted(delays, age, "right") for delays in self._delays[passing])
+    def beyond(self, passing: bool, ages: Array, shift: Array) -> tuple[Array, Array, Array]:
+        """For runs with no truth at these ages: the chances of right truth and of any, and the runs behind those."""
+        right, wrong = (
+            np.sum(
+                [len(one) - np.searchsorted(one, age, "right") for one, age in zip(delays, ages, strict=True)], axis=0
+            )
+            for delays in self._delays[passing]
+        )
         # The shift turns right runs into wrong ones, and leaves as many of all runs without truth.
         scale = 1 / (self.share_right(passing) + (1 - self.share_right(passing)) * np.exp(shift))
         will_be_right, will_be_wrong = right * scale, wrong * np.exp(shift) * scale
@@ -218,7 +222,7 @@ class _Earlier:
         return will_be_right / total, (will_be_right + will_be_wrong) / total, behind
 
     def share_right(self, passing: bool) -> float:
-        right, wrong = map(len, self._delays[passing])
+        right, wrong = (sum(map(len, delays)) for delays in self._delays[passing])
         return (right + 0.5) / (right + wrong + 1)
 
     def share_wrong(self, runs: Runs) -> float:

@@ -87,7 +87,7 @@ def _compared(own: Runs, others: Runs, release: Release, side_by_side: bool) -> 
     subject, found = f"Release {release.name}", _under_one_snapshot(own, others)
     is_blamed = found is not None
     if not (found := found or contrast(own, others)) or found.trend == "too_early":
-        said = f"{found.against(listed(names))}." if found else "too little of their truth has come."
+        said = f"{found.against(listed(names))}." if found else "Too little of their truth has come."
         headline = f"It is too early to tell how release {release.name} does against {them}."
         return Comparison(str(release.name), names, side_by_side, "too_early", headline, said)
     passed, others_passed = (float(np.mean(side.stratum == PASSING)) for side in (own, others))
@@ -113,5 +113,5 @@ def _under_one_snapshot(own: Runs, others: Runs) -> Contrast | None:
 
 def listed(names: list[str]) -> str:
     if len(names) > _NAMES_SHOWN:
-        return f"{len(names)} releases"
+        return f"{len(names)} other releases"
     return f"release {names[0]}" if len(names) == 1 else f"releases {', '.join(names[:-1])} and {names[-1]}"

@@ -1,7 +1,7 @@
 """Whether wrong answers or missing evidence have risen beyond what steady traffic explains, and when that ends."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -60,6 +60,8 @@ def rise_in_missing_evidence(runs: Runs, last: Rise | None = None) -> Rise | Non
 
     # The newest windows are uncovered until the next export. Only a hole behind them counts.
     due = runs[closed | ((runs.phase == UNCOVERED) & (runs.start < latest))]
+    # Runs from before the contract had a source could miss no deadline, and are no baseline.
+    due = due[due.window > 0] if due.window[-1] > 0 else due
     last_hole = due.start.max(where=due.phase == UNCOVERED, initial=-np.inf)
     return _Watch(due, missing, "runs without evidence", _starts(latest, due.start), last_hole).next(last)
 
@@ -78,14 +80,26 @@ class _Watch:
             return self._followed(last)
         tests = {start: self._against_before(start, start) for start in self.starts if not last or start >= last.since}
         alarms = [(one.z, start) for start, one in tests.items() if one and one.z >= ALARM and one.shift >= MIN_SHIFT]
-        if not alarms:
+        since = next((start for _, start in sorted(alarms, reverse=True) if not self._is_weekly(start)), None)
+        if since is None:
             return last
-        rise = self._followed(Rise(max(alarms)[1], False, ""))
+        rise = self._followed(Rise(since, False, ""))
         # One that was over before anybody looked is history.
         return last if rise.is_over else rise
 
     def _against_before(self, since: float, baseline_ends: float) -> Contrast | None:
         return self.compare(self.runs.between(since), self.runs.between(baseline_ends - BASELINE_DAYS, baseline_ends))
+
+    def _is_weekly(self, since: float) -> bool:
+        """Whether the same days of earlier weeks were no better, as where no truth comes at weekends."""
+        whole_weeks = min(BASELINE_DAYS, since - self.runs.start[0]) // 7
+        recent, before = self.runs.between(since), self.runs.between(since - 7 * whole_weeks, since)
+        # They are dealt out over the recent weeks, so that each day of the week has as much of its truth.
+        week = np.arange(len(before)) % (1 + (recent.start[-1] - since) // 7)
+        moved = since + 7 * week + (before.start - since) % 7
+        alike = replace(before, start=moved)[np.argsort(moved)].between(since, np.nextafter(recent.start[-1], np.inf))
+        found = self.compare(recent, alike.as_of(recent.now))
+        return found is not None and found.z < CLEAR
 
     def _followed(self, rise: Rise) -> Rise:
         """The baseline stays the time before the rise, or a lasting one would soon look normal."""
@@ -93,7 +107,10 @@ class _Watch:
         began = f"the rise in {self.what} since {_when(since)}"
         for start in (start for start in self.starts if start > since > self.last_hole):
             fall = self.compare(self.runs.between(start), self.runs.between(since, start))
-            if fall and fall.z <= -CLEAR and (now := self._against_before(start, since)) and now.z < UNCLEAR:
+            if not fall or fall.z > -CLEAR or not (now := self._against_before(start, since)):
+                continue
+            # A few outcomes cannot show a difference from the baseline. They must show that most of the rise is gone.
+            if now.z < UNCLEAR and now.shift + UNCLEAR * now.error < (now.shift - fall.shift) / 2:
                 return Rise(start, True, f"{began} is over. Since {_when(start)}, {now.against('the runs before it')}")
         if not whole or whole.z < FADED:
             return Rise(since, True, f"{began} has not held up as more truth came")

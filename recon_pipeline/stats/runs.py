@@ -19,6 +19,7 @@ UNKNOWN, WRONG, RIGHT = -1, 0, 1
 ALONE = -1
 """The group of a run that shares it with no other."""
 NO_RELEASE = -1
+NOT_EXPECTED = -1
 REVIEWS = "review"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -46,7 +47,7 @@ class Arrivals:
     delay: Array
     """From the run's start; infinite where nothing has come."""
     age: Array
-    """How far past the run's start the source has delivered. 0 if the run does not expect it."""
+    """How far past the run's start the source has delivered, or NOT_EXPECTED."""
 
     def __getitem__(self, which: Any) -> "Arrivals":
         return Arrivals(self.source, self.event, self.says[which], self.delay[which], self.age[which])

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from recon_pipeline.stats.contrast import contrast
 from recon_pipeline.stats.rises import rise_in_disagreement, rise_in_missing_evidence
-from recon_pipeline.stats.runs import UNKNOWN
+from recon_pipeline.stats.runs import NOT_EXPECTED, RIGHT, UNKNOWN, WRONG
 from recon_pipeline.stats.summary import summarise
 
 from .counted import TODAY, Alike, counted, traffic
@@ -157,3 +158,90 @@ def test_waiting_for_the_next_export_is_no_rise_but_a_hole_in_the_exports_is():
     waiting = [*known, *(Alike("pass", None, 100, phase="uncovered", age=age) for age in (17, 16))]
     assert rise_in_missing_evidence(counted(*waiting)) is None
     assert rise_in_missing_evidence(counted(*waiting, Alike("pass", True, 100, age=15)))
+
+
+def dated(runs, time):
+    """The runs as known now, if each row bears `time` of when it happened."""
+    [source] = runs.arrivals
+    has_come = runs.start + source.delay <= TODAY
+    delay = np.full(len(runs), np.inf)
+    delay[has_come] = time((runs.start + source.delay)[has_come]) - runs.start[has_come]
+    truth = runs.truth if source.event is not None else np.where(has_come, runs.truth, UNKNOWN)
+    return replace(runs, truth=truth, arrivals=(replace(source, delay=delay),)).as_of(TODAY)
+
+
+@pytest.mark.parametrize("time", [np.ceil, lambda time: TODAY - (TODAY - time) // 7 * 7, lambda time: TODAY + 0 * time])
+def test_events_that_are_dated_by_the_day_the_week_or_their_import_raise_only_a_real_rise(time):
+    for days in (0, 4):
+        runs = traffic(worse_since(days), medians=(1, 0.1), days=30, a_day=200, events=True)
+        assert bool(rise_in_disagreement(dated(runs, time))) == bool(days)
+
+
+def test_an_undated_history_does_not_take_bad_news_first_for_the_rate():
+    runs = traffic(medians=BAD_NEWS_FIRST, days=30, a_day=200)
+    summary = summarise(known := dated(runs, lambda time: TODAY + 0 * time))
+    assert (summary.now.trend, summary.rise) == ("too_early", None)
+    assert summary.forecast.low < runs.truth[known.is_waiting].mean() < summary.forecast.high
+
+
+def test_a_weekly_cycle_is_no_rise():
+    runs = traffic(lambda age: np.where(age % 7 < 2, 0.35, 0.15), medians=(0.1, 0.1), days=24, a_day=300)
+    assert rise_in_disagreement(runs.as_of(TODAY)) is None
+    assert rise_in_missing_evidence(replace(runs, missed_deadline=runs.truth == WRONG)) is None
+
+
+def test_a_first_source_is_no_rise_in_missing_evidence():
+    runs = counted(*(Alike("pass", None if age < 18 else True, 50, age=age) for age in range(15, 30)))
+    assert rise_in_missing_evidence(runs)
+    assert rise_in_missing_evidence(replace(runs, window=np.where(runs.missed_deadline, 14, 0))) is None
+
+
+@pytest.mark.parametrize("other", ["late", "no longer expected"])
+def test_each_source_is_waited_for_by_its_own_deliveries(other):
+    runs = traffic(medians=(1, 0.3), days=35, a_day=300, events=True)
+    [source], second = runs.arrivals, np.arange(len(runs)) % 3 == 0
+    age = TODAY - runs.start
+    if other == "late":
+        its_age = np.maximum(age - 8, 0)
+    else:
+        second, its_age = second & (age > 14), np.where(age > 14, age, NOT_EXPECTED)
+    both = tuple(
+        replace(source, says=np.where(own, WRONG, UNKNOWN), delay=np.where(own, source.delay, np.inf), age=until)
+        for own, until in ((~second & (source.delay <= age), age), (second & (source.delay <= its_age), its_age))
+    )
+    known = replace(runs, arrivals=both).as_of(TODAY)
+    assert summarise(known).forecast.estimate == pytest.approx(runs.truth[known.is_waiting].mean(), abs=0.02)
+
+
+def test_praise_alone_is_no_sign_of_steadiness_and_a_calm_source_hides_no_other():
+    earlier, later = (
+        counted(Alike("pass", True, 300 - wrong, age=age), Alike("pass", False, wrong, age=age))
+        for age, wrong in ((20, 30), (15, 52))
+    )
+    assert 2 < contrast(later, earlier).z < 3
+
+    def with_calm(runs):
+        says = np.where(np.arange(len(runs)) % 3 == 0, WRONG, RIGHT)
+        return replace(runs, arrivals=(*runs.arrivals, replace(runs.arrivals[0], source="calm", says=says)))
+
+    assert "from qa" in contrast(with_calm(later), with_calm(earlier)).figures
+    praised = counted(Alike("pass", True, 100), Alike("pass", None, 900))
+    assert contrast(praised, praised) is None
+
+
+def test_runs_that_wait_for_an_event_that_means_right_are_not_taken_for_right():
+    runs = counted(Alike("pass", True, 88, phase="open", age=3), Alike("pass", None, 12, phase="open", age=3))
+    accuracy = summarise(replace(runs, arrivals=(replace(runs.arrivals[0], event=RIGHT),))).overall.accuracy
+    assert (accuracy.estimate, accuracy.high) == (0.88, 1)
+
+
+def test_a_release_for_each_commit_leaves_the_headline_to_the_latest_days():
+    now = summarise(traffic(days=20, release=lambda age: 900 - (age * 6).astype(int)).as_of(TODAY)).now
+    assert now.trend == "steady" and "release" not in now.headline
+
+
+def test_a_release_that_mends_only_part_of_a_rise_neither_ends_the_alert_nor_is_called_better():
+    runs = traffic(lambda age: np.select([age > 12, age > 8], [0.1, 0.5], 0.3), release=released(a=99, b=12, c=8))
+    rise = rise_in_disagreement(runs.as_of(TODAY - 11))
+    assert not rise_in_disagreement(runs.as_of(TODAY - 7), rise).is_over
+    assert summarise(runs.as_of(TODAY - 5), rise).now.headline == "Worse: wrong answers have risen."

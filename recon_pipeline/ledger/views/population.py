@@ -10,6 +10,7 @@ from recon_pipeline.ledger.reader import Reader, Row, Table, sql_file
 from recon_pipeline.stats.review_weights import represented
 from recon_pipeline.stats.runs import (
     NO_RELEASE,
+    NOT_EXPECTED,
     PHASES,
     REVIEWS,
     RIGHT,
@@ -158,7 +159,7 @@ class _Facts:
             delivered = _covered_until(start, settings["covered"])
         else:
             delivered = np.max(start + delay, where=has_come, initial=0)
-        age = np.where(expects, np.maximum(0, np.minimum(delivered, self._now) - start), 0)
+        age = np.where(expects, np.maximum(0, np.minimum(delivered, self._now) - start), NOT_EXPECTED)
         return Arrivals(
             source, {"right": RIGHT, "wrong": WRONG}.get(event or ""), np.where(has_come, says, UNKNOWN), delay, age
         )
