@@ -166,8 +166,9 @@ def _events(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
     exposure, other_exposure = _exposure(ages), _exposure(other_ages)
     reach = _SHORTEST_DELAY * 2 ** (np.count_nonzero(other_exposure) / 2)
     earliest, other_earliest = earliest_delays(runs.start, own.delay), earliest_delays(others.start, other.delay)
-    hits = ((own.delay <= own.age) & (earliest <= np.minimum(ages, reach)))[watched]
-    had_event = was_watched & (other.delay <= other.age) & (other_earliest <= other_ages)
+    says = RIGHT if own.event == RIGHT else WRONG
+    hits = ((own.says == says) & (own.delay <= own.age) & (earliest <= np.minimum(ages, reach)))[watched]
+    had_event = was_watched & (other.says == says) & (other.delay <= other.age) & (other_earliest <= other_ages)
     other_hits = had_event[was_watched]
 
     def going_by(delays: Array) -> tuple[float, float, float]:

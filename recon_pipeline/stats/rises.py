@@ -109,8 +109,9 @@ class _Watch:
             fall = self.compare(self.runs.between(start), self.runs.between(since, start))
             if not fall or fall.z > -CLEAR or not (now := self._against_before(start, since)):
                 continue
-            # A few outcomes cannot show a difference from the baseline. They must show that most of the rise is gone.
-            if now.z < UNCLEAR and now.shift + UNCLEAR * now.error < (now.shift - fall.shift) / 2:
+            # That a few outcomes do not clearly differ from the baseline is no proof that they are back at it.
+            is_mostly_gone = now.shift + UNCLEAR * now.error < (now.shift - fall.shift) / 2
+            if now.z < 1e-3 or (now.z < UNCLEAR and is_mostly_gone):
                 return Rise(start, True, f"{began} is over. Since {_when(start)}, {now.against('the runs before it')}")
         if not whole or whole.z < FADED:
             return Rise(since, True, f"{began} has not held up as more truth came")

@@ -173,7 +173,7 @@ def dated(runs, time):
 @pytest.mark.parametrize("time", [np.ceil, lambda time: TODAY - (TODAY - time) // 7 * 7, lambda time: TODAY + 0 * time])
 def test_events_that_are_dated_by_the_day_the_week_or_their_import_raise_only_a_real_rise(time):
     for days in (0, 4):
-        runs = traffic(worse_since(days), medians=(1, 0.1), days=30, a_day=200, events=True)
+        runs = traffic(worse_since(days), medians=(1, 0.02), days=30, a_day=800, events=True)
         assert bool(rise_in_disagreement(dated(runs, time))) == bool(days)
 
 
@@ -185,7 +185,7 @@ def test_an_undated_history_does_not_take_bad_news_first_for_the_rate():
 
 
 def test_a_weekly_cycle_is_no_rise():
-    runs = traffic(lambda age: np.where(age % 7 < 2, 0.35, 0.15), medians=(0.1, 0.1), days=24, a_day=300)
+    runs = traffic(lambda age: np.where(age % 7 < 2, 0.4, 0.1), medians=(0.1, 0.1), days=24, a_day=300)
     assert rise_in_disagreement(runs.as_of(TODAY)) is None
     assert rise_in_missing_evidence(replace(runs, missed_deadline=runs.truth == WRONG)) is None
 
@@ -245,3 +245,7 @@ def test_a_release_that_mends_only_part_of_a_rise_neither_ends_the_alert_nor_is_
     rise = rise_in_disagreement(runs.as_of(TODAY - 11))
     assert not rise_in_disagreement(runs.as_of(TODAY - 7), rise).is_over
     assert summarise(runs.as_of(TODAY - 5), rise).now.headline == "Worse: wrong answers have risen."
+
+
+def test_right_labels_after_a_time_of_nothing_but_wrong_ones_are_no_complaints():
+    assert contrast(counted(Alike("pass", True, 50, age=1)), counted(Alike("pass", False, 50))).trend == "better"
