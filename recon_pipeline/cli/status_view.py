@@ -37,8 +37,8 @@ def show_status(status: JsonObject) -> None:
     contracts = status["contracts"]
     for name, contract in contracts.items():
         _show_now(name, contract)
-        _show_accuracy(contract)
         _show_releases(contract["releases"])
+        _show_accuracy(contract)
         show()
     show_states({name: contract["states"] for name, contract in contracts.items()})
     _show_checks([check for contract in contracts.values() for check in contract["checks"].values()])
@@ -56,7 +56,7 @@ def show_status(status: JsonObject) -> None:
 
 def _show_now(name: str, contract: JsonObject) -> None:
     now, fall = contract["now"], contract["fall"]
-    show(name, "bold")
+    show(name if contract["contract_hash"] else f"{name} (its contract was deleted)", "bold")
     if contract["selects_nothing"]:
         show(f"! {contract['selects_nothing']}.", "yellow", indent=1)
     show(now["headline"], TREND_STYLES[now["trend"]], indent=1)
@@ -72,7 +72,8 @@ def _show_accuracy(contract: JsonObject) -> None:
     evidence = contract["evidence"]
     if contract["accuracy"]:
         accuracy, passed = Estimate(**contract["accuracy"]), percent(evidence["pass_rate"])
-        show(f"Accuracy {accuracy} for {evidence['period']}; the checks passed {passed}.", indent=1)
+        subject = "Accuracy of all releases" if len(contract["releases"]) > 1 else "Accuracy"
+        show(f"{subject}: {accuracy} for {evidence['period']}; the checks passed {passed}.", indent=1)
     else:
         show(f"No estimate of accuracy: {contract['no_accuracy_because']}.", indent=1)
     if evidence["runs"]:
@@ -96,7 +97,7 @@ def _show_accuracy(contract: JsonObject) -> None:
 def _show_releases(releases: list[JsonObject]) -> None:
     named = [release for release in releases if release["release"]] if len(releases) > 1 else []
     shown = [one for place, one in enumerate(named) if one["is_live"] or place >= len(named) - LATEST_RELEASES]
-    for release in shown:
+    for release in reversed(shown):
         said = [f"{Estimate(**release['accuracy'])} for {release['period']}" if release["accuracy"] else "no estimate"]
         if release["forecast"] and release["is_live"]:
             said.append(f"forecast {Estimate(**release['forecast'])}")

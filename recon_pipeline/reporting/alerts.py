@@ -6,7 +6,7 @@ from dataclasses import replace
 from recon_pipeline.ledger.views.alerts import Alert
 from recon_pipeline.reporting.check_quality import Judge
 from recon_pipeline.stats.dating import well_dated
-from recon_pipeline.stats.rises import Rise, rise_in_missing_evidence
+from recon_pipeline.stats.rises import ALARM, Rise, rise_in_missing_evidence
 from recon_pipeline.stats.runs import Runs, as_days, as_time
 from recon_pipeline.stats.summary import Summary, summarise
 
@@ -35,11 +35,30 @@ def summary_and_alerts(
         if rise
     ]
     noise = {subject: alert for (kind, subject), alert in last.items() if kind == NOISE}
-    return summary, [*rises, *(noise if judges is None else _noise(contract, judges, noise)).values()]
+    canaries = _canaries(
+        contract, summary, {name: one for (kind, name), one in last.items() if kind == DISAGREEMENT and name}
+    )
+    return summary, [*rises, *canaries, *(noise if judges is None else _noise(contract, judges, noise)).values()]
 
 
 def _ended(alert: Alert, message: str) -> Alert:
     return alert if alert.is_over else replace(alert, is_over=True, message=message)
+
+
+def _canaries(contract: str, summary: Summary, last: dict[str, Alert]) -> list[Alert]:
+    """A bad release with a small share of the traffic hardly shows in the whole."""
+    alerts = {}
+    for name, alert in last.items():
+        release = summary.releases.get(name)
+        stands = (
+            release and release.is_live and release.comparison and release.comparison.trend in ("worse", "too_early")
+        )
+        alerts[name] = alert if stands else _ended(alert, f"release {name} is replaced, or is no longer worse")
+    is_news = summary.now.trend == "worse" and (not summary.rise or summary.rise.is_over)
+    if is_news and (fall := summary.fall) and fall.side_by_side and fall.standard_errors >= ALARM:
+        said = f"{fall.headline[0].lower()}{fall.headline[1:]} {fall.evidence.removesuffix('.')}"
+        alerts[fall.release] = Alert(contract, DISAGREEMENT, fall.release, False, None, said)
+    return list(alerts.values())
 
 
 def _noise(contract: str, judges: Sequence[Judge], last: dict[str, Alert]) -> dict[str, Alert]:

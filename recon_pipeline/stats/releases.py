@@ -35,6 +35,8 @@ class Comparison:
     trend: Trend
     headline: str
     evidence: str
+    standard_errors: float = 0
+    """By which it is worse."""
 
 
 def releases_of(runs: Runs) -> list[Release]:
@@ -101,7 +103,7 @@ def _compared(own: Runs, others: Runs, release: Release, side_by_side: bool) -> 
     if not is_blamed and found.trend != "steady":
         headline = f"Accuracy {'fell' if found.trend == 'worse' else 'rose'} with release {release.name}."
         evidence += " The contract changed too; `recon compare` tells the two causes apart."
-    return Comparison(str(release.name), names, side_by_side, found.trend, headline, evidence)
+    return Comparison(str(release.name), names, side_by_side, found.trend, headline, evidence, float(found.z))
 
 
 def _under_one_snapshot(own: Runs, others: Runs) -> Contrast | None:

@@ -107,7 +107,7 @@ def summarise(runs: Runs, last_rise: Rise | None = None) -> Summary:
         releases=by_release,
         grain=grain,
         periods=periods,
-        fall=falls[-1] if falls else None,
+        fall=max(falls, key=lambda one: one.standard_errors, default=None),
         rise=rise,
     )
 

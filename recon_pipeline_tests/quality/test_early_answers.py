@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from recon_pipeline.reporting.alerts import summary_and_alerts
 from recon_pipeline.stats.contrast import contrast
 from recon_pipeline.stats.rises import rise_in_disagreement, rise_in_missing_evidence
 from recon_pipeline.stats.runs import NOT_EXPECTED, RIGHT, UNKNOWN, WRONG
@@ -249,3 +250,15 @@ def test_a_release_that_mends_only_part_of_a_rise_neither_ends_the_alert_nor_is_
 
 def test_right_labels_after_a_time_of_nothing_but_wrong_ones_are_no_complaints():
     assert contrast(counted(Alike("pass", True, 50, age=1)), counted(Alike("pass", False, 50))).trend == "better"
+
+
+def test_a_bad_canary_raises_an_alert_of_its_own_until_it_is_withdrawn():
+    def is_canary(age):
+        return (age < 9) & (age > 1) & (np.arange(len(age)) % 30 == 0)
+
+    runs = traffic(
+        lambda age: np.where(is_canary(age), 0.6, 0.15), release=lambda age: np.where(is_canary(age), "b", "a")
+    )
+    _, [raised] = summary_and_alerts("app", runs.as_of(TODAY - 1), [], is_active=True)
+    _, [ended] = summary_and_alerts("app", runs.as_of(TODAY), [raised], is_active=True)
+    assert (raised.kind, raised.subject, raised.is_over, ended.is_over) == ("disagreement", "b", False, True)

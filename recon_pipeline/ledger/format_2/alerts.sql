@@ -3,7 +3,7 @@ CREATE TABLE alerts (
     contract VARCHAR NOT NULL,
     -- disagreement, missing or noise
     kind VARCHAR NOT NULL,
-    -- the check that is noise; else empty
+    -- the check that is noise, or the release that is worse than those beside it; else empty
     subject VARCHAR NOT NULL,
     is_over BOOLEAN NOT NULL,
     -- the start of the first runs that are worse; once it is over, of the first that could raise another
