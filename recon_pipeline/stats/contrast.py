@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from recon_pipeline.stats.dating import earliest_delays
+from recon_pipeline.stats.delays import at_same_progress, bin_of, by_bin, exposure_of, longest_seen, pace_of_events
 from recon_pipeline.stats.estimates import design_effect, effective_size, percent
 from recon_pipeline.stats.runs import INCOMPLETE, PASSING, REVIEWS, RIGHT, UNKNOWN, WRONG, Array, Arrivals, Runs
 
@@ -21,9 +22,6 @@ MIN_SHIFT = log(1.2)
 DAILY_WOBBLE = 0.08
 """The standard deviation of a steady day's log odds: one point, at 15% wrong."""
 STEADY_MARGIN = 0.05
-_SHORTEST_DELAY, _BINS = 1 / 96, 36
-"""Each bin of delay is √2 times as long as the one before."""
-_AGES_LOOKED_AT = 4_000
 
 
 @dataclass(frozen=True)
@@ -53,12 +51,18 @@ class Contrast:
         return self.figures.replace("{others}", others)
 
 
-def contrast(runs: Runs, others: Runs) -> Contrast | None:
-    """By the source that says most clearly that they are worse, or else by the one that knows most."""
+def contrast(runs: Runs, others: Runs, *, fit_pace: bool = False) -> Contrast | None:
+    """By the source that says most clearly that they are worse, or else by the one that knows most.
+
+    `fit_pace` lets events that come sooner explain that there are more. An alert would come and go with that fit.
+    """
     if min(len(runs), len(others)) < MIN_RUNS:
         return None
     sides = zip(runs.arrivals, others.arrivals, strict=True)
-    by_source = [(_events if _is_one_sided(other) else _stated)(runs, others, own, other) for own, other in sides]
+    by_source = [
+        _events(runs, others, own, other, fit_pace) if _is_one_sided(other) else _stated(runs, others, own, other)
+        for own, other in sides
+    ]
     found = [one for one in by_source if one]
     silent, was_silent = ((side.stratum == INCOMPLETE) & (side.truth != RIGHT) for side in (runs, others))
     unanswered = plain_contrast(runs, others, silent, was_silent, "gave no answer") if silent.any() else None
@@ -92,12 +96,12 @@ def _stated(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
     # Labels that are nothing but praise would say the same however bad the other runs were.
     if min(len(wrong), len(was_wrong)) < MIN_RUNS or not (wrong.any() or was_wrong.any() or is_fair):
         return None
-    bins, exposure = _bin(other.delay[had_come]), _exposure(own.age)
-    at_risk = np.maximum(_exposure(other.age), np.maximum(_by_bin(bins), 1))
+    bins, exposure = bin_of(other.delay[had_come]), exposure_of(own.age)
+    at_risk = np.maximum(exposure_of(other.age), np.maximum(by_bin(bins), 1))
     # How often each earlier outcome should have come again by now.
     weights = (exposure / at_risk)[bins]
-    at_same_progress, pace = _at_same_progress(
-        len(wrong), exposure, _by_bin(bins) / at_risk, _by_bin(bins, was_wrong) / at_risk
+    if_only_faster, pace = at_same_progress(
+        len(wrong), exposure, by_bin(bins) / at_risk, by_bin(bins, was_wrong) / at_risk
     )
     unknown_order: list[float] = []
     if weights.sum() < len(wrong) / 2 and np.median(earliest_delays(others.start, other.delay)[had_come]) == 0:
@@ -110,7 +114,7 @@ def _stated(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
     at_same_age = float(weights @ was_wrong / weights.sum())
     innocent = [
         at_same_age,
-        at_same_progress,
+        if_only_faster,
         _with_same_verdicts(runs, others, has_come, had_come, weights, was_wrong),
         *unknown_order,
     ]
@@ -128,20 +132,6 @@ def _stated(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
     return replace(found, pace=pace, margin=max(found.margin, float(np.ptp(unknown_order or 0))))
 
 
-def _at_same_progress(arrived: int, exposure: Array, outcomes: Array, wrong: Array) -> tuple[float, float]:
-    """The share of wrong outcomes if all truth merely came faster or slower, and by what factor it then would."""
-    # A constant factor moves every delay by the same number of bins.
-    moved = np.concatenate([np.full(_BINS, exposure[0]), exposure, np.zeros(_BINS)])
-    outcomes, wrong = (np.correlate(moved, by_bin)[::-1] for by_bin in (outcomes, wrong))
-    some = np.flatnonzero(outcomes > 0)
-    if not len(some):
-        return 0.0, 1.0
-    share, bins = (
-        np.interp(arrived, outcomes[some], values) for values in (wrong[some] / outcomes[some], some - _BINS)
-    )
-    return float(share), float(2 ** (bins / 2))
-
-
 def _with_same_verdicts(
     runs: Runs, others: Runs, has_come: Array, had_come: Array, weights: Array, was_wrong: Array
 ) -> float:
@@ -157,14 +147,14 @@ def _with_same_verdicts(
     return wrong / outcomes
 
 
-def _events(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contrast | None:
+def _events(runs: Runs, others: Runs, own: Arrivals, other: Arrivals, fit_pace: bool) -> Contrast | None:
     """The events that have come, against those that the other runs had at the same ages."""
     ages, other_ages = np.minimum(own.age, runs.window), np.minimum(other.age, others.window)
     watched, was_watched = ages > 0, other_ages > 0
     if min(watched.sum(), was_watched.sum()) < MIN_RUNS:
         return None
-    exposure, other_exposure = _exposure(ages), _exposure(other_ages)
-    reach = _SHORTEST_DELAY * 2 ** (np.count_nonzero(other_exposure) / 2)
+    exposure, other_exposure = exposure_of(ages), exposure_of(other_ages)
+    reach = longest_seen(other_exposure)
     earliest, other_earliest = earliest_delays(runs.start, own.delay), earliest_delays(others.start, other.delay)
     says = RIGHT if own.event == RIGHT else WRONG
     hits = ((own.says == says) & (own.delay <= own.age) & (earliest <= np.minimum(ages, reach)))[watched]
@@ -173,7 +163,7 @@ def _events(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
 
     def going_by(delays: Array) -> tuple[float, float, float]:
         """The share of the runs that should have one by now, how many runs that rests on, and the share in the end."""
-        counts = _by_bin(_bin(delays[had_event]))
+        counts = by_bin(bin_of(delays[had_event]))
         at_risk = np.maximum(other_exposure, np.maximum(counts, 1))
         expected, variance = (float(counts @ (exposure / at_risk) ** power) for power in (1, 2))
         behind = min(expected * len(hits) / variance if variance else inf, len(other_hits))
@@ -181,16 +171,22 @@ def _events(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
 
     # Only what no time of the earlier events explains is a change.
     (least, *_), (most, behind, eventual) = going_by(np.minimum(other.delay, other_ages)), going_by(other_earliest)
-    share = min(max(float(hits.mean()), least), most)
+    pace, at_that_pace = 1.0, least
+    if fit_pace and most - least < 0.01:  # the times are exact enough to show a pace
+        earlier = by_bin(bin_of(other.delay[had_event]))
+        arriving = earlier / np.maximum(other_exposure, np.maximum(earlier, 1))
+        pace, due = pace_of_events(by_bin(bin_of(own.delay[watched][hits])), exposure, arriving, earlier.sum())
+        at_that_pace = least if pace == 1 else min(1.0, due / len(hits))
+    share = min(max(float(hits.mean()), min(least, at_that_pace)), max(most, at_that_pace))
     residuals = (hits - share, other_hits - other_hits.mean())
     effect = _design_effect(*residuals, runs.group[watched], others.group[was_watched])
-    about = " to ".join(map(percent, (least, most) if most - least > 0.01 else (share,)))
+    about = " to ".join(map(percent, (least, most) if most - least > 0.01 else (least,)))
     figures = (
         f"{percent(hits.mean())} of {len(hits):,} runs have an event from {own.source}, "
         f"against {about} of {{others}} at the same age"
     )
     found = _tested(hits.sum(), len(hits), share, behind, effect, runs, eventual, figures, is_count=True)
-    found = replace(found, margin=max(found.margin, most - least))
+    found = replace(found, pace=pace, margin=max(found.margin, most - least))
     return found if own.event != RIGHT else replace(found, z=-found.z, shift=-found.shift, change=-found.change)
 
 
@@ -238,25 +234,3 @@ def _design_effect(own: Array, other: Array, groups: Array, other_groups: Array)
         return 1.0
     residuals = np.concatenate([own / len(own), -other / len(other)])
     return design_effect(residuals, np.concatenate([groups, other_groups]))
-
-
-def _place(days: Array) -> Array:
-    """On the scale of the bins. The first is linear, and holds all that comes at once."""
-    ratio = np.maximum(days, 0) / _SHORTEST_DELAY
-    return np.minimum(np.where(ratio < 1, ratio, 1 + 2 * np.log2(np.maximum(ratio, 1))), _BINS - 1e-6)
-
-
-def _bin(delays: Array) -> Array:
-    return _place(delays).astype(int)
-
-
-def _by_bin(bins: Array, values: Array | None = None) -> Array:
-    return np.bincount(bins, values, _BINS)
-
-
-def _exposure(ages: Array) -> Array:
-    """How many runs have lived through each bin of delay."""
-    places = _place(ages[:: len(ages) // _AGES_LOOKED_AT + 1])
-    bins = places.astype(int)
-    lived = len(places) - np.cumsum(_by_bin(bins)) + _by_bin(bins, places - bins)
-    return np.asarray(lived * len(ages) / len(places))

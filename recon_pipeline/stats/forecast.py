@@ -158,7 +158,7 @@ def _early_truth(waiting: Runs, earlier: "_Earlier") -> _Early:
     cuts = [with_truth[-count] for count in LATEST_OUTCOMES if 1.5 * count < len(with_truth)]
     said = (0.0, LIKELY_SHIFT, 1.0)
     for start, end in pairwise([0, *reversed(cuts), len(waiting)]):
-        if found := contrast(stretch := waiting[start:end], earlier.runs):
+        if found := contrast(stretch := waiting[start:end], earlier.runs, fit_pace=True):
             beyond = found.shift - logit(earlier.share_wrong(stretch)) + logit(earlier.share_wrong(earlier.runs))
             # It is drawn towards the stretch before. A clear change is no usual one, and is hardly drawn back.
             step = beyond - said[0]

@@ -262,3 +262,9 @@ def test_a_bad_canary_raises_an_alert_of_its_own_until_it_is_withdrawn():
     _, [raised] = summary_and_alerts("app", runs.as_of(TODAY - 1), [], is_active=True)
     _, [ended] = summary_and_alerts("app", runs.as_of(TODAY), [raised], is_active=True)
     assert (raised.kind, raised.subject, raised.is_over, ended.is_over) == ("disagreement", "b", False, True)
+
+
+def test_events_that_come_sooner_are_not_forecast_as_more():
+    runs = traffic(events=True, medians=(3, 3), pace=lambda age: np.where(age < 5, 3, 1))
+    forecast = summarise(known := runs.as_of(TODAY)).forecast
+    assert forecast.low < runs.truth[known.is_waiting].mean() < forecast.high
