@@ -19,6 +19,7 @@ from recon_pipeline.stats.runs import (
     UNKNOWN,
     Array,
     Runs,
+    as_places,
 )
 
 MIN_LABELS = 20
@@ -76,6 +77,7 @@ class Weighed:
         return cls(runs, counts, spoken_for, voice, frozenset(by_review), contradicted)
 
     def __getitem__(self, which: Any) -> "Weighed":
+        which = as_places(which)
         arrays = (self.counts[which], self.is_spoken_for[which], self.voice[which])
         return Weighed(self.runs[which], *arrays, self.by_review, self.is_contradicted)
 

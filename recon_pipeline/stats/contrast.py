@@ -14,6 +14,8 @@ from recon_pipeline.stats.runs import INCOMPLETE, PASSING, REVIEWS, RIGHT, UNKNO
 Trend = Literal["worse", "better", "steady", "too_early"]
 
 MIN_RUNS = 20
+MOST_OTHERS = 100_000
+"""More would take longer, and add nothing beside DAILY_WOBBLE."""
 CLEAR = 3.0
 """Standard errors. More than usual, since the question is asked again every hour."""
 UNCLEAR = 2.0
@@ -58,6 +60,7 @@ def contrast(runs: Runs, others: Runs, *, fit_pace: bool = False) -> Contrast | 
     """
     if min(len(runs), len(others)) < MIN_RUNS:
         return None
+    others = others[:: len(others) // MOST_OTHERS + 1]
     sides = zip(runs.arrivals, others.arrivals, strict=True)
     by_source = [
         _events(runs, others, own, other, fit_pace) if _is_one_sided(other) else _stated(runs, others, own, other)

@@ -81,6 +81,7 @@ class Runs:
         return len(self.start)
 
     def __getitem__(self, which: Any) -> Self:
+        which = as_places(which)
         arrays = {name: getattr(self, name)[which] for name in _ARRAYS}
         return replace(self, **arrays, arrivals=tuple(one[which] for one in self.arrivals))
 
@@ -118,15 +119,26 @@ def _known_by(arrivals: Arrivals, age: Array) -> tuple[Array, Array]:
     return np.where(has_come, arrivals.says, UNKNOWN), np.where(has_come, arrivals.delay, np.inf)
 
 
+def as_places(which: Any) -> Any:
+    """Runs that lie together become a slice, which copies nothing."""
+    if not isinstance(which, np.ndarray):
+        return which
+    places = np.flatnonzero(which) if which.dtype == bool else which
+    is_block = len(places) and places[-1] - places[0] + 1 == len(places) and (np.diff(places) == 1).all()
+    return slice(places[0], places[-1] + 1) if is_block else places
+
+
 def places_by(keys: Array) -> Iterator[tuple[int, Array]]:
     """Each key in rising order, with the places that have it."""
     order = np.argsort(keys, kind="stable")
-    distinct, firsts = np.unique(keys[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, firsts[1:]) if len(keys) else [], strict=True)
+    ordered = keys[order]
+    parts = np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1) if len(keys) else []
+    return ((int(keys[part[0]]), part) for part in parts)
 
 
 def as_groups(keys: Array) -> Array:
     """Small numbers for the keys that several runs have, and ALONE for the others and for 0."""
-    distinct, inverse, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    is_shared = (sizes > 1) & (distinct != 0)
-    return np.where(is_shared, np.cumsum(is_shared) - 1, ALONE)[inverse]
+    _, inverse, sizes = np.unique(keys[keys != 0], return_inverse=True, return_counts=True)
+    groups = np.full(len(keys), ALONE)
+    groups[keys != 0] = np.where(sizes > 1, np.cumsum(sizes > 1) - 1, ALONE)[inverse]
+    return groups

@@ -1,5 +1,6 @@
 """Production runs as the statistics see them: a table, and for each contract the arrays that are made of it."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -72,11 +73,11 @@ def runs_by_contract(reader: Reader) -> dict[str, Runs]:
     contracts = reader.column("SELECT contract FROM current_pins ORDER BY 1")
     by_time = np.argsort(columns["start"], kind="stable")
     owners = np.array([contracts.index(kind["contract"]) for kind in kinds], int)[columns["kind"][by_time]]
-    places, facts = dict(places_by(owners)), _Facts(reader, kinds)
-    return {
-        contract: facts.runs({name: column[by_time[places.get(number, [])]] for name, column in columns.items()})
-        for number, contract in enumerate(contracts)
-    }
+    places, facts, found = dict(places_by(owners)), _Facts(reader, kinds), {}
+    for number, contract in enumerate(contracts):
+        own = by_time[places.get(number, [])]
+        found[contract] = facts.runs({name: column[own] for name, column in columns.items()})
+    return found
 
 
 def _arrays(table: pa.Table) -> dict[str, Array]:
@@ -95,11 +96,11 @@ class _Facts:
         self._picks = _arrays(reader.arrow(_PICKS)) if any(REVIEWS in kind["said"] for kind in kinds) else None
 
     def runs(self, columns: dict[str, Array]) -> Runs:
-        present, which = np.unique(columns["kind"], return_inverse=True)
-        kinds = [self._kinds[place] for place in present]
+        is_present = np.bincount(columns["kind"], minlength=len(self._kinds)) > 0
+        kinds, which = list(compress(self._kinds, is_present)), (np.cumsum(is_present) - 1)[columns["kind"]]
 
         def each(values: list[Any], dtype: type = np.int8) -> Array:
-            return np.array(values, dtype)[which]
+            return np.take(np.array(values, dtype), which)
 
         releases = {name: code for code, name in enumerate(sorted({kind["release"] for kind in kinds} - {None}))}
         snapshots = sorted({kind["contract_hash"] for kind in kinds})
