@@ -125,7 +125,7 @@ def _stated(runs: Runs, others: Runs, own: Arrivals, other: Arrivals) -> Contras
     expected = min(max(float(wrong.mean()), min(innocent)), max(innocent))
     residuals = (wrong - expected, (was_wrong - at_same_age) * weights / weights.mean())
     effect = _design_effect(*residuals, runs.group[has_come], others.group[had_come])
-    what = "reviews" if own.source == REVIEWS else f"outcomes from {own.source}"
+    what = {REVIEWS: "reviews", "outcomes": "outcomes"}.get(own.source, f"outcomes from {own.source}")
     figures = (
         f"{percent(wrong.mean())} of {len(wrong):,} {what} say wrong, "
         f"against {percent(at_same_age)} for {{others}}{'' if unknown_order else ' at the same age'}"
