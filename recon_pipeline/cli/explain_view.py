@@ -1,6 +1,7 @@
 """`recon explain` for people."""
 
 from recon_pipeline.cli.printing import STATE_STYLES, plain, show
+from recon_pipeline.core.exchanges import turn_lines
 from recon_pipeline.core.records import Json, JsonObject, is_blank, short_hash
 
 MAX_SHOWN = 1_500
@@ -26,7 +27,8 @@ def show_explanation(explanation: JsonObject) -> None:
 
 
 def _show_run(run: JsonObject) -> None:
-    show(f"Run {run['run_id']}, contract {run['contract']} ({short_hash(run['contract_hash'])})", "bold")
+    subject = "Conversation" if run["turn_ids"] else "Run"
+    show(f"{subject} {run['run_id']}, contract {run['contract']} ({short_hash(run['contract_hash'])})", "bold")
     for last in run["states"][-1:]:
         show(f"{last['state']}: {last['reason']}", STATE_STYLES[last["state"]])
     if run["erased"]:
@@ -35,14 +37,20 @@ def _show_run(run: JsonObject) -> None:
         show("Its answer is not shown: this release reads another one from the run than was judged.", "yellow")
     facts = {"Started": run["started_at"], "Release": run["release"], "Case": run["case"]}
     facts |= {f"Key for {source}": ", ".join(key or ["(blank)"]) for source, key in (run["keys"] or {}).items()}
-    facts |= {name.capitalize(): run[name] for name in ("question", "context", "answer", "error")}
+    shown = ("context",) if run["turns"] else ("question", "context", "answer", "error")
+    facts |= {name.capitalize(): run[name] for name in shown}
     for name, value in facts.items():
         if not is_blank(value):
             show(f"{name}: {brief(value)}", indent=1)
+    for turn in run["turns"] or ():
+        show(f"Turn {turn['turn']}, run {turn['run_id']}", "bold", indent=1)
+        for line in turn_lines(turn):
+            show(brief(line), indent=2)
 
     for judgement in run["judgements"]:
         when, snapshot = plain(judgement["recorded_at"]), short_hash(judgement["contract_hash"])
-        show(f"Judged {when} under {snapshot}: {judgement['verdict']}", "bold")
+        turns = f" with {count} turn{'s' * (count > 1)}" if (count := judgement["turn_count"]) else ""
+        show(f"Judged {when}{turns} under {snapshot}: {judgement['verdict']}", "bold")
         for score in judgement["scores"]:
             show_score(score)
     if run["outcomes"]:
@@ -54,6 +62,8 @@ def _show_run(run: JsonObject) -> None:
     for review in run["reviews"]:
         said = {True: "right", False: "wrong", None: "withdrawn"}[review["is_right"]]
         said += ", since retracted" if review.get("retracted") else ""
+        if review.get("run_id") in run["turn_ids"] and review.get("is_of_turn"):
+            said += f", in turn {run['turn_ids'].index(review['run_id']) + 1}"
         who = f"{review.get('reviewer', '(erased)')}, in {review['origin']}"
         show(f"Reviewed {plain(review['observed_at'])} by {who}: {said}", "bold")
         if review["is_right"] is False and not is_blank(review.get("correction")):

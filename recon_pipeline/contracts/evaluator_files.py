@@ -20,7 +20,7 @@ from recon_pipeline.core.errors import suggest
 BUILT_IN_FOLDER = Path(__file__).parent.parent / "evaluators"
 NEEDS = (
     *("inputs", "outputs", "metadata", "error", "question", "answer"),
-    *("messages", "context", "documents", "tool_calls", "llm", "reference_outputs", "run", "example"),
+    *("messages", "turns", "context", "documents", "tool_calls", "llm", "reference_outputs", "run", "example"),
 )
 ROOT_RUN = "root_run"
 """Many evaluators for LangSmith have this name for `run`."""
@@ -130,7 +130,7 @@ def _signature(use: str, signature: ast.arguments, is_named: bool) -> tuple[list
     for argument, default in zip(signature.args + signature.kwonlyargs, defaults, strict=True):
         name, may_be_left = argument.arg, is_named and default is not None
         is_keyword = argument in signature.kwonlyargs
-        if is_keyword and not is_named and name in ("run", "example", "messages", ROOT_RUN):
+        if is_keyword and not is_named and name in ("run", "example", "messages", "turns", ROOT_RUN):
             settings[name] = Setting(argument.annotation, default)  # such as an example for a prompt
         elif name in (*NEEDS, ROOT_RUN):
             parameters.append(Parameter(name, default is None))

@@ -19,6 +19,7 @@ from recon_pipeline.contracts.snapshot import (
     COMPARE,
     COMPLETED,
     SNAPSHOT_FORMAT,
+    Conversation,
     Dataset,
     Evaluator,
     Expectation,
@@ -83,19 +84,27 @@ def _freeze(name: str, file: YamlFile, project_root: Path, sources: Mapping[str,
     contract = file.validate(model.Contract)
     for reserved in {COMPLETED, COMPARE} & set(contract.checks):
         raise file.error(["checks", reserved], "every contract has this name in use; choose another")
-    _check_outcomes(contract.outcomes, sources, file)
+    _check_outcomes(contract, sources, file)
+    conversation = Conversation(**dict(contract.conversation)) if contract.conversation else None
     uses = {COMPLETED: model.Use(use=COMPLETED), **contract.checks}
     terms = Terms(
         format=SNAPSHOT_FORMAT,
         name=name,
         runs={path: sorted(set(values)) for path, values in contract.runs.items()},
         map={slot: listed(paths) for slot, paths in contract.map if paths},
-        checks={check: _pin(use, project_root, file, ["checks", check]) for check, use in uses.items()},
+        checks={
+            check: _pin(use, project_root, file, ["checks", check], has_turns=bool(conversation))
+            for check, use in uses.items()
+        },
         outcomes=[Expectation(outcome.source, outcome.key, outcome.within) for outcome in contract.outcomes],
         compare=_pin(contract.compare, project_root, file, [COMPARE]),
         dataset=Dataset(contract.dataset.name, contract.dataset.max) if contract.dataset else None,
         mask=pinned_mask(contract.mask),
+        conversation=conversation,
     )
+    for check, evaluator in terms.checks.items():
+        if "turns" in evaluator.needs and not conversation:
+            raise file.error(["checks", check], f"`{evaluator.use}` judges a conversation. Add `conversation: true`")
     _check_compared_fields(terms, sources, file)
     return Snapshot.freeze(terms)
 
@@ -113,7 +122,8 @@ def _check_compared_fields(terms: Terms, sources: Mapping[str, Source], file: Ya
                 raise file.error([COMPARE, setting], f"no source gives a field `{name}`. {suggest(name, declared)}")
 
 
-def _check_outcomes(outcomes: list[model.Outcome], sources: Mapping[str, Source], file: YamlFile) -> None:
+def _check_outcomes(contract: model.Contract, sources: Mapping[str, Source], file: YamlFile) -> None:
+    outcomes = contract.outcomes
     for index, outcome in enumerate(outcomes):
         source = sources.get(outcome.source)
         if source is None:
@@ -123,12 +133,15 @@ def _check_outcomes(outcomes: list[model.Outcome], sources: Mapping[str, Source]
             raise file.error(["outcomes", index, "source"], f"`{outcome.source}` is listed twice")
         if isinstance(source, FeedbackSource) and outcome.key != ["id"]:
             raise file.error(["outcomes", index, "key"], "feedback is on the run itself, so its key is `id`")
+        if contract.conversation and source.value and "id" in outcome.key:
+            cause = "a value under a run's id is the truth about one turn. Use a key that the conversation has"
+            raise file.error(["outcomes", index, "key"], cause)
         if len(outcome.key) != len(source.key):
             cause = f"give one path for each key column of `{outcome.source}`: {', '.join(source.key)}"
             raise file.error(["outcomes", index, "key"], cause)
 
 
-def _pin(use: model.Use, project_root: Path, file: YamlFile, place: Place) -> Evaluator:
+def _pin(use: model.Use, project_root: Path, file: YamlFile, place: Place, has_turns: bool = False) -> Evaluator:
     try:
         declared = read_evaluator(use.use, project_root)
     except ValueError as error:
@@ -165,6 +178,7 @@ def _pin(use: model.Use, project_root: Path, file: YamlFile, place: Place) -> Ev
         needs=sorted(needs.union(trial.needs)),
         optional=sorted(named.difference(needs, trial.needs)),
         semantic=bool(declared.constants.get("SEMANTIC", _reads_for_meaning(named))),
+        each_turn=has_turns and bool(declared.constants.get("EACH_TURN")),
     )
 
 

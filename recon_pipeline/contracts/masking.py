@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -18,12 +18,15 @@ MIN_SEARCHED = 3
 _NUMBER = re.compile(r"\+?[\d ()./-]{7,}")
 
 
-def mask_example(example: JsonObject, mask: Mask | None) -> JsonObject:
-    """Its `inputs`, `outputs` and `metadata`. What is masked already stays as it is."""
+def mask_example(example: JsonObject, mask: Mask | None, known: Sequence[Json] = ()) -> JsonObject:
+    """Its `inputs`, `outputs` and `metadata`. What is masked already stays as it is.
+
+    `known` is where else masked fields have values that its text may repeat.
+    """
     if mask is None:
         return example
     content = {part: example[part] for part in ("inputs", "outputs", "metadata") if part in example}
-    masker = Masker(mask, content)
+    masker = Masker(mask, [content, *known])
     return example | {part: masker.apply(value, part) for part, value in content.items()}
 
 

@@ -92,9 +92,21 @@ class Mask(Strict):
         return value if isinstance(value, dict) else {"kinds": value}
 
 
+class Conversation(Strict):
+    by: RunPaths = ["thread_id"]
+    idle: Duration = "12h"
+
+
+def _from_switch(value: Any) -> Any:
+    if value is None:
+        raise ValueError("write `true`, or give `by` and `idle`")
+    return {} if value is True else None if value is False else value
+
+
 class Contract(Strict):
     description: str | None = None
     runs: dict[RunPath, Annotated[list[str], BeforeValidator(_as_texts), Field(min_length=1)]]
+    conversation: Annotated[Conversation | None, BeforeValidator(_from_switch)] = None
     map: Annotated[Map, BeforeValidator(empty_if_null)] = Map()
     checks: Annotated[dict[Annotated[str, AfterValidator(_is_a_check_name)], Use], BeforeValidator(empty_if_null)] = {}
     outcomes: Annotated[list[Outcome], BeforeValidator(lambda value: listed(value or []))] = []

@@ -19,7 +19,7 @@ def split_use(use: str) -> tuple[str, str]:
     return (file, function) if file.endswith(".py") and not use.endswith(".py") else (use, EVALUATE)
 
 
-class Evaluator(msgspec.Struct, frozen=True):
+class Evaluator(msgspec.Struct, frozen=True, omit_defaults=True):
     use: str
     source: str
     settings: dict[str, Any]
@@ -31,6 +31,8 @@ class Evaluator(msgspec.Struct, frozen=True):
     model: str | None
     max_chars: int | None
     semantic: bool
+    each_turn: bool = False
+    """In a conversation it is called for each turn, and the lowest score counts."""
 
     @property
     def is_built_in(self) -> bool:
@@ -54,7 +56,12 @@ class Mask(msgspec.Struct, frozen=True):
     patterns: list[str]
 
 
-class Terms(msgspec.Struct, frozen=True):
+class Conversation(msgspec.Struct, frozen=True):
+    by: list[str]
+    idle: str
+
+
+class Terms(msgspec.Struct, frozen=True, omit_defaults=True):
     format: int
     name: str
     runs: dict[str, list[str]]
@@ -64,6 +71,7 @@ class Terms(msgspec.Struct, frozen=True):
     compare: Evaluator
     dataset: Dataset | None
     mask: Mask | None
+    conversation: Conversation | None = None
 
     @property
     def evaluators(self) -> list[Evaluator]:

@@ -36,6 +36,7 @@ class Reason(StrEnum):
     NO_MODEL_REPLY = "no_model_reply"
     UNUSABLE_REPLY = "unusable_reply"
     WAITS_FOR_MODEL = "waits_for_model"
+    WAITS_FOR_IDLE = "waits_for_idle"
     NOT_SAMPLED = "not_sampled"
     UNFINISHED = "unfinished"
     PAUSED = "paused"

@@ -72,7 +72,7 @@ def review_labels(config: InboxConfig, recon_ledger: LedgerResource) -> Result:
         steps.review_labels,
         replace(recon_ledger.job(), quiet_for=config.quiet_for),
         "reviews",
-        "current_reviews WHERE is_right IS NOT NULL",
+        "current_reviews",
     )
 
 

@@ -38,7 +38,7 @@ from recon_pipeline.runs.pulling import pull_projects
 from recon_pipeline.settling.settle import settle_runs
 from recon_pipeline.upkeep.clock_check import check_clock
 from recon_pipeline.upkeep.erasure.purging import purge
-from recon_pipeline.upkeep.erasure.recording import erase_expired
+from recon_pipeline.upkeep.erasure.recording import erase_expired, erase_late_turns
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,8 @@ def judge_scores(job: Job) -> Report:
         except WorkersDown as error:
             report.problems.append(Problem("workers", str(error)))
         report += engine.report()
+    if late := erase_late_turns(job.ledger, job.workers):
+        report.notes.append(f"{late:,} runs are late turns of erased conversations, and their content is erased.")
     with job.ledger.read() as reader:
         report.warnings += [Problem(contract, cause) for contract, cause in idle_contracts(reader).items()]
     return report

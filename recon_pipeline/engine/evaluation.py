@@ -7,10 +7,14 @@ from inspect import isawaitable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
+from recon_pipeline.contracts.evaluator_files import imports_of
 from recon_pipeline.contracts.functions import function_in, load_module
 from recon_pipeline.contracts.snapshot import Evaluator
 from recon_pipeline.contracts.trial import LOAD_SECONDS
 from recon_pipeline.core.records import JsonObject, Reason, is_blank
+from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.engine.prompts import Llm, NoAnswer, Suspended
 from recon_pipeline.engine.returned import as_comment, as_score
@@ -19,8 +23,18 @@ from recon_pipeline.engine.tasks import Reply, Score, unscored
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+_MODEL_LIBRARIES = {
+    *("openai", "anthropic", "google", "boto3", "cohere", "mistralai", "groq", "ollama", "litellm", "langchain"),
+    *("openevals", "agentevals", "autoevals", "deepeval", "ragas", "phoenix", "dspy", "httpx", "requests", "aiohttp"),
+}
 _modules: dict[str, ModuleType] = {}
 _functions: dict[tuple[str, str], Callable[..., Any]] = {}
+
+
+def calls_a_model(evaluator: Evaluator) -> bool:
+    """Through `llm`, or by itself as far as its imports show."""
+    libraries = (name.partition("_")[0] for name in imports_of(evaluator.source))
+    return bool(evaluator.model) or not _MODEL_LIBRARIES.isdisjoint(libraries)
 
 
 def gather(evaluator: Evaluator, evidence: Evidence, reference: JsonObject | None = None) -> JsonObject:
@@ -44,6 +58,46 @@ def gather(evaluator: Evaluator, evidence: Evidence, reference: JsonObject | Non
         if value is not None:
             arguments[need] = value
     return arguments
+
+
+def evaluate_on(
+    name: str,
+    evaluator: Evaluator,
+    evidence: Evidence,
+    reference: JsonObject | None,
+    replies: Sequence[Reply],
+    watch: Callable[[str, float], None],
+) -> Score:
+    reads_answer = "answer" in evaluator.needs or "answer" in evaluator.optional
+    if reads_answer and (no_answer := evidence.why_no_answer):
+        return unscored(*no_answer)
+    return evaluate(name, evaluator, gather(evaluator, evidence, reference), replies, watch)
+
+
+def evaluate_turns(
+    name: str,
+    evaluator: Evaluator,
+    conversation: Conversation,
+    replies: Sequence[Reply],
+    watch: Callable[[str, float], None],
+) -> Score:
+    """The worst turn's score. A turn that could not be scored keeps the others from passing for it."""
+    scores: dict[int, Score] = {}
+    calls: list[str] = []
+    for position, turn in conversation.each_turn():
+        score = scores[position] = evaluate_on(name, evaluator, turn, None, replies[len(calls) :], watch)
+        calls += score.calls or ()
+        if score.awaits:
+            return score
+
+    def rank(position: int) -> tuple[int, float]:
+        score = scores[position]
+        has_nothing_to_judge = score.code in (Reason.NO_INPUT, Reason.CANNOT_TELL)
+        return 3 if has_nothing_to_judge else {False: 0, None: 1, True: 2}[score.passed], score.score or 0
+
+    worst = min(scores, key=rank)
+    comment = scores[worst].comment
+    return replace(scores[worst], comment=comment and conversation.at(worst, comment), calls=calls or None)
 
 
 def evaluate(

@@ -6,11 +6,12 @@ from itertools import zip_longest
 import pyarrow as pa
 
 from recon_pipeline.contracts.pinned import load_snapshots
-from recon_pipeline.engine.mapping import Evidence, trace_of
+from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.engine.subjects import evidence_of, with_turns
 from recon_pipeline.engine.tasks import Judged, Task
 from recon_pipeline.ledger import Reader
 from recon_pipeline.ledger.reader import texts
-from recon_pipeline.ledger.traces import load_traces
+from recon_pipeline.ledger.traces import load_traces, turns_of
 
 COLUMNS = "run_id, trace_id, contract_hash, outputs_hash, content_hash, batch"
 """Of `judgements`."""
@@ -21,13 +22,20 @@ def bound_tasks(reader: Reader, judgements: pa.Table, within: Iterable[int] = ()
     columns = [judgements[name].to_pylist() for name in COLUMNS.split(", ")]
     is_whole = judgements["self_contained"].to_pylist() if "self_contained" in judgements.column_names else []
     needed = {trace_id for trace_id, whole in zip_longest(columns[1], is_whole) if not whole}
+    turns = turns_of(reader, judgements) if needed else {}
+    needed |= {trace_id for own in turns.values() if own[0][1] in needed for _, trace_id in own}
     traces, details = load_traces(reader, needed, within), reader.bodies("judgement", columns[4], columns[5])
-    return [
-        Task(run_id, traces.get(trace_id, []), [contract_hash], True, judged=Judged(outputs_hash, details[stored]))
-        if stored in details and (trace_id in traces or trace_id not in needed)
-        else None
-        for run_id, trace_id, contract_hash, outputs_hash, stored, _ in zip(*columns, strict=True)
-    ]
+
+    def task(run_id: str, trace_id: str, contract_hash: str, outputs_hash: str, stored: str, batch: int) -> Task | None:
+        if stored not in details or (trace_id in needed and trace_id not in traces):
+            return None
+        judged = Judged(outputs_hash, details[stored])
+        bound = Task(run_id, traces.get(trace_id, []), [contract_hash], True, judged=judged)
+        if trace_id in needed and (own := turns.get((run_id, batch))):
+            return with_turns(bound, {turn: traces[its] for turn, its in own if its in traces})
+        return bound
+
+    return [task(*row) for row in zip(*columns, strict=True)]
 
 
 def current_tasks(reader: Reader, contract: str, run_ids: Iterable[str]) -> dict[str, Task]:
@@ -40,6 +48,6 @@ def current_tasks(reader: Reader, contract: str, run_ids: Iterable[str]) -> dict
 def load_evidence(reader: Reader, contract: str, run_ids: Iterable[str]) -> dict[str, Evidence]:
     snapshots = load_snapshots(reader)
     return {
-        run_id: Evidence.of(task, trace_of(task), snapshots[task.candidates[0]].terms)
+        run_id: evidence_of(task, snapshots[task.candidates[0]].terms)
         for run_id, task in current_tasks(reader, contract, run_ids).items()
     }

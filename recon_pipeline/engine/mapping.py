@@ -3,22 +3,20 @@
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Self
 
 from recon_pipeline.contracts.paths import finder
-from recon_pipeline.contracts.snapshot import Terms
 from recon_pipeline.core.keys import is_blank_key, key_text
 from recon_pipeline.core.records import Json, JsonObject, Reason, hash_json, is_blank, parse_json
 from recon_pipeline.core.thinking import without_thinking
-from recon_pipeline.engine.tasks import Judged, Task
+from recon_pipeline.engine.tasks import Judged
 from recon_pipeline.formats.traces.documents import as_text, find_documents
 from recon_pipeline.formats.traces.messages import Message
 from recon_pipeline.formats.traces.readers import read_trace
-from recon_pipeline.formats.traces.reading import Ending
+from recon_pipeline.formats.traces.reading import Ending, Reading
 from recon_pipeline.formats.traces.tool_calls import ToolCall, traced_calls
 from recon_pipeline.formats.traces.trace import Trace
 
-MAPPED = frozenset({"question", "answer", "messages", "context", "documents", "tool_calls"})
+MAPPED = frozenset({"question", "answer", "messages", "turns", "context", "documents", "tool_calls"})
 RAW = frozenset({"inputs", "outputs", "metadata", "error", "run", "example"})
 ANSWER_CHANGED = "this release reads another answer from the run than was judged; `recon rejudge` judges it again"
 _NO_ANSWER_TO_JUDGE = {
@@ -46,11 +44,6 @@ def find_key(paths: Sequence[str], root: JsonObject) -> list[str] | None:
     return parts if len(parts) == len(paths) and not is_blank_key(parts) else None
 
 
-def trace_of(task: Task) -> Trace:
-    only_an_id = {"id": task.run_id, "finished": True}
-    return Trace.assemble(map(parse_json, task.spans) if task.spans else [only_an_id], task.run_id)
-
-
 def _lone_value(value: Json) -> Json:
     return next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
 
@@ -71,24 +64,40 @@ def _shape(value: Json) -> object:
 class Evidence:
     """Each attribute named like an evaluator's parameter is its value, or None if the trace has none."""
 
+    turns: list[JsonObject] | None = None
+    """Only a conversation has them."""
+
     def __init__(self, trace: Trace, paths: Mapping[str, Sequence[str]] | None = None) -> None:
         self.trace, self._paths = trace, paths or {}
+        self.roots = [trace.root]
         self.inputs: Json = trace.root.get("inputs")
         self.outputs: Json = trace.root.get("outputs")
         self.metadata: JsonObject = trace.root["metadata"]
         self.answer_changed = False
-        self._reading = read_trace(trace)
+        self._reading = self._read()
         self.is_paused = self._reading.ending is Ending.PAUSED
         self.error: str | None = None if self.is_paused else trace.root.get("error") or self._reading.error
 
-    @classmethod
-    def of(cls, task: Task, trace: Trace, terms: Terms) -> Self:
-        evidence = cls(trace, terms.map)
-        if task.judged:
-            evidence.restore(task.judged)
-        if task.answer is not None:
-            evidence.answer = parse_json(task.answer)
-        return evidence
+    def _read(self) -> Reading:
+        return read_trace(self.trace)
+
+    def find(self, path: str) -> Json:
+        return finder(path)(self.trace.root)
+
+    def key(self, paths: Sequence[str]) -> list[str] | None:
+        return find_key(paths, self.trace.root)
+
+    @property
+    def can_be_checked(self) -> bool:
+        return bool(self.trace.root["finished"])
+
+    @property
+    def is_finished(self) -> bool:
+        return self.trace.root["finished"] and not self.is_paused
+
+    def borrow(self, answer: Json) -> None:
+        """For a probe."""
+        self.answer = answer
 
     def _mapped(self, slot: str) -> Json:
         return finder(self._paths[slot][0])(self.trace.root)
@@ -97,7 +106,7 @@ class Evidence:
         """The run's `case` or `release`."""
         if slot not in self._paths:
             return None
-        found = [finder(path)(self.trace.root) for path in self._paths[slot]]
+        found = [self.find(path) for path in self._paths[slot]]
         parts = [None if is_blank(value) else key_text(value) or as_text(value) for value in found]
         return " / ".join(part or "-" for part in parts) if any(parts) else None
 
@@ -158,10 +167,7 @@ class Evidence:
 
     def to_store(self, needs: Collection[str]) -> JsonObject:
         """The answer, and whatever else of `needs` is the result of mapping, which a later release may do otherwise."""
-        slots = [
-            "answer",
-            *MAPPED.intersection(needs),
-        ]
+        slots = ["answer", *MAPPED.intersection(needs)]
         slots += [slot for slot in ("answer_fields", "other_forms") if getattr(self, slot)]
         return {slot: getattr(self, slot) for slot in slots}
 

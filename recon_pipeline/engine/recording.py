@@ -7,13 +7,14 @@ from typing import Self
 import pyarrow as pa
 
 from recon_pipeline.config.strict_yaml import to_timedelta
-from recon_pipeline.contracts.snapshot import COMPLETED, Snapshot
+from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.records import hash_bytes
 from recon_pipeline.engine.tasks import Assessment
-from recon_pipeline.ledger import Batch
+from recon_pipeline.ledger import Batch, Table
 
 _FROM_THE_RUN = ("run_id", "trace_id", "trace_batch", "started_at", "receipt_id", "replaces", "is_retry")
-_AS_ASSESSED = dict.fromkeys(("finished", "self_contained"), pa.bool_()) | dict.fromkeys(
+_OF_CONVERSATIONS = ("turns", "last_turn_at", "ongoing_until")
+_AS_ASSESSED = dict.fromkeys(("finished", "self_contained", "completed"), pa.bool_()) | dict.fromkeys(
     ("contract_hash", "inputs_hash", "outputs_hash", "release", "group_key", "thread"), pa.string()
 )
 
@@ -36,8 +37,12 @@ class Judgements:
 
     @classmethod
     def of(cls, runs: pa.Table, results: Sequence[Assessment | None], snapshots: Mapping[str, Snapshot]) -> Self:
-        """`runs` have the columns `_FROM_THE_RUN`. One with no result was not selected."""
-        runs = runs.select(_FROM_THE_RUN).filter(pa.array([result is not None for result in results], pa.bool_()))
+        """`runs` have the columns `_FROM_THE_RUN`. One with no result was not selected.
+
+        Where some are conversations, they have `_OF_CONVERSATIONS` too.
+        """
+        columns = _FROM_THE_RUN + _OF_CONVERSATIONS if "turns" in runs.column_names else _FROM_THE_RUN
+        runs = runs.select(columns).filter(pa.array([result is not None for result in results], pa.bool_()))
         done = [result for result in results if result]
         verdicts, hashes = [one.verdict for one in done], [hash_bytes(one.details) for one in done]
         judgements = pa.table(
@@ -47,11 +52,13 @@ class Judgements:
                 **{name: pa.array([getattr(one, name) for one in done], kind) for name, kind in _AS_ASSESSED.items()},
                 "verdict": _texts(verdicts),
                 "because": _texts([None if v == "pass" else _because(a) for a, v in zip(done, verdicts, strict=True)]),
-                "completed": _flags([one.scores[COMPLETED].passed for one in done]),
                 "deferred": _flags([v != "pass" and a.is_deferred for a, v in zip(done, verdicts, strict=True)]),
                 "content_hash": _texts(hashes),
             }
         )
+        if "turns" in columns:
+            closing = pa.array([one.closing_turns for one in done], pa.list_(pa.bool_()))
+            judgements = judgements.append_column("closing", closing)
         details = {content_hash: one.details for content_hash, one in zip(hashes, done, strict=True)}
         return cls(judgements, _scores(judgements, done), _keys(judgements, done, snapshots), details)
 
@@ -71,7 +78,39 @@ class Judgements:
         batch.append("scores", scores)
         windows = "SELECT * EXCLUDE (started_at, seconds), started_at + to_seconds(seconds) AS closes_at FROM $keys"
         batch.append_query("run_keys", windows, keys=keys)
+        if "turns" in judgements.column_names:
+            return _record_conversations(batch, judgements)
         return batch.append("judgements", judgements.drop_columns("is_retry"))
+
+
+def _record_conversations(batch: Batch, judgements: pa.Table) -> int:
+    batch.append_query(
+        "turns",
+        """SELECT run_id, contract, generate_subscripts(turns, 1) - 1 AS position, unnest(turns, recursive := true),
+            unnest(closing) AS is_closing
+        FROM $judgements WHERE turns IS NOT NULL""",
+        judgements=judgements,
+    )
+    own_turns = Table(f"(FROM turns WHERE batch = {batch.number})")
+    batch.append_query(
+        "merges",
+        """SELECT j.run_id, j.contract, t.run_id AS merged_into, j.batch AS judgement, s.batch AS state
+        FROM $turns t JOIN current_judgements j ON (j.run_id, j.contract) = (t.turn_id, t.contract)
+        LEFT JOIN current_states s ON (s.run_id, s.contract) = (j.run_id, j.contract) WHERE position > 0""",
+        turns=own_turns,
+    )
+    return batch.append_query(
+        "judgements",
+        """SELECT * EXCLUDE (is_retry, turns, closing, own_thread)
+            REPLACE (coalesce(own_thread, thread::UUID) AS thread)
+        FROM $judgements LEFT JOIN (
+            SELECT run_id, count(*) AS turn_count, any_value(thread) AS own_thread,
+                coalesce(max(started_at) FILTER (NOT is_closing), min(started_at)) AS last_request_at
+            FROM $turns GROUP BY 1
+        ) USING (run_id)""",
+        judgements=judgements,
+        turns=own_turns,
+    )
 
 
 def _texts(values: Sequence[str | None]) -> pa.Array:
@@ -112,20 +151,34 @@ def _scores(judgements: pa.Table, done: Sequence[Assessment]) -> pa.Table:
 def _keys(judgements: pa.Table, done: Sequence[Assessment], snapshots: Mapping[str, Snapshot]) -> pa.Table:
     expected_under = {
         contract_hash: [
-            (outcome.source, authority, to_timedelta(outcome.within).total_seconds())
+            (outcome.source, authority, to_timedelta(outcome.within).total_seconds(), None)
             for authority, outcome in enumerate(snapshots[contract_hash].terms.outcomes)
         ]
         for contract_hash in {one.contract_hash for one in done}
     }
     positions = [position for position, one in enumerate(done) for _ in one.keys]
-    expected = [outcome for one in done for outcome in expected_under[one.contract_hash]]
+    expected: list[tuple[str, int, float, bool | None]] = [
+        outcome for one in done for outcome in expected_under[one.contract_hash]
+    ]
     keys = [key for one in done for key in one.keys]
+    for position, one in enumerate(done):
+        for authority, key in one.later_keys or ():
+            # Each turn's id is the conversation's.
+            is_aside = "id" not in snapshots[one.contract_hash].terms.outcomes[authority].key
+            positions.append(position)
+            expected.append((*expected_under[one.contract_hash][authority][:3], is_aside or None))
+            keys.append(key)
+    opens_at = "last_turn_at" if "turns" in judgements.column_names else "started_at"
+    run = _repeated(judgements, positions, "run_id", "contract", *{"started_at", opens_at})
+    if opens_at != "started_at":
+        run["started_at"] = run.pop(opens_at).fill_null(run["started_at"])
     return pa.table(
-        _repeated(judgements, positions, "run_id", "contract", "started_at")
+        run
         | {
-            "source": _texts([source for source, _, _ in expected]),
-            "authority": pa.array([authority for _, authority, _ in expected], pa.int32()),
-            "seconds": pa.array([seconds for _, _, seconds in expected], pa.float64()),
+            "source": _texts([source for source, _, _, _ in expected]),
+            "authority": pa.array([authority for _, authority, _, _ in expected], pa.int32()),
+            "seconds": pa.array([seconds for _, _, seconds, _ in expected], pa.float64()),
+            "is_aside": _flags([is_aside for _, _, _, is_aside in expected]),
             "key": _texts([exact for exact, _, _ in keys]),
             "folded_key": _texts([folded for _, folded, _ in keys]),
             "loose_key": _texts([loose for _, _, loose in keys]),

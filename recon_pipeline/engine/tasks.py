@@ -67,6 +67,13 @@ class Task(msgspec.Struct, array_like=True, gc=False):
     replies: dict[str, list[Reply]] | None = None
     ask_again: list[str] | None = None
     """The checks for which a stored reply that cannot be used is asked for again."""
+    turns: list[tuple[str, int]] | None = None
+    """Of a conversation: each turn's run id, and how many of `spans` are its own."""
+    is_ongoing: bool = False
+
+
+Digests = tuple[str | None, str | None, str | None]
+"""Of a key: exact, folded and loose."""
 
 
 class Assessment(msgspec.Struct, array_like=True, gc=False):
@@ -81,8 +88,13 @@ class Assessment(msgspec.Struct, array_like=True, gc=False):
     self_contained: bool = False
     group_key: str | None = None
     thread: str | None = None
-    keys: list[tuple[str | None, str | None, str | None]] = []
-    """Exact, folded and loose digest for each of the snapshot's outcomes."""
+    keys: list[Digests] = []
+    """One for each of the snapshot's outcomes."""
+    completed: bool | None = None
+    """Whether there is an answer to compare. An earlier turn's failure does not take a conversation's away."""
+    later_keys: list[tuple[int, Digests]] | None = None
+    """The other keys that a conversation's turns have, each with the position of its outcome."""
+    closing_turns: list[bool] | None = None
 
     @property
     def verdict(self) -> Verdict:

@@ -17,7 +17,10 @@ def investigate(ledger: Ledger) -> Report:
             SELECT run_id, contract, verdict, state, conflict, basis, outcome_batch, outcome_line, is_gate_case
             FROM current_states WHERE (batch > $since OR is_gate_case) AND (
                 conflict OR state = 'DISAGREED' OR verdict = 'fail' OR run_id IN (SELECT run_id FROM investigations)
-            )""",
+            )
+            UNION ALL BY NAME
+            SELECT run_id, contract FROM merges SEMI JOIN investigations USING (run_id, contract)
+            ANTI JOIN current_states USING (run_id, contract) WHERE batch > $since""",
             since=batch.value("SELECT coalesce(max(batch), 0) FROM investigations WHERE status <> 'closed'"),
         ):
             return Report()

@@ -10,6 +10,7 @@ from recon_pipeline.core.overlap import overlapped
 from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.engine.engine import Engine
 from recon_pipeline.engine.recording import Judgements
+from recon_pipeline.engine.subjects import with_turns
 from recon_pipeline.engine.tasks import Assessment, Task
 from recon_pipeline.judging.binding import (
     History,
@@ -19,8 +20,9 @@ from recon_pipeline.judging.binding import (
     runs_to_rejudge,
     swept_through,
 )
+from recon_pipeline.judging.grouping import Grouping
 from recon_pipeline.judging.retries import retry_tasks
-from recon_pipeline.ledger import Ledger
+from recon_pipeline.ledger import Ledger, Row
 from recon_pipeline.ledger.traces import Chunk, in_chunks, load_traces
 
 log = logging.getLogger(__name__)
@@ -38,7 +40,7 @@ def judge_runs(ledger: Ledger, engine: Engine, rejudge: Collection[str] = ()) ->
     for history in histories:
         report.counts["runs"] += _sweep(ledger, engine, history)
         if history.contract in rejudge and history.hashes[-1]:
-            report.counts["rejudged"] += _rejudge(ledger, engine, history.contract, history.hashes[-1])
+            report.counts["rejudged"] += _rejudge(ledger, engine, history, history.hashes[-1])
     with ledger.read() as reader:
         for contract, count in runs_on_older_snapshots(reader).items():
             why = ", as today's does not select them, or their value is erased."
@@ -51,37 +53,54 @@ def _sweep(ledger: Ledger, engine: Engine, history: History) -> int:
     with ledger.read() as reader:
         since = swept_through(reader, history)
         through = reader.value("SELECT coalesce(max(batch), 0) FROM spans")
-        if through == since and not reader.value("SELECT bool_or(deferred) FROM judgements"):
+        may_wait = _has_conversations(engine, history) or reader.value("SELECT bool_or(deferred) FROM judgements")
+        if through == since and not may_wait:
             return 0
-        due = in_chunks(reader, runs_to_judge(reader, history.contract, since))
-    judged = _judge(ledger, engine, history.contract, due, history.candidates)
+        due = runs_to_judge(reader, history.contract, since)
+    judged = _judge(ledger, engine, history, due, history.candidates)
     if through > since:
         with ledger.write("sweeps") as batch:
             batch.append("sweeps", [{"contract": history.contract, "pin": history.last_pin, "through": through}])
     return judged
 
 
-def _rejudge(ledger: Ledger, engine: Engine, contract: str, contract_hash: str) -> int:
+def _rejudge(ledger: Ledger, engine: Engine, history: History, contract_hash: str) -> int:
     with ledger.read() as reader:
-        due = in_chunks(reader, runs_to_rejudge(reader, contract, contract_hash))
+        due = runs_to_rejudge(reader, history.contract, contract_hash)
     checks = list(engine.snapshots[contract_hash].terms.checks)
-    return _judge(ledger, engine, contract, due, lambda _: [contract_hash], ask_again=checks)
+    return _judge(ledger, engine, history, due, lambda _: [contract_hash], ask_again=checks)
+
+
+def _has_conversations(engine: Engine, history: History) -> bool:
+    return any(engine.snapshots[one].terms.conversation for one in history.hashes if one)
 
 
 def _judge(
     ledger: Ledger,
     engine: Engine,
-    contract: str,
-    chunks: list[Chunk],
+    history: History,
+    due: pa.Table,
     candidates: Callable[[int], list[str]],
     ask_again: list[str] | None = None,
 ) -> int:
+    if not len(due):
+        return 0
+    contract, turns = history.contract, None
+    if _has_conversations(engine, history):
+        due = Grouping(ledger, engine.snapshots, contract, candidates).subjects(due)
+    with ledger.read() as reader:
+        if "turns" in due.column_names:
+            turns = reader.arrow("SELECT run_id, unnest(turns).trace_id AS trace_id FROM $due", due=due)
+        chunks = in_chunks(reader, due, turns)
+
     def load(chunk: Chunk) -> tuple[pa.Table, list[Task]]:
         runs = chunk.runs
         run_ids, trace_ids, bound_to = (runs[name].to_pylist() for name in ("run_id", "trace_id", "contract_hash"))
         starts = runs["started_at"].cast(pa.int64()).to_pylist()
+        conversations = _conversations(runs)
+        wanted = trace_ids + [turn["trace_id"] for one in conversations.values() for turn in one["turns"]]
         with ledger.read() as reader:
-            traces = load_traces(reader, trace_ids, chunk.batches)
+            traces = load_traces(reader, wanted, chunk.batches)
             deferred = runs["run_id"].filter(runs["keeps_answer"]).to_pylist()
             retries = retry_tasks(reader, engine.snapshots, contract, deferred) if deferred else {}
         tasks = [
@@ -90,6 +109,10 @@ def _judge(
             for run_id, trace_id, bound, start in zip(run_ids, trace_ids, bound_to, starts, strict=True)
             if trace_id in traces
         ]
+        for task in tasks if conversations else ():
+            if one := conversations.get(task.run_id):
+                task.is_ongoing = one["ongoing_until"] is not None
+                with_turns(task, {turn["turn_id"]: traces[turn["trace_id"]] for turn in one["turns"]})
         return runs.filter([trace_id in traces for trace_id in trace_ids]), tasks
 
     def record(done: tuple[pa.Table, list[Assessment | None]]) -> int:
@@ -104,3 +127,9 @@ def _judge(
         if len(chunks) > 1:
             log.info("%s: %s of %s runs looked at", contract, f"{looked_at:,}", f"{total:,}")
     return judged
+
+
+def _conversations(runs: pa.Table) -> dict[str, Row]:
+    if "turns" not in runs.column_names:
+        return {}
+    return {row["run_id"]: row for row in runs.select(["run_id", "turns", "ongoing_until"]).to_pylist() if row["turns"]}

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from recon_pipeline.core.records import Report, canonical
 from recon_pipeline.engine.engine import Engine
 from recon_pipeline.engine.judged_runs import current_tasks
-from recon_pipeline.engine.mapping import Evidence, trace_of
+from recon_pipeline.engine.subjects import evidence_of
 from recon_pipeline.ledger import Ledger, Reader, Row
 
 MIN_RUNS = 10
@@ -52,7 +52,7 @@ def _probe(ledger: Ledger, engine: Engine, contract_hash: str, check: str) -> Ro
         if len(runs := _sample(reader, contract_hash, check)) < MIN_RUNS:
             return None
         judged = current_tasks(reader, terms.name, (run["run_id"] for run in runs))
-    evidence = {run_id: Evidence.of(task, trace_of(task), terms) for run_id, task in judged.items()}
+    evidence = {run_id: evidence_of(task, terms) for run_id, task in judged.items()}
     runs = [run for run in runs if run["run_id"] in evidence and not evidence[run["run_id"]].answer_changed]
     if len(runs) < MIN_RUNS:
         return None

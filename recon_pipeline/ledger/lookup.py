@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from recon_pipeline.core.keys import key_digests
-from recon_pipeline.ledger.reader import Reader
+from recon_pipeline.ledger.reader import Reader, texts
 
 
 def key_spellings(words: Sequence[str]) -> list[list[str]]:
@@ -33,3 +33,15 @@ def find_runs(reader: Reader, words: Sequence[str]) -> list[str]:
         folded=folded_keys(words),
         exact=exact,
     )
+
+
+def subjects_of(reader: Reader, run_ids: Sequence[str]) -> list[tuple[str, str | None]]:
+    """The run id and contract under which each run is judged: its own, or its conversation's. In the same order."""
+    found = reader.pairs(
+        """SELECT id, list(DISTINCT (run_id, contract)) FROM (
+            SELECT run_id AS id, run_id, contract FROM current_judgements SEMI JOIN $runs USING (run_id)
+            UNION ALL SELECT turn_id, run_id, contract FROM current_turns WHERE turn_id IN (FROM $runs)
+        ) GROUP BY id""",
+        runs=texts("run_id", run_ids),
+    )
+    return list(dict.fromkeys(one for run_id in run_ids for one in sorted(found.get(run_id, [(run_id, None)]))))

@@ -29,16 +29,22 @@ class Chunk:
     """Those that hold spans of its traces."""
 
 
-def in_chunks(reader: Reader, runs: pa.Table) -> list[Chunk]:
-    """Rows with `trace_id` and `trace_batch`, in their order, cut so that the traces of each chunk fit in memory.
+def in_chunks(reader: Reader, runs: pa.Table, turns: pa.Table | None = None) -> list[Chunk]:
+    """Rows with `run_id`, `trace_id` and `trace_batch`, in order, cut so that the traces of each chunk fit in memory.
 
     Cuts fall between batches where they can, so that no batch is unpacked for two chunks.
+    `turns` has the `run_id` and `trace_id` for each turn of conversations that are not recorded yet.
     """
     if not len(runs):
         return []
     stored = reader.pairs(
-        "SELECT trace_batch, (sum(size), list(DISTINCT batch)) FROM $runs JOIN spans USING (trace_id) GROUP BY 1",
-        runs=runs.select(["trace_id", "trace_batch"]),
+        """SELECT trace_batch, (sum(size), list(DISTINCT batch)) FROM (
+            SELECT trace_batch, trace_id FROM $runs
+            UNION ALL SELECT DISTINCT trace_batch, t.trace_id FROM $runs r JOIN $turns t USING (run_id)
+            WHERE t.trace_id <> r.trace_id
+        ) JOIN spans USING (trace_id) GROUP BY 1""",
+        runs=runs.select(["run_id", "trace_id", "trace_batch"]),
+        turns=Table("turns") if turns is None else turns,
     )
     bounds, position, rows, size = [0], 0, 0, 0
     order = runs["trace_batch"].to_pylist()
@@ -54,6 +60,15 @@ def in_chunks(reader: Reader, runs: pa.Table) -> list[Chunk]:
         for start, end in pairwise([*bounds, position])
         if end > start
     ]
+
+
+def turns_of(reader: Reader, judgements: pa.Table) -> dict[tuple[str, int], list[tuple[str, str]]]:
+    """By the run id and batch of each judgement of a conversation: its turns' run and trace ids."""
+    return reader.pairs(
+        """SELECT (run_id, batch), list((turn_id, trace_id) ORDER BY position)
+        FROM turns SEMI JOIN $judgements USING (run_id, batch) GROUP BY run_id, batch""",
+        judgements=judgements.select(["run_id", "batch"]),
+    )
 
 
 def load_traces(reader: Reader, trace_ids: Iterable[str], within: Iterable[int] = ()) -> dict[str, list[str]]:

@@ -24,13 +24,25 @@ CREATE OR REPLACE TEMP TABLE member_inputs AS
 SELECT inputs_hash FROM current_examples WHERE live AND dataset = $dataset;
 
 CREATE OR REPLACE TEMP TABLE promotable AS
-WITH inputs AS (
-    FROM member_inputs UNION SELECT inputs_hash FROM judgements SEMI JOIN latest_truth USING (run_id)
+-- A corrected turn's example has the history up to that turn, and not the conversation's last.
+WITH corrected_turns AS MATERIALIZED (
+    SELECT run_id, r.inputs_hash FROM with_truth
+    JOIN (SELECT DISTINCT content_hash AS reference_hash, inputs_hash FROM reviews WHERE inputs_hash IS NOT NULL) r
+        USING (reference_hash)
+    WHERE contract = $contract
+),
+inputs AS (
+    FROM member_inputs
+    UNION SELECT inputs_hash FROM judgements SEMI JOIN latest_truth USING (run_id)
+    UNION SELECT inputs_hash FROM corrected_turns SEMI JOIN latest_truth USING (run_id)
+),
+judged AS (
+    SELECT j.* REPLACE (coalesce(t.inputs_hash, j.inputs_hash) AS inputs_hash)
+    FROM current_judgements j LEFT JOIN corrected_turns t USING (run_id)
 ),
 settled AS MATERIALIZED (
     SELECT s.*, j.inputs_hash, j.outputs_hash, j.batch AS judgement
-    FROM with_truth s JOIN (FROM current_judgements SEMI JOIN inputs USING (inputs_hash)) j
-        USING (run_id, contract, contract_hash)
+    FROM with_truth s JOIN (FROM judged SEMI JOIN inputs USING (inputs_hash)) j USING (run_id, contract, contract_hash)
     -- a run with no inputs cannot be put to an application again
     WHERE contract = $contract AND j.inputs_hash <> 'sha256:' || sha256('{}')
         AND coalesce(reference_hash, '') NOT IN (SELECT hash FROM erased_content)

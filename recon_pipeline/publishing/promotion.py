@@ -6,16 +6,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from recon_pipeline.contracts.masking import RULES, mask_example
-from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.pinned import latest_snapshots, load_snapshots
 from recon_pipeline.contracts.snapshot import Dataset, Snapshot, Terms
 from recon_pipeline.contracts.todays_masks import Masks
 from recon_pipeline.core.files import remove_drafts, written_whole
-from recon_pipeline.core.records import JsonObject, Report, as_reference, canonical, digest, hash_fraction
+from recon_pipeline.core.records import Report, canonical, digest, hash_fraction
 from recon_pipeline.engine.judged_runs import load_evidence
-from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.ledger import Batch, Contents, Ledger, Row, sql_file
 from recon_pipeline.ledger.views.examples import live_examples
+from recon_pipeline.publishing.examples import example_of
 from recon_pipeline.publishing.membership import choose_members
 
 TEST_SHARE = 0.3
@@ -100,47 +99,30 @@ def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[st
         row |= {"example_id": example_id, "dataset": dataset.name, "built_from": digest(facts)}
     stale = [row for key, row in chosen.items() if row["built_from"] != members.get(key, {}).get("built_from")]
     evidence = load_evidence(batch, terms.name, (row["run_id"] for row in stale)) if stale else {}
-    # The answer that was confirmed can no longer be read out of such a run.
-    unread = {
-        row["example_id"] for row in stale if not row["reference_hash"] and evidence[row["run_id"]].answer_changed
-    }
-    retired = [row | {"live": False} for key, row in members.items() if key not in chosen or key in unread]
-    stale = [row for row in stale if row["example_id"] not in unread]
-    return batch.append("examples", retired) + _append_examples(batch, stale, evidence, terms, snapshots)
-
-
-def _append_examples(
-    batch: Batch, runs: list[Row], evidence: Mapping[str, Evidence], terms: Terms, snapshots: Mapping[str, Snapshot]
-) -> int:
-    hashes = [run["reference_hash"] for run in runs if run["reference_hash"]]
+    hashes = [row["reference_hash"] for row in stale if row["reference_hash"]]
     references = batch.content("outcome", hashes) | batch.content("review", hashes)
-    contents, rows = Contents(), []
-    for run in runs:
-        found = evidence[run["run_id"]]
-        reference = references[run["reference_hash"]]["value"] if run["reference_hash"] else as_reference(found.answer)
-        metadata = _key_fields(found, snapshots[run["contract_hash"]].terms)
-        example = {"inputs": found.example_inputs, "outputs": reference, "metadata": metadata}
-        is_test = hash_fraction(["split", found.label("case") or run["inputs_hash"]]) < TEST_SHARE
-        rows.append(
-            {name: run[name] for name in _FROM_THE_RUN}
-            | {"live": True, "split": "test" if is_test else "train"}
-            | {"content_hash": contents.add(mask_example(example, terms.mask))}
+    examples = {
+        row["example_id"]: example_of(
+            evidence[row["run_id"]], references.get(row["reference_hash"]), snapshots[row["contract_hash"]].terms
         )
+        for row in stale
+    }
+    retired = [
+        row | {"live": False} for key, row in members.items() if key not in chosen or not examples.get(key, True)
+    ]
+    contents, rows = Contents(), []
+    for run in stale:
+        if example := examples[run["example_id"]]:
+            found = evidence[run["run_id"]]
+            is_test = hash_fraction(["split", found.label("case") or run["inputs_hash"]]) < TEST_SHARE
+            # What a masked field of one turn holds may be said in the history that another turn's example has.
+            masked = mask_example(example, terms.mask, found.roots if found.turns else ())
+            rows.append(
+                {name: run[name] for name in _FROM_THE_RUN}
+                | {"live": True, "split": "test" if is_test else "train", "content_hash": contents.add(masked)}
+            )
     batch.store("example", contents)
-    return batch.append("examples", rows)
-
-
-def _key_fields(evidence: Evidence, terms: Terms) -> JsonObject:
-    """Keys and case, placed so that a path into a run's `metadata` finds the same in an example's."""
-    fields: JsonObject = {}
-    for path in (*(path for outcome in terms.outcomes for path in outcome.key), *terms.map.get("case", ())):
-        if (value := finder(path)(evidence.trace.root)) is not None:
-            *parents, name = (step.strip('"') for step in path.split("."))
-            holder = fields
-            for parent in parents[1:] if parents[:1] == ["metadata"] else ():
-                holder = holder.setdefault(parent, {})
-            holder.setdefault(name, value)
-    return fields
+    return batch.append("examples", retired) + batch.append("examples", rows)
 
 
 def _write_dataset_files(ledger: Ledger, folder: Path) -> None:

@@ -8,10 +8,11 @@ from recon_pipeline.contracts.pinned import load_snapshots
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.errors import ReconError, suggest
 from recon_pipeline.core.records import JsonObject
+from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.evaluation import gather
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.ledger import Reader, Row
-from recon_pipeline.ledger.lookup import find_runs, folded_keys
+from recon_pipeline.ledger.lookup import find_runs, folded_keys, subjects_of
 from recon_pipeline.reporting.tables.reading import plain_rows
 
 MAX_RUNS = 20
@@ -24,68 +25,63 @@ OutcomeRows = Callable[[Reader, Sequence[str]], pa.Table]
 
 def explain(reader: Reader, words: Sequence[str], outcome_rows: OutcomeRows) -> JsonObject:
     run_ids = find_runs(reader, words)
-    snapshots = load_snapshots(reader)
+    snapshots, subjects = load_snapshots(reader), subjects_of(reader, run_ids)
     histories = [
-        history for run_id in run_ids[-MAX_RUNS:] for history in _histories(reader, run_id, snapshots, outcome_rows)
+        _history(reader, run_id, contract, snapshots, outcome_rows)
+        if contract
+        else {"run_id": run_id, "contract": None}
+        for run_id, contract in subjects[-MAX_RUNS:]
     ]
     stray_rows = [] if run_ids else _without_keys(outcome_rows(reader, folded_keys(words)))
     if not run_ids and not stray_rows:
         raise ReconError(f"no run has the id or key `{' '.join(words)}`. Give every part of a composite key.")
-    return {"runs": histories, "earlier_runs": run_ids[:-MAX_RUNS], "outcomes_without_run": stray_rows}
+    earlier = list(dict.fromkeys(run_id for run_id, _ in subjects[:-MAX_RUNS]))
+    return {"runs": histories, "earlier_runs": earlier, "outcomes_without_run": stray_rows}
 
 
-def _histories(
-    reader: Reader, run_id: str, snapshots: Mapping[str, Snapshot], outcome_rows: OutcomeRows
-) -> list[JsonObject]:
-    judgements = reader.rows(
-        "FROM judgements JOIN batches USING (batch) WHERE run_id = $run ORDER BY contract, batch", run=run_id
+def _history(
+    reader: Reader, run_id: str, contract: str, snapshots: Mapping[str, Snapshot], outcome_rows: OutcomeRows
+) -> JsonObject:
+    about = {"run": run_id, "contract": contract}
+    own = "run_id = $run AND contract = $contract"
+    judgements = reader.rows(f"FROM judgements JOIN batches USING (batch) WHERE {own} ORDER BY batch", **about)
+    judgement, details = judgements[-1], reader.content_of("judgement", judgements)
+    query = f"SELECT source FROM keys_by_source WHERE {own} AND batch = $batch"
+    sources = reader.column(query, batch=judgement["batch"], **about)
+    evidence = load_evidence(reader, contract, [run_id]).get(run_id)
+    keys = reader.column(f"SELECT folded_key::VARCHAR FROM run_keys WHERE {own}", **about)
+    turn_ids = reader.column(
+        f"SELECT turn_id FROM current_turns WHERE {own} AND position >= 0 ORDER BY position", **about
     )
-    current = {judgement["contract"]: judgement for judgement in judgements}
-    if not current:
-        return [{"run_id": run_id, "contract": None}]
-    details = reader.content_of("judgement", judgements)
-    histories = []
-    for contract, judgement in current.items():
-        about = {"run": run_id, "contract": contract}
-        query = "SELECT source FROM keys_by_source WHERE run_id = $run AND contract = $contract AND batch = $batch"
-        sources = reader.column(query, batch=judgement["batch"], **about)
-        evidence = load_evidence(reader, contract, [run_id]).get(run_id)
-        keys = reader.column(
-            "SELECT folded_key::VARCHAR FROM run_keys WHERE run_id = $run AND contract = $contract", **about
-        )
-        rows = _without_keys(outcome_rows(reader, keys))
-        histories.append(
-            {
-                name: judgement[name]
-                for name in ("run_id", "contract", "contract_hash", "started_at", "release", "verdict")
-            }
-            | {name: details.get(judgement["content_hash"], {}).get(name) for name in ("case", "keys")}
-            | {name: evidence and getattr(evidence, name) for name in ("question", "answer", "error", "context")}
-            | {
-                "erased": evidence is None,
-                "answer_changed": bool(evidence and evidence.answer_changed),
-                "judgements": [
-                    _judgement(reader, one, details.get(one["content_hash"], {}), snapshots)
-                    for one in judgements
-                    if one["contract"] == contract
-                ],
-                "outcomes": [row for row in rows if row["source"] in sources],
-                "comparisons": _with_content(reader, "comparisons", "comparison", "score, passed, reason", about),
-                "reviews": _with_content(reader, "reviews", "review", "is_right, observed_at, origin", about),
-                "states": reader.rows(
-                    """SELECT recorded_at, state, reason, contract_hash, f.name AS file, outcome_line AS line
-                    FROM states s JOIN batches USING (batch) LEFT JOIN file_readings f ON f.batch = s.outcome_batch
-                    WHERE run_id = $run AND contract = $contract ORDER BY s.batch""",
-                    **about,
-                ),
-                "examples": reader.rows(
-                    """SELECT dataset, split, origin, live FROM current_examples
-                    WHERE run_id = $run AND contract = $contract""",
-                    **about,
-                ),
-            }
-        )
-    return histories
+    reviews = _with_content(
+        reader, "reviews", "review", "is_right, observed_at, origin", contract, turn_ids or [run_id]
+    )
+    return (
+        {name: judgement[name] for name in ("run_id", "contract", "contract_hash", "started_at", "release", "verdict")}
+        | {name: details.get(judgement["content_hash"], {}).get(name) for name in ("case", "keys")}
+        | {name: evidence and getattr(evidence, name) for name in ("question", "answer", "error", "context")}
+        | {
+            "turn_ids": turn_ids,
+            "turns": evidence.exchanges() if isinstance(evidence, Conversation) else None,
+            "erased": evidence is None,
+            "answer_changed": bool(evidence and evidence.answer_changed),
+            "judgements": [
+                _judgement(reader, one, details.get(one["content_hash"], {}), snapshots) for one in judgements
+            ],
+            "outcomes": [row for row in _without_keys(outcome_rows(reader, keys)) if row["source"] in sources],
+            "comparisons": _with_content(
+                reader, "comparisons", "comparison", "score, passed, reason", contract, [run_id]
+            ),
+            "reviews": reviews,
+            "states": reader.rows(
+                f"""SELECT recorded_at, state, reason, contract_hash, f.name AS file, outcome_line AS line
+                FROM states s JOIN batches USING (batch) LEFT JOIN file_readings f ON f.batch = s.outcome_batch
+                WHERE {own} ORDER BY s.batch""",
+                **about,
+            ),
+            "examples": reader.rows(f"SELECT dataset, split, origin, live FROM current_examples WHERE {own}", **about),
+        }
+    )
 
 
 def _judgement(reader: Reader, judgement: Row, details: JsonObject, snapshots: Mapping[str, Snapshot]) -> JsonObject:
@@ -98,7 +94,9 @@ def _judgement(reader: Reader, judgement: Row, details: JsonObject, snapshots: M
     for score in scores:
         evaluator = checks[score["check"]]
         score |= {"use": evaluator.use, "min": evaluator.min, **_remarks(reader, details, score["check"])}
-    return {name: judgement[name] for name in ("recorded_at", "contract_hash", "verdict")} | {"scores": scores}
+    return {name: judgement[name] for name in ("recorded_at", "contract_hash", "verdict", "turn_count")} | {
+        "scores": scores
+    }
 
 
 def _remarks(reader: Reader, details: JsonObject, check: str) -> JsonObject:
@@ -109,11 +107,12 @@ def _remarks(reader: Reader, details: JsonObject, check: str) -> JsonObject:
     return {"comment": details.get("comments", {}).get(check), "calls": calls}
 
 
-def _with_content(reader: Reader, table: str, kind: str, columns: str, about: Row) -> list[Row]:
+def _with_content(reader: Reader, table: str, kind: str, columns: str, contract: str, run_ids: list[str]) -> list[Row]:
     rows = reader.rows(
         f"""SELECT recorded_at, {columns}, content_hash, batch FROM {table} JOIN batches USING (batch)
-        WHERE run_id = $run AND contract = $contract ORDER BY batch""",
-        **about,
+        WHERE run_id IN $runs AND contract = $contract ORDER BY batch""",
+        runs=run_ids,
+        contract=contract,
     )
     contents, retracted = reader.content_of(kind, rows), reader.column("FROM retracted")
     for row in rows:

@@ -50,6 +50,6 @@ def _own_values(reader: Reader, contract: str, mask: Mask, run_ids: Sequence[str
     )
     values = reader.content("outcome", (one for hashes in compared.values() for one in hashes))
     return dict.fromkeys(run_ids) | {
-        run_id: [found.trace.root, [values.get(one, {}).get("value") for one in compared.get(run_id, ())]]
+        run_id: [found.roots, [values.get(one, {}).get("value") for one in compared.get(run_id, ())]]
         for run_id, found in evidence.items()
     }

@@ -21,7 +21,10 @@ def state_counts(reader: Reader) -> dict[str, dict[str, int]]:
     contracts = reader.column("SELECT contract FROM current_pins ORDER BY 1")
     counts = {contract: dict.fromkeys(map(str, State), 0) for contract in contracts}
     for row in reader.rows(
-        "SELECT contract, state, previous_state, count(*) AS runs FROM states WHERE NOT is_gate_case GROUP BY ALL"
+        """SELECT contract, state, previous_state, count(*) AS runs FROM states WHERE NOT is_gate_case GROUP BY ALL
+        UNION ALL
+        SELECT s.contract, s.state, NULL, -count(*) FROM merges m
+        JOIN states s ON (s.run_id, s.contract, s.batch) = (m.run_id, m.contract, m.state) GROUP BY 1, 2"""
     ):
         counts[row["contract"]][row["state"]] += row["runs"]
         if row["previous_state"]:

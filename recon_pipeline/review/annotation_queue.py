@@ -13,7 +13,8 @@ from recon_pipeline.langsmith.outbox import EXPIRED, WRITTEN, Delivery, enqueue,
 from recon_pipeline.langsmith.queues import QueueRun, RubricItem, add_to_queue, ensure_queue
 from recon_pipeline.langsmith.runs import locate_runs
 from recon_pipeline.ledger import Ledger, Row
-from recon_pipeline.review.recording import Review, record_reviews
+from recon_pipeline.review.placing import Review
+from recon_pipeline.review.recording import record_reviews
 
 INSTRUCTIONS = "Was the application's answer right? If it was wrong and you know the right one, write it out in full."
 SCORES = {"right": 1.0, "wrong": 0.0}

@@ -4,7 +4,7 @@
 CREATE OR REPLACE TEMP TABLE review_candidates AS
 WITH ready AS (
     SELECT run_id, contract, min(batch) AS judged_in FROM judgements
-    WHERE contract = $contract AND finished AND NOT deferred AND receipt_id IS NULL GROUP BY ALL
+    WHERE contract = $contract AND finished AND NOT deferred AND ongoing_until IS NULL AND receipt_id IS NULL GROUP BY ALL
 )
 SELECT
     run_id,
@@ -16,11 +16,11 @@ JOIN current_judgements j USING (run_id, contract)
 LEFT JOIN current_states s USING (run_id, contract)
 ANTI JOIN erasures USING (run_id)
 ANTI JOIN review_picks USING (run_id, contract)
-ANTI JOIN (FROM current_reviews WHERE is_right IS NOT NULL) USING (run_id, contract)
+ANTI JOIN current_reviews USING (run_id, contract)
 ASOF LEFT JOIN (
     SELECT through FROM review_cohorts WHERE contract = $contract
 ) c ON judged_in <= c.through
-WHERE CASE s.state
+WHERE j.ongoing_until IS NULL AND CASE s.state
     WHEN 'CONFIRMED' THEN false
     WHEN 'DISAGREED' THEN s.reference_hash IS NULL
     ELSE j.verdict = 'fail' OR s.replaced IS NOT true

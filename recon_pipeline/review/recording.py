@@ -1,25 +1,16 @@
 """What reviewers said, as rows of the ledger."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Collection, Mapping, Sequence
 
-from recon_pipeline.core.records import Json, JsonObject, Problem, as_reference, digest, is_blank
+from recon_pipeline.core.pleasantries import is_courtesy
+from recon_pipeline.core.records import Json, JsonObject, Problem, as_reference, digest, hash_json, is_blank
+from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.judged_runs import load_evidence
+from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.traces.spans import parse_run_json
 from recon_pipeline.ledger import Batch, Contents
-
-
-@dataclass(frozen=True)
-class Review:
-    run_id: str
-    contract: str
-    reviewer: str
-    is_right: bool | None
-    correction: Json
-    observed_at: datetime
-    place: str
-    """Where a person would look for it."""
+from recon_pipeline.ledger.reader import texts
+from recon_pipeline.review.placing import Placed, Review, place
 
 
 def record_reviews(
@@ -35,30 +26,41 @@ def record_reviews(
     # Only what this origin itself says anew counts: saving a sheet again must not undo a later one.
     own = {(row["run_id"], row["contract"], str(row["reviewer"])): row for row in standing if row["origin"] == origin}
     contents, rows, warnings = Contents(), {}, []
-    answers = _answers(batch, [review for review in reviews if not is_blank(review.correction)])
+    conversations = _conversations_of(batch, run_ids)
+    subjects = _subjects(batch, [review for review in reviews if not is_blank(review.correction)], conversations)
     for review in reviews:
-        reference = None
+        run = review.run_id, review.contract
+        subject, placed, reference, inputs_hash = subjects.get(run), Placed(review.run_id), None, None
+        says_wrong = not is_blank(review.correction) or review.wrong_turn is not None
+        if review.is_right is None and not says_wrong:
+            continue
         try:
-            reference = _reference(review.correction, answers.get((review.run_id, review.contract)))
+            if run in conversations or review.wrong_turn is not None or review.judgement:
+                placed = place(batch, review, subject if isinstance(subject, Conversation) else None)
+        except ValueError as error:
+            warnings.append(Problem(review.place, f"rejected: {error}"))
+            covered = {one for one in covered if conversations.get(one, one) != conversations.get(run, run)}
+            continue
+        try:
+            reference, inputs_hash = _corrected(review.correction, subject, placed)
         except ValueError as error:
             warnings.append(Problem(review.place, f"the corrected answer is not used: {error}"))
         said = [(review.reviewer, review.is_right)] if review.is_right is not None else []
         # A correction says wrong. Beside "right" it is a conflict, like that between two reviewers.
-        if not is_blank(review.correction) and review.is_right is not False:
+        if says_wrong and review.is_right is not False:
             said.append((f"{review.reviewer} (correction)" if said else review.reviewer, False))
         for reviewer, is_right in said:
             value = None if is_right else reference
-            content = {
-                "run_id": review.run_id,
-                "reviewer": reviewer,
-                "value": value,
-                "correction": review.correction,
-            }
-            rows[review.run_id, review.contract, digest(reviewer.casefold())] = {
+            content = {"run_id": placed.run_id, "reviewer": reviewer, "value": value, "correction": review.correction}
+            if review.judgement:
+                content |= {"judgement": review.judgement, "is_of_turn": placed.judgement is None}
+            rows[placed.run_id, review.contract, digest(reviewer.casefold())] = {
                 "is_right": is_right,
                 "correction": digest(value) if value else None,
                 "observed_at": review.observed_at,
                 "content_hash": contents.add(content),
+                "judgement": placed.judgement,
+                "inputs_hash": inputs_hash if value else None,
             }
     for key, row in own.items():
         if key not in rows and key[:2] in covered and row["is_current"]:
@@ -67,6 +69,8 @@ def record_reviews(
                 "correction": None,
                 "observed_at": batch.now,
                 "content_hash": row["content_hash"],
+                "judgement": None,
+                "inputs_hash": None,
             }
     changed = [
         dict(zip(("run_id", "contract", "reviewer"), key, strict=True)) | row | {"provider": provider, "origin": origin}
@@ -83,12 +87,32 @@ def record_reviews(
     return len(changed), warnings
 
 
-def _answers(batch: Batch, reviews: Sequence[Review]) -> dict[tuple[str, str], Json]:
-    return {
-        (run_id, contract): run.answer
+def _conversations_of(batch: Batch, run_ids: Sequence[str]) -> dict[tuple[str, str], str]:
+    """By run id and contract, for those that are turns: the conversation's run id."""
+    query = "SELECT (turn_id, contract), run_id FROM current_turns WHERE turn_id IN (FROM $runs)"
+    return batch.pairs(query, runs=texts("run_id", run_ids))
+
+
+def _subjects(
+    batch: Batch, reviews: Sequence[Review], conversations: Mapping[tuple[str, str], str]
+) -> dict[tuple[str, str], Evidence]:
+    wanted = {key: conversations.get(key, key[0]) for key in ((one.run_id, one.contract) for one in reviews)}
+    found = {
+        contract: load_evidence(batch, contract, (run_id for key, run_id in wanted.items() if key[1] == contract))
         for contract in {review.contract for review in reviews}
-        for run_id, run in load_evidence(batch, contract, (review.run_id for review in reviews)).items()
     }
+    return {key: found[key[1]][run_id] for key, run_id in wanted.items() if run_id in found[key[1]]}
+
+
+def _corrected(correction: Json, subject: Evidence | None, placed: Placed) -> tuple[JsonObject | None, str | None]:
+    """The reference, and for a turn the hash of the history up to it."""
+    if not isinstance(subject, Conversation):
+        return _reference(correction, subject and subject.answer), None
+    if placed.judgement or (position := subject.position_of(placed.run_id)) is None:
+        raise ValueError("the conversation has several answers, so name the turn that it corrects")
+    if isinstance(correction, str) and is_courtesy(correction):
+        raise ValueError("a pleasantry is no reference. Correct the turn that went wrong")
+    return _reference(correction, subject.parts[position].answer), hash_json(subject.inputs_up_to(position))
 
 
 def _reference(correction: Json, answer: Json) -> JsonObject | None:

@@ -1,33 +1,46 @@
 """Review without LangSmith: the queue as a spreadsheet, and filled-in sheets from inbox/review."""
 
 import json
+import re
 from collections.abc import Collection
 from itertools import chain, count
 from pathlib import Path
 
 from recon_pipeline.config.settings import REVIEW_FOLDER
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.exchanges import transcript_text
 from recon_pipeline.core.files import hash_file, inbox_files, written_whole
 from recon_pipeline.core.moves import find_moves
 from recon_pipeline.core.records import Json, Problem, Report, hash_bytes
+from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.judged_runs import load_evidence
+from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.tables import check_bytes, read_table
-from recon_pipeline.ledger import Ledger, Reader
-from recon_pipeline.review.recording import Review, record_reviews
+from recon_pipeline.ledger import Ledger, Reader, Row
+from recon_pipeline.ledger.reader import texts
+from recon_pipeline.review.placing import Review
+from recon_pipeline.review.recording import record_reviews
 
 RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER = "Run", "Contract", "Right or wrong", "Corrected answer", "Reviewer"
+TURN, JUDGEMENT = "Wrong turn", "Judgement"
 SHEET_NAME = "review-{}.xlsx"
 WIDTHS = {
+    "Conversation": 80,
     "Question": 50,
     "Answer": 50,
+    "Outcome": 30,
     VERDICT: 16,
+    TURN: 11,
     CORRECTION: 50,
     REVIEWER: 14,
     "Context": 60,
     "Why chosen": 17,
+    "Key": 18,
     CONTRACT: 14,
     RUN: 38,
+    JUDGEMENT: 11,
 }
+_ASKED = (VERDICT, TURN, CORRECTION, REVIEWER)
 CELL_LIMIT = 32_000
 VERDICTS = {
     **dict.fromkeys(("right", "correct", "yes", "y", "true", "1", "ok"), True),
@@ -37,25 +50,32 @@ VERDICTS = {
 
 def open_reviews(reader: Reader, contract: str | None = None) -> list[dict[str, str]]:
     picks = reader.rows(
-        """SELECT run_id, contract, why FROM unanswered_picks
+        """SELECT run_id, contract, why, j.batch, j.content_hash, if(basis IS NULL, '', reason) AS outcome
+        FROM unanswered_picks JOIN current_judgements j USING (run_id, contract)
+        LEFT JOIN current_states USING (run_id, contract)
         WHERE expires_at > $now AND contract = coalesce($contract, contract) ORDER BY contract, md5(run_id)""",
         contract=contract,
     )
-    rows = []
+    rows, details = [], reader.content_of("judgement", picks)
     for name in dict.fromkeys(pick["contract"] for pick in picks):
         own = [pick for pick in picks if pick["contract"] == name]
         evidence = load_evidence(reader, name, (pick["run_id"] for pick in own))
         rows += [
-            {
-                "Question": _cell(run.question),
-                "Answer": _cell(run.answer),
-                "Context": _cell("\n\n".join(run.context)),
-            }
-            | {"Why chosen": pick["why"].replace("_", " "), CONTRACT: name, RUN: pick["run_id"]}
+            _row(pick, run, details[pick["content_hash"]]["keys"])
             for pick in own
             if (run := evidence.get(pick["run_id"])) and not run.answer_changed
         ]
     return rows
+
+
+def _row(pick: Row, run: Evidence, keys: dict[str, list[str] | None]) -> dict[str, str]:
+    row = {"Why chosen": pick["why"].replace("_", " "), CONTRACT: pick["contract"], RUN: pick["run_id"]}
+    row |= {"Key": _cell("\n".join(dict.fromkeys(", ".join(key) for key in keys.values() if key)))}
+    row |= {"Outcome": pick["outcome"] or "", "Context": _cell("\n\n".join(run.context))}
+    if not isinstance(run, Conversation):
+        return row | {"Question": _cell(run.question), "Answer": _cell(run.answer)}
+    row |= {"Conversation": _cell(transcript_text(run.exchanges())), JUDGEMENT: str(pick["batch"])}
+    return row if isinstance(run.answer, str | None) else row | {"Answer": _cell(run.answer)}
 
 
 def _cell(value: Json) -> str:
@@ -71,14 +91,17 @@ def write_sheet(rows: list[dict[str, str]], path: Path) -> None:
         text = {"num_format": "@", "text_wrap": True, "valign": "top"}
         shown, asked = book.add_format(text), book.add_format(text | {"bg_color": "#FFF8DC", "border": 1})
         heading = book.add_format({"bold": True})
-        for column, (title, width) in enumerate(WIDTHS.items()):
-            sheet.set_column(column, column, width)
+        has_turns = any(JUDGEMENT in row for row in rows)
+        filled = {title for row in rows for title in row} | set(_ASKED) - (set() if has_turns else {TURN})
+        titles = [title for title in WIDTHS if title in filled]
+        for column, title in enumerate(titles):
+            sheet.set_column(column, column, WIDTHS[title])
             sheet.write_string(0, column, title, heading)
             for line, row in enumerate(rows, start=1):
                 # As a string whatever it starts with, so that no run's text becomes a formula or a link.
-                sheet.write_string(line, column, row.get(title, ""), shown if title in row else asked)
-                sheet.set_row(line, 120)
-        verdicts = list(WIDTHS).index(VERDICT)
+                sheet.write_string(line, column, row.get(title, ""), asked if title in _ASKED else shown)
+                sheet.set_row(line, 300 if JUDGEMENT in row else 120)
+        verdicts = titles.index(VERDICT)
         sheet.data_validation(1, verdicts, len(rows), verdicts, {"validate": "list", "source": ["right", "wrong"]})
         sheet.freeze_panes(1, 0)
 
@@ -141,30 +164,38 @@ def _ingest(ledger: Ledger, name: str, first_name: str, data: bytes) -> Report:
     report, path, origin = Report(), f"inbox/{REVIEW_FOLDER}/{name}", f"inbox/{REVIEW_FOLDER}/{first_name}"
     columns = [RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER]
     table = read_table(name, data, columns)
-    rows = list(zip(table.lines, *map(table.column, columns), strict=True))
+    of_turns = [table.column(one) if table.columns(one) else [""] * len(table.rows) for one in (TURN, JUDGEMENT)]
+    rows = list(zip(table.lines, *map(table.column, columns), *of_turns, strict=True))
     report.warnings += [
         Problem(f"{path}: line {row.line}", f"rejected: {row.reason}")
         for row in table.odd_rows
         if row.kind == "rejected"
     ]
     with ledger.write("reviews") as batch:
-        judged = set(
-            batch.column(
-                "SELECT (run_id, contract) FROM judgements WHERE run_id IN (SELECT unnest($runs::VARCHAR[]))",
-                runs=[row[1] for row in rows],
-            )
+        # Any turn's id finds a conversation, and a review that names a turn is kept under that turn's.
+        judged = batch.pairs(
+            """SELECT (id, contract), list(DISTINCT turn_id) FROM (
+                SELECT run_id AS id, contract, run_id AS turn_id FROM judgements SEMI JOIN $runs USING (run_id)
+                UNION ALL
+                SELECT own.turn_id, contract, other.turn_id
+                FROM turns own JOIN turns other USING (run_id, contract, batch)
+                WHERE own.turn_id IN (FROM $runs)
+            ) GROUP BY id, contract""",
+            runs=texts("run_id", (row[1] for row in rows)),
         )
         reviews, covered = [], set()
-        for line, run_id, contract, verdict, correction, reviewer in rows:
+        for line, run_id, contract, verdict, correction, reviewer, turn, judgement in rows:
             place = f"{path}: line {line}"
             if verdict and verdict.casefold() not in VERDICTS:
                 report.warnings.append(Problem(place, f"rejected: `{VERDICT}` is neither right nor wrong"))
+            elif turn and _number(turn) is None:
+                report.warnings.append(Problem(place, f"rejected: `{TURN}` is not the number of one turn"))
             elif (run_id, contract) in judged:
-                covered.add((run_id, contract))
-                is_right = VERDICTS.get(verdict.casefold())
+                covered |= {(turn_id, contract) for turn_id in judged[run_id, contract]}
                 # Unsigned sheets count as one reviewer each, so that two of them can differ.
-                reviews.append(Review(run_id, contract, reviewer or origin, is_right, correction, batch.now, place))
-            elif verdict or correction:
+                said = (reviewer or origin, VERDICTS.get(verdict.casefold()), correction, batch.now, place)
+                reviews.append(Review(run_id, contract, *said, _number(judgement), _number(turn)))
+            elif verdict or correction or turn:
                 report.warnings.append(Problem(place, "rejected: no such run under that contract"))
         report.counts["reviews"], warnings = record_reviews(batch, "file", origin, reviews, covered)
         batch.append("review_files", [{"name": first_name, "content_hash": hash_bytes(data)}])
@@ -172,3 +203,9 @@ def _ingest(ledger: Ledger, name: str, first_name: str, data: bytes) -> Report:
             batch.append("sightings", [{"reading": batch.number, "name": name}])
     report.warnings += warnings
     return report
+
+
+def _number(cell: str) -> int | None:
+    """As people and spreadsheets write it: 2, 2.0, #2, Turn 2 or [Turn 2]."""
+    found = re.fullmatch(r"\[?(?:turn)?\s*#?(\d{1,9})(?:[.,]0*)?\]?", cell, re.IGNORECASE)
+    return int(found[1]) if found else None

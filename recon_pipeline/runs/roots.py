@@ -12,7 +12,7 @@ WAIT = timedelta(hours=1)
 """For a trace's outermost span, after the last of its others was recorded."""
 
 _WITHOUT_A_ROOT = """
-SELECT trace_id, max(batch) AS trace_batch, max(recorded_at) > $waits_since AS waits
+SELECT trace_id, trace_id AS run_id, max(batch) AS trace_batch, max(recorded_at) > $waits_since AS waits
 FROM (FROM spans WHERE tracer IS NOT NULL) JOIN batch_times USING (batch) ANTI JOIN erasures USING (trace_id)
 GROUP BY trace_id HAVING bool_or(run_type <> 'other') AND NOT bool_or(is_root) ORDER BY trace_batch, trace_id"""
 

@@ -16,6 +16,7 @@ SELECT
     k.* EXCLUDE (batch),
     s.kind,
     j.started_at,
+    j.last_request_at,
     j.receipt_id IS NOT NULL AS is_gate_case,
     CASE WHEN k.key IS NOT NULL THEN lead(j.started_at) OVER (
         PARTITION BY k.contract, k.source, k.key, j.receipt_id IS NULL ORDER BY j.started_at, k.run_id
@@ -86,7 +87,7 @@ WITH case_matters AS (
     GROUP BY source, folded_key, contract HAVING min(key) <> max(key)
 )
 SELECT
-    e.run_id, e.contract, e.started_at, e.next_start, e.closes_at, e.is_gate_case, s.*,
+    e.run_id, e.contract, e.started_at, e.last_request_at, e.next_start, e.closes_at, e.is_gate_case, s.*,
     s.key = e.key OR c.folded_key IS NULL AS fits,
     s.kind = 'value' AND k.key IS NOT NULL AS is_crowded
 FROM statements s
@@ -95,10 +96,11 @@ LEFT JOIN case_matters c USING (source, folded_key)
 LEFT JOIN $crowded k ON (k.contract, k.source, k.key) = (e.contract, e.source, e.key);
 
 -- A value applies to every run with its key, a label to the last one that started before it.
+-- "Right" says nothing of what a conversation was asked after it.
 CREATE OR REPLACE TEMP TABLE claims AS
 WITH ranked AS (
     SELECT *, rank() OVER (
-        PARTITION BY run_id, contract, source ORDER BY observed_at DESC, first_read_at DESC, batch DESC
+        PARTITION BY run_id, contract, source, folded_key ORDER BY observed_at DESC, first_read_at DESC, batch DESC
     ) = 1 AS is_current
     FROM key_matches
     WHERE fits AND (
@@ -109,6 +111,7 @@ WITH ranked AS (
 )
 SELECT
     run_id, contract, source, kind, batch, line, observed_at, is_right, fingerprint, content_hash, is_current,
+    coalesce(kind = 'label' AND is_right AND observed_at < last_request_at, false) AS is_outgrown,
     is_crowded, if(is_crowded, 'none', filled) AS filled,
     is_current AND NOT is_crowded AND (
         bool_or(inconsistent) OVER tied
@@ -119,7 +122,7 @@ SELECT
     ) AS conflict,
     is_current AND line = min(line) OVER tied AS decides
 FROM ranked
-WINDOW tied AS (PARTITION BY run_id, contract, source, is_current);
+WINDOW tied AS (PARTITION BY run_id, contract, source, folded_key, is_current);
 
 -- Every run that an event may mean. Only a bare date, or a key that fits in case alone, leaves several.
 CREATE OR REPLACE TEMP TABLE event_candidates AS

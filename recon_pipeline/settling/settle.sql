@@ -8,7 +8,7 @@ WITH from_rows AS (
     SELECT
         c.run_id, c.contract, c.source, c.kind AS basis, c.batch, c.line, c.observed_at, c.conflict,
         CASE
-            WHEN c.conflict THEN NULL
+            WHEN c.conflict OR c.is_outgrown THEN NULL
             WHEN c.kind = 'label' THEN c.is_right
             WHEN c.filled = 'none' OR NOT j.finished THEN NULL
             WHEN NOT j.completed OR NOT m.passed THEN false
@@ -22,6 +22,7 @@ WITH from_rows AS (
             WHEN c.conflict THEN 'rows of ' || c.source || ' conflict'
             WHEN c.is_crowded
                 THEN 'many different inputs share its key, so the value from ' || c.source || ' is no evidence'
+            WHEN c.is_outgrown THEN 'the conversation went on after ' || c.source || ' called it right'
             WHEN c.kind = 'label' THEN 'the label from ' || c.source || ' was withdrawn'
             WHEN j.completed IS NULL THEN 'the value from ' || c.source || ' was not compared: ' || j.because
             WHEN m.reason IS NOT NULL THEN 'the value from ' || c.source || ' could not be compared: ' || m.reason
@@ -39,15 +40,21 @@ WITH from_rows AS (
 )
 SELECT f.*, e.authority FROM from_rows f JOIN $expectations e USING (run_id, contract, source)
 -- A source whose kind was changed may have both an event and a label or value.
-QUALIFY row_number() OVER (PARTITION BY run_id, contract, source ORDER BY f.observed_at DESC, f.batch DESC) = 1
+-- A conversation may have a label on each turn, and one that says wrong is not revised by another turn's.
+QUALIFY row_number() OVER (
+    PARTITION BY run_id, contract, source
+    ORDER BY if(e.last_request_at IS NULL, NULL, f.says_right) NULLS LAST, f.observed_at DESC, f.batch DESC
+) = 1
 UNION ALL BY NAME
 SELECT
     run_id, contract, 'review' AS source, 'review' AS basis, -1 AS authority, max(batch) AS batch,
     max(observed_at) AS observed_at, false AS awaits_comparison, 'reviewers differ' AS obstacle,
-    count(DISTINCT is_right) > 1 OR count(DISTINCT correction) > 1 AS conflict,
+    count(DISTINCT is_right) > 1
+        OR count(DISTINCT correction) > count(DISTINCT turn_id) FILTER (correction IS NOT NULL)
+        AS conflict,
     CASE WHEN count(DISTINCT is_right) = 1 THEN bool_and(is_right) END AS says_right,
     CASE WHEN NOT conflict THEN min(content_hash) FILTER (correction IS NOT NULL) END AS reference_hash
-FROM current_reviews WHERE is_right IS NOT NULL
+FROM current_reviews
 GROUP BY run_id, contract;
 
 -- The unbroken periods for which an event source's files are complete.
@@ -89,6 +96,14 @@ nearly_meant AS (
     WHERE f.kind = 'event' AND r.kind = 'stated' AND r.folded_key <> e.folded_key
         AND e.started_at <= r.observed_at AND coalesce(r.day_start, r.observed_at) <= e.closes_at
 ),
+-- An event under a key that only a later turn of a conversation has.
+meant_aside AS (
+    SELECT DISTINCT e.run_id, e.contract, e.source
+    FROM (FROM all_keys WHERE is_aside) k JOIN $expectations e USING (run_id, contract, source)
+    JOIN outcome_rows r ON r.folded_key = k.folded_key JOIN $readings f ON (f.batch, f.source) = (r.batch, e.source)
+    WHERE f.kind = 'event' AND r.kind = 'stated'
+        AND e.started_at <= r.observed_at AND coalesce(r.day_start, r.observed_at) <= e.closes_at
+),
 -- Another file may cover the days of one that has a rejected row.
 unreadably_meant AS (
     SELECT DISTINCT e.run_id, e.contract, e.source
@@ -114,17 +129,19 @@ SELECT
         WHEN NOT is_of_events OR is_open THEN 'nothing from ' || e.source
         WHEN c.source IS NULL THEN 'the files of ' || e.source || ' do not cover the whole window'
         WHEN n.run_id IS NOT NULL THEN 'an event of ' || e.source || ' has nearly its key, and may mean this run'
+        WHEN a.run_id IS NOT NULL THEN 'an event of ' || e.source || ' has the key of one of its later turns'
         WHEN u.run_id IS NOT NULL THEN 'a rejected row of ' || e.source || ' has its key'
         WHEN p.source IS NULL THEN 'no row of ' || e.source || ' has matched a run, so its silence says nothing'
         WHEN m.run_id IS NOT NULL THEN 'an event of ' || e.source || ' may mean this run or another with its key'
     END AS why_no_silence,
     CASE WHEN why_no_silence IS NULL AND NOT replaced THEN c.silence_is_right END AS silence_says_right,
-    coalesce(m.run_id, n.run_id, u.run_id) IS NOT NULL AS may_have_event
+    coalesce(m.run_id, n.run_id, a.run_id, u.run_id) IS NOT NULL AS may_have_event
 FROM $expectations e
 LEFT JOIN said_of_runs f USING (run_id, contract, source)
 LEFT JOIN proven p USING (contract, source)
 LEFT JOIN possibly_meant m USING (run_id, contract, source)
 LEFT JOIN nearly_meant n USING (run_id, contract, source)
+LEFT JOIN meant_aside a USING (run_id, contract, source)
 LEFT JOIN unreadably_meant u USING (run_id, contract, source)
 LEFT JOIN covered_windows c USING (run_id, contract, source);
 
@@ -164,8 +181,9 @@ waiting AS (
 weighed AS (
     SELECT
         j.run_id, j.contract, j.contract_hash, j.verdict,
+        j.ongoing_until IS NOT NULL AND x.run_id IS NULL AS is_ongoing,
         s.run_id IS NULL AND w.silent_source IS NOT NULL AND j.finished AND u.conflict IS NOT true
-            AND NOT w.may_have_event AS by_silence,
+            AND NOT w.may_have_event AND NOT is_ongoing AS by_silence,
         CASE WHEN by_silence THEN w.silence_says_right AND j.completed IS NOT false ELSE s.says_right END AS is_right,
         CASE WHEN by_silence THEN 'silence' WHEN is_right IS NOT NULL THEN s.basis END AS decided_by,
         CASE WHEN by_silence THEN w.silent_source ELSE s.source END AS decider,
@@ -184,13 +202,15 @@ weighed AS (
                     END || decider
                 END
             ]
+            WHEN is_ongoing THEN [
+                'PENDING', 'the conversation may go on' || if(j.verdict = 'fail', '; so far it failed ' || j.because, '')
+            ]
             WHEN j.verdict = 'fail' THEN ['FAIL', 'failed ' || j.because]
             WHEN s.awaits_comparison THEN ['PENDING', 'the value from ' || s.source || ' is yet to be compared']
-            WHEN NOT j.finished AND $now <= j.started_at + INTERVAL 24 HOUR
+            WHEN NOT j.finished AND $now <= coalesce(j.last_turn_at, j.started_at) + INTERVAL 24 HOUR
                 THEN ['PENDING', 'the run has not finished, or has paused']
             WHEN w.is_open THEN ['PENDING', 'the window is open: ' || coalesce(u.obstacle, w.obstacle)]
-            WHEN j.deferred AND j.run_id NOT IN (SELECT run_id FROM erasures)
-                THEN ['PENDING', 'a check is deferred: ' || j.because]
+            WHEN j.deferred AND x.run_id IS NULL THEN ['PENDING', 'a check is deferred: ' || j.because]
             WHEN NOT j.finished THEN ['MISSING_EVIDENCE', 'the run never finished, or paused']
             WHEN NOT w.replaced THEN ['MISSING_EVIDENCE', 'the window closed: ' || coalesce(u.obstacle, w.obstacle)]
             WHEN j.verdict = 'unscored' THEN ['MISSING_EVIDENCE', 'unscored: ' || j.because]
@@ -211,8 +231,9 @@ weighed AS (
     LEFT JOIN unusable u USING (run_id, contract)
     LEFT JOIN by_source k USING (run_id, contract)
     LEFT JOIN waiting w USING (run_id, contract)
+    LEFT JOIN (SELECT DISTINCT run_id FROM erasures) x USING (run_id)
 )
 SELECT
-    * EXCLUDE (by_silence, outcome) RENAME (decided_by AS basis, decider AS source),
+    * EXCLUDE (by_silence, is_ongoing, outcome) RENAME (decided_by AS basis, decider AS source),
     outcome[1] AS state, outcome[2] AS reason
 FROM weighed;

@@ -29,8 +29,10 @@ due AS (
     UNION ALL
     SELECT run_id, contract FROM reviews WHERE batch > $since
     UNION ALL
+    SELECT run_id, contract FROM turns WHERE turn_id IN (SELECT run_id FROM reviews WHERE batch > $since)
+    UNION ALL
     SELECT run_id, contract FROM judgements
-    WHERE NOT finished AND started_at + INTERVAL 24 HOUR BETWEEN $settled_at AND $now
-        OR deferred AND run_id IN (SELECT run_id FROM erasures WHERE batch > $since)
+    WHERE NOT finished AND coalesce(last_turn_at, started_at) + INTERVAL 24 HOUR BETWEEN $settled_at AND $now
+        OR (deferred OR ongoing_until IS NOT NULL) AND run_id IN (SELECT run_id FROM erasures WHERE batch > $since)
 )
 SELECT run_id, contract FROM current_judgements SEMI JOIN due USING (run_id, contract) ORDER BY trace_batch

@@ -91,6 +91,8 @@ def state_changes(reader: Reader, retraction: Retraction, derive_states: DeriveS
         """SELECT run_id, contract FROM current_judgements SEMI JOIN (
             SELECT run_id, contract FROM keys_by_source WHERE source = $source
             UNION ALL SELECT run_id, contract FROM reviews WHERE list_contains($readings, batch)
+            UNION ALL SELECT run_id, contract FROM turns
+            WHERE turn_id IN (SELECT run_id FROM reviews WHERE list_contains($readings, batch))
         ) USING (run_id, contract)""",
         source=retraction.versions[-1]["source"],
         readings=[fact["reading"] for fact in retraction.facts],

@@ -78,11 +78,15 @@ class Reading:
         calls = never_traced + traced if len(traced) + len(never_traced) >= len(in_messages) else in_messages
         return calls if calls or self.added else None
 
+    def withholds(self, calls: Sequence[ToolCall]) -> bool:
+        """Whether the model was shown something that the trace does not have."""
+        return any(one.result and one.result.is_withheld for one in (*calls_of_messages(self.given), *calls))
+
     def documents(self, retrievers: Sequence[JsonObject], calls: Sequence[ToolCall]) -> list[JsonObject]:
         """All that the model was shown, or nothing: part of it would make true statements look invented."""
-        earlier = calls_of_messages(self.given)
-        if any(one.result and one.result.is_withheld for one in (*earlier, *calls)):
+        if self.withholds(calls):
             return []
+        earlier = calls_of_messages(self.given)
         # An agent with no retriever learns what it knows from its tools.
         sources = [*earlier, *(one for one in calls if one.call.is_hosted or not retrievers)]
         return [

@@ -9,24 +9,48 @@ SELECT * FROM sources QUALIFY batch = max(batch) OVER (PARTITION BY source);
 CREATE VIEW current_files WITH (DEFER_BINDING) AS
 SELECT * FROM file_readings WHERE NOT is_retracted AND NOT is_superseded;
 
+CREATE VIEW ended_judgements WITH (DEFER_BINDING) AS
+SELECT run_id, contract, replaces AS batch FROM judgements WHERE replaces IS NOT NULL
+UNION ALL SELECT run_id, contract, judgement FROM merges;
+
 CREATE VIEW current_judgements WITH (DEFER_BINDING) AS
-SELECT * FROM judgements j
-ANTI JOIN (SELECT run_id, contract, replaces AS batch FROM judgements WHERE replaces IS NOT NULL)
-    USING (run_id, contract, batch);
+SELECT * FROM judgements ANTI JOIN ended_judgements USING (run_id, contract, batch);
 
 CREATE VIEW current_scores WITH (DEFER_BINDING) AS
-SELECT * FROM scores
-ANTI JOIN (SELECT run_id, contract, replaces AS batch FROM judgements WHERE replaces IS NOT NULL)
-    USING (run_id, contract, batch);
+SELECT * FROM scores ANTI JOIN ended_judgements USING (run_id, contract, batch);
+
+CREATE VIEW current_turns WITH (DEFER_BINDING) AS
+SELECT * FROM turns ANTI JOIN ended_judgements USING (run_id, contract, batch);
 
 CREATE VIEW current_states WITH (DEFER_BINDING) AS
-SELECT * FROM states s
-ANTI JOIN (SELECT run_id, contract, replaces AS batch FROM states WHERE replaces IS NOT NULL)
-    USING (run_id, contract, batch);
+SELECT * FROM states s ANTI JOIN (
+    SELECT run_id, contract, replaces AS batch FROM states WHERE replaces IS NOT NULL
+    UNION ALL SELECT run_id, contract, state FROM merges
+) USING (run_id, contract, batch);
 
+-- The reviews that stand, each under the run or conversation that its `turn_id` belongs to now.
 CREATE VIEW current_reviews WITH (DEFER_BINDING) AS
-SELECT * FROM reviews WHERE batch NOT IN (FROM retracted)
-QUALIFY batch = max(batch) OVER (PARTITION BY run_id, contract, reviewer);
+WITH placed AS (
+    SELECT r.* REPLACE (coalesce(t.run_id, r.run_id) AS run_id), r.run_id AS turn_id, t.batch AS judged_in
+    FROM (
+        FROM reviews WHERE batch NOT IN (FROM retracted)
+        QUALIFY batch = max(batch) OVER (PARTITION BY run_id, contract, reviewer)
+    ) r LEFT JOIN current_turns t ON (t.turn_id, t.contract) = (r.run_id, r.contract)
+    WHERE is_right IS NOT NULL
+),
+requests AS (
+    SELECT run_id, batch, list(turn_id) AS turns FROM turns
+    WHERE NOT is_closing AND run_id IN (SELECT unnest([run_id, turn_id]) FROM placed) GROUP BY ALL
+)
+SELECT p.* EXCLUDE (judged_in) FROM placed p
+LEFT JOIN requests seen ON (seen.run_id, seen.batch) = (p.turn_id, p.judgement)
+LEFT JOIN requests now ON (now.run_id, now.batch) = (p.run_id, p.judged_in)
+-- "Right" says nothing of turns that the reviewer has not seen, and "wrong" nothing of a part of what they saw.
+WHERE CASE
+    WHEN is_right THEN list_has_all(coalesce(seen.turns, [turn_id]), coalesce(now.turns, []))
+    ELSE list_has_all(coalesce(now.turns, [turn_id]), coalesce(seen.turns, []))
+END
+QUALIFY p.batch = max(p.batch) OVER (PARTITION BY p.run_id, contract, reviewer);
 
 CREATE VIEW current_examples WITH (DEFER_BINDING) AS
 SELECT * FROM examples QUALIFY batch = max(batch) OVER (PARTITION BY example_id);

@@ -39,9 +39,11 @@ SELECT
 FROM review_files f JOIN batch_times t USING (batch)
 LEFT JOIN last_sightings s ON s.reading = f.batch LEFT JOIN retracted r ON r.reading = f.batch;
 
-CREATE VIEW keys_by_source WITH (DEFER_BINDING) AS
+CREATE VIEW all_keys WITH (DEFER_BINDING) AS
 SELECT k.* REPLACE (coalesce(renamed_to, k.source) AS source)
 FROM run_keys k LEFT JOIN source_names n ON n.source = k.source AND is_among(k.batch, since, through);
+
+CREATE VIEW keys_by_source WITH (DEFER_BINDING) AS SELECT * EXCLUDE (is_aside) FROM all_keys WHERE is_aside IS NOT true;
 
 -- A day is allowed for time zones.
 CREATE MACRO is_dated_ahead(day_start, observed_at, read_at) AS

@@ -32,7 +32,8 @@ GROUP BY ALL HAVING count(DISTINCT if(inputs_hash = 'sha256:' || sha256('{}'), r
 -- Picks that nobody has answered. After two weeks they expire, as the tracer's copy of the trace does.
 CREATE VIEW unanswered_picks WITH (DEFER_BINDING) AS
 SELECT p.*, recorded_at + INTERVAL 14 DAY AS expires_at FROM current_picks p JOIN batch_times USING (batch)
-ANTI JOIN (FROM current_reviews WHERE is_right IS NOT NULL) USING (run_id, contract) ANTI JOIN erasures USING (run_id);
+ANTI JOIN current_reviews USING (run_id, contract) ANTI JOIN erasures USING (run_id)
+ANTI JOIN merges m ON (m.run_id, m.contract) = (p.run_id, p.contract) AND m.batch > p.batch;
 
 -- Root runs that can be found in a project that we pull.
 CREATE VIEW pulled_runs WITH (DEFER_BINDING) AS

@@ -9,7 +9,9 @@ from datetime import date, datetime
 import numpy as np
 
 from recon_pipeline.contracts.todays_masks import Masks
+from recon_pipeline.core.exchanges import transcript_text
 from recon_pipeline.core.records import Json
+from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.engine.mapping import ANSWER_CHANGED
 from recon_pipeline.ledger import Reader, Row, Table
@@ -168,7 +170,9 @@ def _samples(
     return [
         _sample(
             run,
-            question=_excerpt(found.question),
+            question=_excerpt(
+                transcript_text(found.exchanges()) if isinstance(found, Conversation) else found.question
+            ),
             answer=_excerpt(found.answer),
             truth=_excerpt(references.get(run["reference_hash"], {}).get("value")),
         )

@@ -1,9 +1,9 @@
--- Each run under each contract.
+-- Each run or conversation under each contract.
 
 SELECT s.run_id, s.contract, s.contract_hash, s.verdict, s.state, s.reason, j.started_at, j.release,
     d."case", d.keys, s.basis, s.source, f.name AS file,
     s.outcome_line AS line, s.observed_at, s.closes_at, s.replaced, j.inputs_hash, j.outputs_hash,
-    j.receipt_id, b.recorded_at
+    j.receipt_id, b.recorded_at, coalesce(j.turn_count, 1) AS turns
 FROM current_states s
 JOIN current_judgements j USING (run_id, contract)
 JOIN batches b ON b.batch = s.batch

@@ -9,7 +9,7 @@ import msgspec
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.records import Json
 
-_DERIVED = ("needs", "optional", "semantic")
+_DERIVED = ("needs", "optional", "semantic", "each_turn")
 """Follow from an evaluator's source, whose difference is shown."""
 
 
@@ -29,7 +29,7 @@ def _as_written(snapshot: Snapshot) -> Json:
     terms = msgspec.to_builtins(snapshot.terms)
     for evaluator in (terms["compare"], *terms["checks"].values()):
         for name in _DERIVED:
-            del evaluator[name]
+            evaluator.pop(name, None)
         evaluator["source"] = _Source(evaluator["source"])
         evaluator |= evaluator.pop("settings")
     terms["outcomes"] = {

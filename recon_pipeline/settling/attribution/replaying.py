@@ -58,7 +58,7 @@ class Replay:
         completed = self._run([self._task(run, snapshot, only=[COMPLETED]) for run in valued])
         compared = self._run([self._task(run, snapshot, reference=canonical(run["value"])) for run in valued])
         by_value = {
-            run["run_id"]: _says_right(run, done.scores[COMPLETED].passed, comparison.scores[COMPARE].passed)
+            run["run_id"]: _says_right(run, done.completed, comparison.scores[COMPARE].passed)
             for run, done, comparison in zip(valued, completed, compared, strict=True)
         }
         return [by_value.get(run["run_id"]) if run["basis"] == "value" else run["truth"][snapshot] for run in runs]
@@ -86,8 +86,8 @@ def truth_within_windows(reader: Reader, snapshot: Snapshot, run_ids: Sequence[s
     windows = [{"source": one.source, "length": to_timedelta(one.within)} for one in snapshot.terms.outcomes]
     reader.execute(
         """CREATE OR REPLACE TEMP TABLE moved_keys AS
-        SELECT k.* REPLACE (started_at + length AS closes_at)
-        FROM run_keys k JOIN judgements USING (run_id, contract, batch) JOIN $windows USING (source)
+        SELECT k.* REPLACE (coalesce(last_turn_at, started_at) + length AS closes_at)
+        FROM keys_by_source k JOIN judgements USING (run_id, contract, batch) JOIN $windows USING (source)
         WHERE contract = $contract""",
         windows=pa.Table.from_pylist(windows),
         contract=snapshot.terms.name,

@@ -44,6 +44,8 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
         WHERE (is_root OR tracer IS NOT NULL) AND if(is_root, run_id, trace_id) IN (SELECT unnest($ids::VARCHAR[]))""",
         ids=run_ids,
     )
+    is_by_id = " ".join(words).strip() in run_ids
+    run_ids += _add_other_turns(reader)
     others = reader.arrow(
         sql_file(__package__, "same_text"),
         chosen=Table("chosen"),
@@ -56,7 +58,8 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
         others=others,
         same_text=same_text,
     )
-    typed = [] if " ".join(words).strip() in run_ids else [(None, parts) for parts in key_spellings(words)]
+    turns_of_others = _add_other_turns(reader)
+    typed = [] if is_by_id else [(None, parts) for parts in key_spellings(words)]
     _define_keys(reader, [*typed, *_keys_of_chosen_runs(reader)])
     has_rows = reader.value("SELECT count(*) FROM outcome_rows SEMI JOIN keys_to_erase USING (folded_key)")
     if not run_ids and not has_rows:
@@ -66,7 +69,7 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
     _find_content(reader, None)
     gate_cases = reader.column("SELECT run_id FROM to_erase WHERE why = 'gate_case' ORDER BY 1")
     return Plan(
-        runs=run_ids,
+        runs=run_ids + turns_of_others,
         retries=[one["run_id"] for one in others.to_pylist() if one["is_retry"]],
         same_text=[
             one["run_id"] for one in others.to_pylist() if not one["is_retry"] and one["run_id"] not in gate_cases
@@ -95,6 +98,36 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
     )
 
 
+def choose_late_turns(reader: Reader) -> int:
+    """Turns that came after their conversation was erased. Returns how many there are."""
+    count = reader.value(
+        """CREATE OR REPLACE TEMP TABLE chosen AS
+        SELECT DISTINCT turn_id AS run_id, t.trace_id, why FROM turns t JOIN erasures USING (run_id)
+        WHERE turn_id NOT IN (SELECT run_id FROM erasures)"""
+    )
+    if count:
+        _add_other_turns(reader)
+        _define_keys(reader, [])
+        _find_content(reader, None)
+    return int(count)
+
+
+def _add_other_turns(reader: Reader) -> list[str]:
+    """A conversation goes whole: its turns repeat each other, and what was made of it quotes them all."""
+    return reader.column(
+        """CREATE OR REPLACE TEMP TABLE other_turns AS
+        WITH RECURSIVE links AS (SELECT DISTINCT run_id, turn_id, trace_id FROM turns),
+        reached (run_id, trace_id, why) AS (
+            FROM chosen
+            UNION SELECT other.turn_id, other.trace_id, why
+            FROM reached JOIN links own ON own.turn_id = reached.run_id JOIN links other ON other.run_id = own.run_id
+        )
+        SELECT run_id, trace_id, min(why) AS why FROM reached ANTI JOIN chosen USING (run_id) GROUP BY ALL;
+        INSERT INTO chosen FROM other_turns;
+        SELECT o.run_id FROM other_turns o JOIN turns ON turn_id = o.run_id GROUP BY 1 ORDER BY min(started_at), 1"""
+    )
+
+
 def _trace_without_a_run(reader: Reader, words: Sequence[str]) -> list[str]:
     """A collector's file also holds traces with no model call, and ones that wait for their root."""
     query = "SELECT DISTINCT trace_id FROM spans WHERE tracer IS NOT NULL AND trace_id = $id"
@@ -117,13 +150,18 @@ def choose_by_age(reader: Reader, cutoff: datetime) -> None:
         ) < $cutoff""",
         cutoff=cutoff,
     )
+    _add_other_turns(reader)
     _define_keys(reader, [])
     _find_content(reader, cutoff)
 
 
 def _stored_inputs(reader: Reader) -> pa.Table:
     """As they stand in a span's canonical JSON, so that others can be searched without parsing them."""
-    roots = reader.rows("SELECT run_id, content_hash, batch FROM spans SEMI JOIN chosen USING (run_id)")
+    # A closing turn such as "Thanks" is everybody's text.
+    roots = reader.rows(
+        """SELECT run_id, content_hash, batch FROM spans SEMI JOIN chosen USING (run_id)
+        WHERE run_id NOT IN (SELECT turn_id FROM current_turns WHERE is_closing)"""
+    )
     spans = reader.content_of("span", roots)
     inputs = [(root["run_id"], spans.get(root["content_hash"], {}).get("inputs")) for root in roots]
     # The stored root of another tracer's run has no inputs.

@@ -6,7 +6,7 @@ from datetime import timedelta
 from recon_pipeline.engine.on_ledger import Workers, judging_paused
 from recon_pipeline.ledger import Batch, Ledger
 from recon_pipeline.upkeep.clock_check import unproven_time
-from recon_pipeline.upkeep.erasure.choosing import Plan, choose_by_age, choose_by_request
+from recon_pipeline.upkeep.erasure.choosing import Plan, choose_by_age, choose_by_request, choose_late_turns
 
 
 def erase(ledger: Ledger, words: Sequence[str], same_text: bool = False, workers: Workers | None = None) -> Plan:
@@ -31,6 +31,16 @@ def erase_expired(ledger: Ledger, retention: timedelta, workers: Workers | None 
         today = min(batch.now - unproven, ledger.clock()).replace(hour=0, minute=0, second=0, microsecond=0)
         choose_by_age(batch, today - retention)
         return _record(batch), unproven
+
+
+def erase_late_turns(ledger: Ledger, workers: Workers | None = None) -> int:
+    """Those that came after their conversation was erased."""
+    with ledger.read() as reader:
+        late = "FROM turns WHERE position < 0 AND turn_id NOT IN (SELECT run_id FROM erasures)"
+        if not reader.value(f"SELECT EXISTS ({late})"):
+            return 0
+    with judging_paused(ledger, workers), ledger.write("erasures") as batch:
+        return _record(batch) if choose_late_turns(batch) else 0
 
 
 def _record(batch: Batch) -> int:

@@ -11,6 +11,10 @@ alike AS (
     SELECT own.run_id, other.trace_id FROM (FROM judgements SEMI JOIN $chosen USING (run_id)) own
     JOIN judgements other USING (inputs_hash) WHERE inputs_hash <> 'sha256:' || sha256('{}')
         AND own.run_id IN (SELECT run_id FROM $texts)
+    UNION
+    -- A later conversation of the thread may have been given this one as its history.
+    SELECT NULL, later.trace_id FROM (FROM current_turns WHERE turn_id IN (SELECT run_id FROM $chosen)) own
+    JOIN current_turns later USING (contract, thread) WHERE later.started_at > own.started_at
 ),
 pairs AS MATERIALIZED (
     SELECT DISTINCT original, run_id, trace_id FROM alike JOIN spans USING (trace_id)

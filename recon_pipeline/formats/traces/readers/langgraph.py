@@ -23,7 +23,7 @@ def read(trace: Trace, given: list[Message]) -> Reading | None:
     inputs: Json = root.get("inputs")
     outputs = _state_in(root.get("outputs"))
     is_graph = root.get("name") == "LangGraph" or root["metadata"].get("ls_integration") == "langgraph"
-    if is_graph and isinstance(outputs, dict) and not _is_resumed(inputs):
+    if is_graph and isinstance(outputs, dict) and not is_resumed(inputs):
         outputs = _without_earlier_answers(outputs, trace)
     says_interrupted = isinstance(outputs, dict) and bool(outputs.get("__interrupt__"))
     is_interrupted = says_interrupted or _was_interrupted(trace)
@@ -38,7 +38,7 @@ def read(trace: Trace, given: list[Message]) -> Reading | None:
         # A function around the graph may have resumed it, and then has an answer.
         if is_interrupted and (is_graph or says_interrupted or is_blank(reading.answer)):
             reading = Reading(given, ending=Ending.PAUSED)
-        if _is_resumed(inputs):
+        if is_resumed(inputs):
             reading.example_inputs = {}  # a `Command` cannot be put to an application again
     else:
         return None
@@ -69,7 +69,7 @@ def _without_earlier_answers(state: JsonObject, trace: Trace) -> JsonObject:
 
 
 def _changed_fields(inputs: Json, outputs: Json) -> JsonObject | None:
-    if _is_resumed(inputs) and isinstance(outputs, dict):
+    if is_resumed(inputs) and isinstance(outputs, dict):
         return function.written(outputs)
     # A state that is a Pydantic model or a dataclass is recorded under `input`.
     fields = inputs.get("input") if isinstance(inputs, dict) else None
@@ -90,7 +90,7 @@ def _was_interrupted(trace: Trace) -> bool:
     return False
 
 
-def _is_resumed(inputs: Json) -> bool:
+def is_resumed(inputs: Json) -> bool:
     """By a `Command`, or after a breakpoint by None."""
     command = inputs.get("input", inputs) if isinstance(inputs, dict) else inputs
     if isinstance(command, str):
@@ -100,10 +100,10 @@ def _is_resumed(inputs: Json) -> bool:
 
 def _chat(trace: Trace, state: JsonObject, asked: list[Message], is_interrupted: bool) -> Reading:
     inputs = trace.root.get("inputs")
-    has_history = bool(trace.root["thread_id"]) or _is_resumed(inputs)
+    has_history = bool(trace.root["thread_id"]) or is_resumed(inputs)
     given, added = _split(asked, find_messages(state["messages"]), has_history)
     reading, last = Reading.of_reply(given, added), last_reply(added)
-    if _is_resumed(inputs) and given:
+    if is_resumed(inputs) and given:
         reading.example_inputs = {"messages": [message.plain() for message in given]}
     fields = {
         name: value
@@ -168,5 +168,5 @@ def _returned_directly(added: list[Message]) -> Json:
 def _tool_calls(trace: Trace, reading: Reading) -> list[ToolCall] | None:
     traced = traced_calls(trace)
     # The calls before the pause were the paused run's.
-    calls = traced if traced and _is_resumed(trace.root.get("inputs")) else reading.tool_calls(traced)
+    calls = traced if traced and is_resumed(trace.root.get("inputs")) else reading.tool_calls(traced)
     return calls and [one for one in calls if not (one.result and str(one.result.output).startswith(_NOT_RUN))]

@@ -1,0 +1,10 @@
+-- The turns of the conversations of some threads, in order, with why they were erased if they were.
+-- Inputs: threads, contract
+
+SELECT
+    run_id, turn_id, t.trace_id, j.trace_batch, j.contract_hash, epoch_us(t.started_at) AS started_at,
+    epoch_us(ended_at) AS ended_at, t.thread::VARCHAR AS thread, resumes, e.why AS erased_for
+FROM (FROM turns WHERE contract = $contract AND thread IN (SELECT thread::UUID FROM $threads)) t
+JOIN current_judgements j USING (run_id, contract, batch)
+LEFT JOIN erasures e USING (run_id)
+ORDER BY run_id, position
