@@ -37,22 +37,21 @@ class Turn(Evidence):
     @cached_property
     def question(self) -> Json:
         """Without the history or settings that are passed beside it."""
-        given = self._reading.given
-        if "question" not in self._paths and (not given or given[-1].role == "assistant"):
-            if is_resumed(self.inputs):
-                return None
-            if (text := _named_text(self.inputs, _QUESTION_NAMES)) is not None:
-                return text
-        return super().question
+        if "question" in self._paths or self._ends_in_question:
+            return super().question
+        return None if is_resumed(self.inputs) else _named_text(self.inputs, _QUESTION_NAMES) or super().question
+
+    @property
+    def _ends_in_question(self) -> bool:
+        return any(one.is_question for one in (*self._reading.given[-1:], *self._reading.added[:1]))
 
     @cached_property
     def given(self) -> list[Message]:
         """Ends with what the user said, also where the run was not given that as a message."""
         given = self._reading.given
-        is_asked = any(one.is_question for one in (*given[-1:], *self._reading.added[:1]))
-        if is_asked or is_blank(self.question) or self.question in (one.text for one in given if one.is_question):
-            return given
-        return [*given, said("user", as_text(self.question))]
+        is_apart = "question" in self._paths or _named_text(self.inputs, _QUESTION_NAMES)
+        is_asked = self._ends_in_question or (not is_apart and any(one.is_question for one in given))
+        return given if is_asked or is_blank(self.question) else [*given, said("user", as_text(self.question))]
 
     @cached_property
     def added(self) -> list[Message]:

@@ -218,11 +218,15 @@ def record_agents_sdk():
         run(tools=tools)
 
 
-if __name__ == "__main__":
+def serve():
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
     os.environ |= {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "x"}
     os.environ |= {"LANGSMITH_ENDPOINT": url, "LANGSMITH_API_KEY": "x", "LANGSMITH_TRACING": "true"}
+
+
+if __name__ == "__main__":
+    serve()
     record_langgraph()
     record_agents_sdk()
