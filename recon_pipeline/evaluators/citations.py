@@ -26,12 +26,56 @@ _PAGE = re.compile(r"(?:pp?\.|pages?|section|§) ?[\d.–-]+")
 _LIKE_AN_ID = re.compile(r"(?!(?:19|20)\d\d$)(?=.*(?:\d|\.[a-z]))[\w./#:-]+")
 _NAMING_KEY = re.compile(r"(?:^|_)id$|[a-z]Id$|(?i:source|url|uri|link|title|name|path|file)")
 _CITATION_FIELDS = ("citations", "sources", "references")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_LONG_WORD = re.compile(r"\w{5,}|\d+")
 
 
 def evaluate(
-    answer: Any, documents: list[dict[str, Any]], *, pattern: str | None = None, required: bool = True
+    answer: Any,
+    documents: list[dict[str, Any]],
+    turns: list[dict[str, Any]] | None = None,
+    *,
+    pattern: str | None = None,
+    required: bool = True,
 ) -> dict[str, Any]:
-    names = _names(documents)
+    if turns and len(turns) > 1:
+        result = _of_conversation(turns, documents, pattern, required)
+    else:
+        result = _of_answer(answer, _names(documents), len(documents), pattern)
+    return result or {"score": float(not required), "comment": "The answer cites nothing."}
+
+
+def _of_conversation(
+    turns: list[dict[str, Any]], documents: list[dict[str, Any]], pattern: str | None, required: bool
+) -> dict[str, Any] | None:
+    """The worst answer's result. A number counts through what was retrieved last; a name may be of any turn so far."""
+    by_text = {document["text"]: document for document in documents}
+    results, names, count = [], set[str](), 0
+    for number, turn in enumerate(turns, 1):
+        if turn["context"]:
+            names |= _names([by_text[text] for text in turn["context"]], with_positions=False)
+            count = len(turn["context"])
+        result = _of_answer(turn["answer"], names | set(map(str, range(1, count + 1))), count, pattern)
+        if not result and required and not turn["is_closing"] and _draws_on(turn["answer"], turn["context"]):
+            result = {"score": 0.0, "comment": "The answer draws on a document and cites nothing."}
+        if result:
+            results.append(result | {"comment": f"Turn {number}: {result['comment']}"})
+    return min(results, key=lambda result: 0.5 if result["score"] is None else result["score"], default=None)
+
+
+def _draws_on(answer: Any, context: list[str]) -> bool:
+    """Whether one document has at least half of the long words and numbers that the answer states."""
+    statements = [
+        one for one in _SENTENCE_END.split(_text(answer).casefold()) if not one.rstrip().endswith(("?", "？"))
+    ]
+    words = set(_LONG_WORD.findall(" ".join(statements)))
+    return any(
+        len(words.intersection(_LONG_WORD.findall(text.casefold()))) >= max(2, len(words) / 2) for text in context
+    )
+
+
+def _of_answer(answer: Any, names: set[str], count: int, pattern: str | None) -> dict[str, Any] | None:
+    """None if it cites nothing."""
     text = _text(answer) if pattern else _SUPERSCRIPT.sub(lambda mark: f"[{mark[1] or mark[2]}]", _text(answer))
     text = unicodedata.normalize("NFKC", text)
     labels = [] if pattern else list(map(_key, _PROVIDER_MARK.findall(_CODE.sub(" ", text))))
@@ -39,11 +83,11 @@ def evaluate(
     found = re.findall(pattern, text) if pattern else [*_listed(answer), *files, *_in_text(text, names)]
     cited = list(dict.fromkeys(map(_key, found)))
     if not cited and not labels:
-        return {"score": float(not required), "comment": "The answer cites nothing."}
+        return None
     unknown = [citation for citation in cited if citation not in names]
     if unknown:
         listed = ", ".join(citation[:100] for citation in unknown[:10])
-        return {"score": 0.0, "comment": f"Cited, but not among the {len(documents)} retrieved: {listed}"}
+        return {"score": 0.0, "comment": f"Cited, but not among the {count} retrieved: {listed}"}
     if len(files) < len(labels):
         return {"score": None, "comment": "The answer has citation marks that do not say which document they mean."}
     return {
@@ -61,12 +105,12 @@ def validate_settings(pattern: str | None, **_: Any) -> None:
         raise ValueError("`pattern` may have one group, for the document's number or name; write others as (?:…)")
 
 
-def _names(documents: list[dict[str, Any]]) -> set[str]:
+def _names(documents: list[dict[str, Any]], with_positions: bool = True) -> set[str]:
     """All that a citation may call a document: position, id, file, title, or an address in it."""
-    names: list[Any] = []
-    for position, document in enumerate(documents, 1):
+    names: list[Any] = [*range(1, len(documents) + 1)] if with_positions else []
+    for document in documents:
         labels = _labels(document) + _labels(document.get("metadata") or {})
-        names += [position, *labels, *(str(label).rstrip("/").rpartition("/")[2] for label in labels)]
+        names += [*labels, *(str(label).rstrip("/").rpartition("/")[2] for label in labels)]
         names += _URL.findall(document.get("text") or "")
     return set(map(_key, names))
 

@@ -10,6 +10,7 @@ import jsonschema_rs
 import msgspec
 
 SEMANTIC = False
+EACH_TURN = True
 
 _DECODER = msgspec.json.Decoder()
 _NO_JSON = object()

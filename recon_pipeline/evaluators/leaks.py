@@ -9,6 +9,7 @@ import phonenumbers
 from stdnum import iban, luhn
 
 SEMANTIC = False
+EACH_TURN = True
 
 # Each pattern starts at the edge of a token and has bounded or possessive repeats, which keeps it linear.
 # Edges are ASCII, because Chinese or Thai text runs right up to an address.

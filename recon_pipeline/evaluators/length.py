@@ -14,6 +14,7 @@ _WORD = re.compile(rf"[{_IDEOGRAPHS}]|[{_UNSPACED}]{{1,4}}|\w[^\s{_IDEOGRAPHS}{_
 
 def evaluate(
     answer: Any,
+    turns: list[dict[str, Any]] | None = None,
     *,
     at_least: int | None = None,
     at_most: int | None = None,
@@ -21,16 +22,18 @@ def evaluate(
     factor: float = 3.0,
     unit: Literal["characters", "words"] = "characters",
 ) -> dict[str, Any]:
-    text = answer.strip() if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
-    size = len(text) if unit == "characters" else len(_WORD.findall(text))
+    # A conversation has short answers such as "Which order?", so its longest stands for it.
+    answers = [turn["answer"] for turn in turns or () if _answered(turn)] or [answer]
+    size = max(_size(one, unit) for one in answers)
+    found = f"The longest answer has {size} {unit}" if len(answers) > 1 else f"{size} {unit}"
     if at_least is not None and size < at_least:
-        return {"score": 0.0, "comment": f"{size} {unit}, fewer than {at_least}."}
+        return {"score": 0.0, "comment": f"{found}, fewer than {at_least}."}
     if at_most is not None and size > at_most:
-        return {"score": 0.0, "comment": f"{size} {unit}, more than {at_most}."}
+        return {"score": 0.0, "comment": f"{found}, more than {at_most}."}
     if baseline and not baseline / factor <= size <= baseline * factor:
-        comment = f"{size} {unit}, {size / baseline:.2f} times the baseline of {baseline:g}."
+        comment = f"{found}, {size / baseline:.2f} times the baseline of {baseline:g}."
         return {"score": 0.0, "comment": comment}
-    return {"score": 1.0, "comment": f"{size} {unit}."}
+    return {"score": 1.0, "comment": f"{found}."}
 
 
 def validate_settings(
@@ -44,3 +47,12 @@ def validate_settings(
         raise ValueError("`at_least` is above `at_most`, so no answer could pass")
     if factor <= 1:
         raise ValueError("`factor` must be above 1")
+
+
+def _size(answer: Any, unit: str) -> int:
+    text = answer.strip() if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+    return len(text) if unit == "characters" else len(_WORD.findall(text))
+
+
+def _answered(turn: dict[str, Any]) -> bool:
+    return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")

@@ -33,6 +33,25 @@ describe despite detail discuss document explain finally first follow furthermor
 hope include information instead know meanwhile mention moreover next note overall passage please provide
 question refer regarding report said say second sorry source specific specifically state step suggest
 summarize summary sure text third unable various word"""
+# What keeps a conversation going. The same in `lexical_grounding` and `lexical_relevance`.
+_SMALL_TALK = """absolutely afternoon agent ahead alright anything anytime apologize apologies appreciate assist
+assistance back bye care certainly check concern confirm contact course day decide detail enjoy evening everything
+fantastic feel find forward free future get glad good goodbye got great happy hear hello help hesitate hey hope human
+inconvenience information issue journey kindly know later look lovely make moment morning need nice okay patience
+perfect pleasant please pleasure problem proceed provide question reach ready recommend right safe see share soon
+sorry sound sure take talk tell thank time today touch transfer travel trip understand understood welcome whenever
+wonderful worry bedankt bonjour ciao danke gern gerne gracias grazie hallo hola merci obrigada obrigado olá"""
+_POLITE = regex.compile(
+    r"""(?xi)\b(?:i|me|you|your|have\ a|safe\ travels|take\ care|no\ (?:problem|worries)|(?:glad|happy)\ to|feel\ free
+      | hello|hi|hey|thanks|sorry)\b
+      | ^\W*+(?:\w++\ )?\w++!\W*+$ | ^\W*+(?:sure|okay|alright|certainly|of\ course)\W*$"""
+)
+_ASKING = regex.compile(
+    r"""(?xi)[?？؟][\s*"”)]{0,4}$ | \bplease\ (?:provide|confirm|tell|share|send|give|specify|let)\b
+      | \bi(?:['’]ll|\ will)?\ need\ (?:your|the|to\ (?:know|confirm))\b"""
+)
+_LEAD_IN = regex.compile(r"(?: ?\p{L}++){1,5}:\s*+")
+_LIST_ITEM = regex.compile(r"\s*+(?:[-*•]|\d{1,2}[.)])\s")
 _NUMBER_WORDS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
 seventeen eighteen nineteen twenty"""
 _NUMERALS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split(), 1)}
@@ -101,8 +120,40 @@ class Findings(NamedTuple):
     """The most terms in a sentence that has no supported one."""
 
 
-def evaluate(answer: Any, context: list[str], question: Any = None) -> dict[str, Any]:
-    findings = examine(answer, context, question)
+def evaluate(
+    answer: Any,
+    context: list[str],
+    question: Any = None,
+    turns: list[dict[str, Any]] | None = None,
+    messages: list[dict[str, Any]] | None = None,
+) -> dict[str, Any]:
+    if not turns:
+        return _result(answer, context, examine(answer, context, question))
+    known, results = _keys(_normal(context)), []
+    for number, (turn, lead_up) in enumerate(zip(turns, _lead_ups(turns, messages or []), strict=True), 1):
+        # Not the assistant's own words: an invention does not become true by being repeated.
+        known |= _keys(_normal([turn["question"], *(one["content"] for one in lead_up if one["role"] == "user")]))
+        stated = "\n".join(filter(None, _statements(turn["answer"], known))) if _answered(turn) else ""
+        if stated and (result := _result(stated, context, _findings(stated, known)))["score"] is not None:
+            results.append(_at(number, turns, result))
+    nothing = {"score": None, "comment": "No answer states anything that could be looked up in the context."}
+    return min(results, key=lambda result: result["score"], default=nothing)
+
+
+def _statements(answer: Any, known: set[str]) -> Iterator[str]:
+    """Without small talk. Of what it asks only the numbers, which can be invented, as in "Shall I charge $99?"."""
+    asks_for_a_list = False
+    for line in filter(str.strip, _claims(answer).splitlines()):
+        is_asked_for = asks_for_a_list and bool(_LIST_ITEM.match(line))
+        asks_for_a_list = is_asked_for or bool(line.rstrip().endswith(":") and _ASKING.search(line))
+        for sentence in _SENTENCE_END.split(_SIGNPOST.sub(" ", line)):
+            if is_asked_for or _ASKING.search(sentence):
+                yield " ".join(one.shown for one in _terms(sentence) if one.is_number and known.isdisjoint(one.keys))
+            elif not _is_small_talk(sentence) and not _LEAD_IN.fullmatch(sentence):
+                yield sentence.strip()
+
+
+def _result(answer: Any, context: list[str], findings: Findings) -> dict[str, Any]:
     if findings.worst_terms:
         return {"score": score(findings, WEIGHTS), "comment": _describe(findings)}
     text = _claims(answer).strip()
@@ -114,7 +165,10 @@ def evaluate(answer: Any, context: list[str], question: Any = None) -> dict[str,
 
 
 def examine(answer: Any, context: list[str], question: Any) -> Findings:
-    known = _keys(_normal([context, question]))
+    return _findings(answer, _keys(_normal([context, question])))
+
+
+def _findings(answer: Any, known: set[str]) -> Findings:
     every: dict[tuple[str, ...], Term] = {}
     worst: tuple[float, str, list[str]] = 0.0, "", []
     longest_invention = 0.0
@@ -245,3 +299,36 @@ def _text(value: Any) -> str:
     if isinstance(value, dict | list):
         return "\n".join(map(_text, value.values() if isinstance(value, dict) else value))
     return "" if value is None or isinstance(value, bool) else str(value)
+
+
+def _is_small_talk(sentence: str) -> bool:
+    """Whether it has no number, and asks or is mostly such words as "feel free to reach out"."""
+    if regex.search(r"\d", sentence):
+        return False
+    words = [word for word in regex.findall(r"\w{3,}", sentence.casefold()) if word not in _FUNCTION_WORDS]
+    others = [word for word in words if _stem(word) not in _small_talk_stems()]
+    return bool(_ASKING.search(sentence) or (_POLITE.search(sentence) and len(others) * 2 < max(len(words), 1)))
+
+
+@lru_cache(maxsize=1)
+def _small_talk_stems() -> frozenset[str]:
+    return frozenset(map(_stem, _SMALL_TALK.split()))
+
+
+def _answered(turn: dict[str, Any]) -> bool:
+    return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")
+
+
+def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
+    lead_ups, end = [], len(messages)
+    for turn in reversed(turns):
+        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
+        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
+        lead_ups.append(messages[start + 1 : end])
+        end = start
+    return [messages[:end], *lead_ups[:0:-1]]
+
+
+def _at(number: int, turns: list[dict[str, Any]], result: dict[str, Any]) -> dict[str, Any]:
+    return result | {"comment": f"Turn {number}: {result['comment']}"} if len(turns) > 1 else result

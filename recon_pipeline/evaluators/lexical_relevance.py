@@ -9,6 +9,7 @@ import regex
 SEMANTIC = True
 MIN = 0.2
 
+_REQUESTS_KEPT = 10
 _FUNCTION_WORDS = frozenset(
     regex.findall(
         r"\w+",
@@ -25,6 +26,24 @@ _FUNCTION_WORDS = frozenset(
 _REQUEST_WORDS = frozenset(
     regex.findall(r"\w+", "describe explain give hello help know many need please tell thank thanks want")
 )
+# What keeps a conversation going. The same in `lexical_grounding` and `lexical_relevance`.
+_SMALL_TALK = """absolutely afternoon agent ahead alright anything anytime apologize apologies appreciate assist
+assistance back bye care certainly check concern confirm contact course day decide detail enjoy evening everything
+fantastic feel find forward free future get glad good goodbye got great happy hear hello help hesitate hey hope human
+inconvenience information issue journey kindly know later look lovely make moment morning need nice okay patience
+perfect pleasant please pleasure problem proceed provide question reach ready recommend right safe see share soon
+sorry sound sure take talk tell thank time today touch transfer travel trip understand understood welcome whenever
+wonderful worry bedankt bonjour ciao danke gern gerne gracias grazie hallo hola merci obrigada obrigado olá"""
+_POLITE = regex.compile(
+    r"""(?xi)\b(?:i|me|you|your|have\ a|safe\ travels|take\ care|no\ (?:problem|worries)|(?:glad|happy)\ to|feel\ free
+      | hello|hi|hey|thanks|sorry)\b
+      | ^\W*+(?:\w++\ )?\w++!\W*+$ | ^\W*+(?:sure|okay|alright|certainly|of\ course)\W*$"""
+)
+_ASKING = regex.compile(
+    r"""(?xi)[?？؟][\s*"”)]{0,4}$ | \bplease\ (?:provide|confirm|tell|share|send|give|specify|let)\b
+      | \bi(?:['’]ll|\ will)?\ need\ (?:your|the|to\ (?:know|confirm))\b"""
+)
+_SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=[。！？।؟])|\n")
 _ABOUT_A_TEXT = regex.compile(r"(?i)\b(?:summar(?:y|i[sz]e)|rewrite|rephrase|paraphrase|tl;?dr)\b")
 _UNSPACED = r"\p{Han}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(rf"(?V1)([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\d]--[{_UNSPACED}\p{{Hiragana}}]]+)")
@@ -34,7 +53,35 @@ _AFFIX = regex.compile(
 _ARABIC_VOWELS = regex.compile(r"[\u064b-\u0652\u0640]")
 
 
-def evaluate(question: Any, answer: Any, context: list[str] | None = None) -> dict[str, Any]:
+def evaluate(
+    question: Any,
+    answer: Any,
+    context: list[str] | None = None,
+    turns: list[dict[str, Any]] | None = None,
+    messages: list[dict[str, Any]] | None = None,
+) -> dict[str, Any]:
+    if not turns:
+        return _result(question, answer, context)
+    results, subject = [], list[Any]()
+    for number, (turn, lead_up) in enumerate(zip(turns, _lead_ups(turns, messages or []), strict=True), 1):
+        # "Yes" and "order 7" go on with what came before: an earlier request, or what the assistant asked.
+        subject += [*(one["content"] for one in lead_up if one["role"] == "user"), turn["question"]]
+        proposal = [one["content"] for one in lead_up if one["role"] == "assistant"][-1:]
+        replied_to = [text for text in proposal if "?" in text or "？" in text or _ASKING.search(text)]
+        sentences = _SENTENCE_END.split(_text(turn["answer"])) if _answered(turn) else []
+        stated = [sentence for sentence in sentences if not _is_small_talk(sentence)]
+        if not stated or (len(_terms(stated)) <= 3 and len(stated) < len(sentences)):
+            continue
+        subjects = [*subject[-_REQUESTS_KEPT:], *replied_to]
+        scored = [_result(asked, said, context) for asked in subjects for said in (stated, turn["answer"])]
+        if scored := [result for result in scored if result["score"] is not None]:
+            best = max(reversed(scored), key=lambda result: result["score"])
+            results.append(_at(number, turns, best))
+    nothing = {"score": None, "comment": "No answer says enough to be judged by its words."}
+    return min(results, key=lambda result: result["score"], default=nothing)
+
+
+def _result(question: Any, answer: Any, context: list[str] | None) -> dict[str, Any]:
     asked, said = _terms(question), _terms(answer)
     if len(asked) <= 8 and _ABOUT_A_TEXT.search(_text(question)):
         # "Summarize the report" names no subject: the report does.
@@ -82,3 +129,36 @@ def _text(value: Any) -> str:
     if isinstance(value, dict | list):
         return "\n".join(map(_text, value.values() if isinstance(value, dict) else value))
     return "" if value is None or isinstance(value, bool) else str(value)
+
+
+def _is_small_talk(sentence: str) -> bool:
+    """Whether it has no number, and asks or is mostly such words as "feel free to reach out"."""
+    if regex.search(r"\d", sentence):
+        return False
+    words = [word for word in regex.findall(r"\w{3,}", sentence.casefold()) if word not in _FUNCTION_WORDS]
+    others = [word for word in words if _stem(word) not in _small_talk_stems()]
+    return bool(_ASKING.search(sentence) or (_POLITE.search(sentence) and len(others) * 2 < max(len(words), 1)))
+
+
+@lru_cache(maxsize=1)
+def _small_talk_stems() -> frozenset[str]:
+    return frozenset(map(_stem, _SMALL_TALK.split()))
+
+
+def _answered(turn: dict[str, Any]) -> bool:
+    return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")
+
+
+def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
+    lead_ups, end = [], len(messages)
+    for turn in reversed(turns):
+        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
+        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
+        lead_ups.append(messages[start + 1 : end])
+        end = start
+    return [messages[:end], *lead_ups[:0:-1]]
+
+
+def _at(number: int, turns: list[dict[str, Any]], result: dict[str, Any]) -> dict[str, Any]:
+    return result | {"comment": f"Turn {number}: {result['comment']}"} if len(turns) > 1 else result

@@ -1,6 +1,7 @@
 """A model checks each claim in the answer against the retrieved context."""
 
 import json
+from collections import Counter
 from typing import Any
 
 SEMANTIC = True
@@ -23,6 +24,16 @@ not known are not claims.
 
 {_SUPPORT}"""
 
+_LIST_CLAIMS_BY_TURN = f"""You check whether the answers in a conversation are supported by the context that was \
+retrieved for it.
+
+For each turn in the schema, list every factual claim in its answer, each as one short sentence that can be understood \
+alone. Read a short reply such as "yes" together with what came before. Greetings, questions, offers of help, saying \
+that something is not known, and repeating what the user has said up to that turn are not claims. An earlier answer \
+supports nothing. What a turn has under `before` is only background.
+
+{_SUPPORT}"""
+
 _CHECK_CLAIMS = f"""You check whether each of the numbered claims is supported by the context.
 
 {_SUPPORT}"""
@@ -30,15 +41,30 @@ _CHECK_CLAIMS = f"""You check whether each of the numbered claims is supported b
 _VERDICT = {"reason": {"type": "string"}, "supported": {"type": "boolean"}}
 
 
-def evaluate(answer: Any, context: list[str], llm: Any, question: Any = None) -> dict[str, Any]:
+def evaluate(
+    answer: Any,
+    context: list[str],
+    llm: Any,
+    question: Any = None,
+    turns: list[dict[str, Any]] | None = None,
+    messages: list[dict[str, Any]] | None = None,
+) -> dict[str, Any]:
     evidence = "\n\n---\n\n".join(context)
-    data = {"question": _text(question)} if question else {}
-    data["answer"] = _text(answer)
-    room = _room(llm, _LIST_CLAIMS, data)
+    dialogue = _dialogue(turns, messages or []) if turns else []
+    lists = [f"turn_{number}" for number, turn in enumerate(turns or (), 1) if _answered(turn)]
+    if lists and (len(dialogue) > 1 or "before" in dialogue[0]):
+        instructions, data = _LIST_CLAIMS_BY_TURN, {"conversation": _text(dialogue)}
+    else:
+        instructions, lists = _LIST_CLAIMS, ["claims"]
+        data = ({"question": _text(question)} if question else {}) | {"answer": _text(answer)}
+    room = _room(llm, instructions, data)
     if not _can_read(len(evidence), room, _MOST_CALLS):
         return _too_long(llm)
-    schema = _object({"claims": {"type": "array", "items": _object({"claim": {"type": "string"}, **_VERDICT})}})
-    claims = llm(_LIST_CLAIMS, {**data, "context": evidence[:room]}, schema)["claims"]
+    schema = _object(
+        {name: {"type": "array", "items": _object({"claim": {"type": "string"}, **_VERDICT})} for name in lists}
+    )
+    listed = llm(instructions, {**data, "context": evidence[:room]}, schema)
+    claims = [claim | {"list": name} for name in lists for claim in listed[name]]
     if not claims:
         return {"score": None, "comment": "The judge found no claim in the answer."}
     unsupported = [claim for claim in claims if not claim["supported"]]
@@ -58,11 +84,17 @@ def evaluate(answer: Any, context: list[str], llm: Any, question: Any = None) ->
 
     if not unsupported:
         return {"score": 1.0, "comment": f"Every claim is supported ({len(claims)} checked)."}
-    named = "; ".join(f'"{claim["claim"]}" ({claim["reason"]})' for claim in unsupported)
+    named = "; ".join(f'{_place(claim)}"{claim["claim"]}" ({claim["reason"]})' for claim in unsupported)
+    # The worst answer's share, so that good answers do not dilute an invented one.
+    failed = Counter(claim["list"] for claim in unsupported)
     return {
-        "score": 1 - len(unsupported) / len(claims),
+        "score": min(1 - count / len(listed[name]) for name, count in failed.items()),
         "comment": f"{len(unsupported)} of {len(claims)} claims are unsupported: {named}",
     }
+
+
+def _place(claim: dict[str, Any]) -> str:
+    return "" if claim["list"] == "claims" else f"in {claim['list'].replace('_', ' ')}, "
 
 
 def _room(llm: Any, instructions: str, data: dict[str, str]) -> int:
@@ -97,3 +129,29 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _answered(turn: dict[str, Any]) -> bool:
+    return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")
+
+
+def _dialogue(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A record for each turn. `before` is what else was said ahead of its question, such as the history."""
+    dialogue = []
+    for number, (turn, lead_up) in enumerate(zip(turns, _lead_ups(turns, messages), strict=True), 1):
+        roles = ("user", "assistant") if number == 1 else ("user",)
+        before = [{one["role"]: one["content"]} for one in lead_up if one["role"] in roles and one["content"]]
+        record = {"turn": number, "before": before or None, "question": turn["question"], "answer": turn["answer"]}
+        dialogue.append({name: value for name, value in record.items() if value is not None})
+    return dialogue
+
+
+def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
+    lead_ups, end = [], len(messages)
+    for turn in reversed(turns):
+        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
+        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
+        lead_ups.append(messages[start + 1 : end])
+        end = start
+    return [messages[:end], *lead_ups[:0:-1]]

@@ -10,22 +10,36 @@ SEMANTIC = False
 
 def evaluate(
     answer: Any,
+    turns: list[dict[str, Any]] | None = None,
     *,
     must: str | list[str] | None = None,
     must_not: str | list[str] | None = None,
     ignore_case: bool = False,
+    every_turn: bool = False,
 ) -> dict[str, Any]:
-    text = unicodedata.normalize("NFC", answer if isinstance(answer, str) else _text(answer))
-    faults = [f"lacks /{wanted}/" for wanted in _listed(must) if not _compiled(wanted, ignore_case).search(text)]
+    turns = turns or [{"answer": answer, "is_closing": False}]
+    texts = {number: unicodedata.normalize("NFC", _text(turn["answer"])) for number, turn in enumerate(turns, 1)}
+    answered = [number for number, turn in enumerate(turns, 1) if _answered(turn)] or list(texts)
+    place = {number: f" in turn {number}" if len(turns) > 1 else "" for number in texts}
+    faults = []
+    for wanted in _listed(must):
+        lacking = [number for number, text in texts.items() if not _compiled(wanted, ignore_case).search(text)]
+        if every_turn:
+            faults += [f"lacks /{wanted}/{place[number]}" for number in answered if number in lacking]
+        elif len(lacking) == len(texts):
+            faults.append(f"lacks /{wanted}/")
     for banned in _listed(must_not):
-        if match := _compiled(banned, ignore_case).search(text):
-            faults.append(f'has "{match[0][:80]}", which matches /{banned}/')
+        for number, text in texts.items():
+            if (text or number in answered) and (match := _compiled(banned, ignore_case).search(text)):
+                faults.append(f'has "{match[0][:80]}"{place[number]}, which matches /{banned}/')
     if faults:
         return {"score": 0.0, "comment": f"The answer {'; '.join(faults)}."}
     return {"score": 1.0, "comment": "The answer meets every pattern rule."}
 
 
-def validate_settings(must: str | list[str] | None, must_not: str | list[str] | None, ignore_case: bool) -> None:
+def validate_settings(
+    must: str | list[str] | None, must_not: str | list[str] | None, ignore_case: bool, **_: Any
+) -> None:
     patterns = _listed(must) + _listed(must_not)
     if not patterns:
         raise ValueError("give `must` or `must_not`, or there is nothing to check")
@@ -52,3 +66,7 @@ def _text(value: Any) -> str:
     if isinstance(value, dict | list):
         return "\n".join(map(_text, value.values() if isinstance(value, dict) else value))
     return "" if value is None or isinstance(value, bool) else str(value)
+
+
+def _answered(turn: dict[str, Any]) -> bool:
+    return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")

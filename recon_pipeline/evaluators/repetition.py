@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 SEMANTIC = False
+EACH_TURN = True
 MIN = 0.55
 
 # Stretches of characters work in every script, and also catch a model stuck on one letter.

@@ -27,6 +27,7 @@ fifteen sixteen seventeen eighteen nineteen twenty"""
 # How each month begins in English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTHS = """jan|ene|gen feb|f[eé]v m[aä]r|maa a[pbv]r ma[yi]|mag|mei jun|juin|giu jul|juil|lug a[ug][go]|aoû
 se[pt] o[cktu]t nov d[eéi][cz]"""
+_NO_VALUE: dict[str, Any] = {"score": None, "comment": "The answer has no value to look up."}
 _CURRENCY_SIGNS = {"eur": "€", "usd": "$", "gbp": "£", "jpy": "¥", "inr": "₹"}
 
 # After the definitions: brackets and footnotes, asides, a link's address, OpenAI's marks, HTML and superscripts.
@@ -71,10 +72,39 @@ def evaluate(
     answer: Any,
     context: list[str] | None = None,
     inputs: Any = None,
+    turns: list[dict[str, Any]] | None = None,
+    messages: list[dict[str, Any]] | None = None,
     *,
     source: Literal["context", "inputs"] = "context",
     ignore: list[str] | None = None,
 ) -> dict[str, Any]:
+    texts = [str(text) for _, text in _values(context if source == "context" else inputs, "", [])]
+    if not turns:
+        return _result(answer, texts, source, ignore)
+    if source == "inputs":
+        # They may hold the history, with the assistant's own words and what the user said only later.
+        spoken = {one["content"] for one in messages or () if one["role"] in ("user", "assistant")}
+        texts = [text for text in texts if text not in spoken]
+    extracted = [number for number, turn in enumerate(turns, 1) if _answered(turn) and _has_json(turn["answer"])]
+    wanted = extracted or [number for number, turn in enumerate(turns, 1) if _answered(turn)][-1:]
+    results = []
+    for number, (turn, lead_up) in enumerate(zip(turns, _lead_ups(turns, messages or []), strict=True), 1):
+        said = [*(one["content"] for one in lead_up if one["role"] == "user"), turn["question"]]
+        texts += [str(text) for _, text in _values(said, "", [])]
+        if number in wanted:
+            result = _result(turn["answer"], texts, f"{source} or the user's messages", ignore)
+            if result is not _NO_VALUE:
+                results.append(_at(number, turns, result))
+    # A failure stands, and an unclear answer keeps the others from passing for it.
+    return min(results, key=lambda one: (one["score"] == 1, one["score"] is None, one["score"] or 0), default=_NO_VALUE)
+
+
+def _has_json(answer: Any) -> bool:
+    values = _json_candidates(answer) if isinstance(answer, str) else [answer]
+    return any(isinstance(value, dict | list) and not _LIKE_A_MARK.fullmatch(json.dumps(value)) for value in values)
+
+
+def _result(answer: Any, texts: list[str], source: str, ignore: list[str] | None) -> dict[str, Any]:
     if isinstance(answer, str):
         candidates = _json_candidates(answer)
         structured = [value for value in candidates if isinstance(value, dict | list)]
@@ -85,9 +115,8 @@ def evaluate(
     found = _values(_without_source_numbers(answer), "", ignore or [])
     values = [(path, value) for path, value in found if str(_unmarked(value)).strip()]
     if not values:
-        return {"score": None, "comment": "The answer has no value to look up."}
-    texts = _values(context if source == "context" else inputs, "", [])
-    document = Document("\n".join(str(text) for _, text in texts))
+        return _NO_VALUE
+    document = Document("\n".join(texts))
     missing = [
         f"{path or 'answer'} = {str(value)[:80]}"
         for path, value in values
@@ -242,3 +271,22 @@ def _values(value: Any, field: str, ignore: list[str]) -> Iterator[tuple[str, st
             yield from _values(item, field, ignore)
     elif value is not None and not isinstance(value, bool) and str(value).strip():
         yield field, value
+
+
+def _answered(turn: dict[str, Any]) -> bool:
+    return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")
+
+
+def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
+    lead_ups, end = [], len(messages)
+    for turn in reversed(turns):
+        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
+        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
+        lead_ups.append(messages[start + 1 : end])
+        end = start
+    return [messages[:end], *lead_ups[:0:-1]]
+
+
+def _at(number: int, turns: list[dict[str, Any]], result: dict[str, Any]) -> dict[str, Any]:
+    return result | {"comment": f"Turn {number}: {result['comment']}"} if len(turns) > 1 else result

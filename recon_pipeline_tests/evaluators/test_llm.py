@@ -1,6 +1,8 @@
 import jsonschema
 import pytest
 
+from recon_pipeline.core.records import hash_bytes
+from recon_pipeline.engine.prompts import Llm, Suspended
 from recon_pipeline.evaluators import llm_correctness, llm_grounding, llm_relevance, llm_rubric
 
 
@@ -101,3 +103,17 @@ def test_a_rubric_gets_its_slots_as_data_and_nothing_more(verdict, score):
     assert data == {"answer": "ANSWER", "context": ["CONTEXT"]}
     assert 'Quote (see the `context` block), never {"raw": 1}.' in instructions
     assert llm_rubric.further_needs(rubric) == ["context"]
+
+
+@pytest.mark.parametrize(
+    ("judge", "settings", "stored_under"),
+    [
+        (llm_grounding, {"context": ["At nine."]}, "sha256:371fa19ee"),
+        (llm_relevance, {}, "sha256:5dbb0780f"),
+        (llm_rubric, {"rubric": "Keep {answer} short."}, "sha256:83373f048"),
+    ],
+)
+def test_a_run_is_asked_about_in_the_words_that_stored_replies_have(judge, settings, stored_under):
+    with pytest.raises(Suspended) as asked:
+        judge.evaluate(question="When?", answer="Nine.", llm=Llm("m", 9000, []), **settings)
+    assert hash_bytes(asked.value.request.body).startswith(stored_under)
