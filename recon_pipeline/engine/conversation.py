@@ -112,9 +112,20 @@ class Conversation(Evidence):
     def turns(self) -> list[JsonObject]:  # type: ignore[override]
         return [
             {"question": one.question, "answer": one.answer, "error": one.error, "context": one.context}
-            | {"tool_calls": calls, "is_closing": one.is_closing}
-            for one, calls in zip(self.parts, self._calls_by_turn, strict=True)
+            | {"before": before, "tool_calls": calls, "is_closing": one.is_closing}
+            for one, before, calls in zip(self.parts, self._lead_ups(), self._calls_by_turn, strict=True)
         ]
+
+    def _lead_ups(self) -> list[list[JsonObject]]:
+        """For each turn, the messages between the previous turn's question and its own. The first has the history."""
+        messages = self.messages or []
+        lead_ups, end = [], len(messages)
+        for question in [one.question for one in reversed(self.parts)]:
+            asked = [place for place in range(end) if question and messages[place]["role"] == "user"]
+            start = ([place for place in asked if messages[place]["content"] == question] or asked or [end])[-1]
+            lead_ups.append(messages[start + 1 : end])
+            end = start
+        return [messages[:end], *lead_ups[:0:-1]]
 
     def each_turn(self) -> Iterator[tuple[int, Evidence]]:
         """The turns that may have an answer to check, each with the transcript so far and all the context."""

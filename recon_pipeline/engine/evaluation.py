@@ -55,6 +55,10 @@ def gather(evaluator: Evaluator, evidence: Evidence, reference: JsonObject | Non
             }
         else:
             value = None if need == "llm" else getattr(evidence, need)
+        if need in ("question", "answer") and evaluator.is_built_in and "turns" in evaluator.optional:
+            # It reads every turn, so a last one with no answer must not keep it from being called.
+            said = [value, *(turn[need] for turn in reversed(evidence.turns or ()))]
+            value = next((one for one in said if not is_blank(one)), value)
         if value is not None:
             arguments[need] = value
     return arguments

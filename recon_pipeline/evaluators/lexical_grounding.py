@@ -125,14 +125,15 @@ def evaluate(
     context: list[str],
     question: Any = None,
     turns: list[dict[str, Any]] | None = None,
-    messages: list[dict[str, Any]] | None = None,
 ) -> dict[str, Any]:
     if not turns:
         return _result(answer, context, examine(answer, context, question))
     known, results = _keys(_normal(context)), []
-    for number, (turn, lead_up) in enumerate(zip(turns, _lead_ups(turns, messages or []), strict=True), 1):
+    for number, turn in enumerate(turns, 1):
         # Not the assistant's own words: an invention does not become true by being repeated.
-        known |= _keys(_normal([turn["question"], *(one["content"] for one in lead_up if one["role"] == "user")]))
+        known |= _keys(
+            _normal([turn["question"], *(one["content"] for one in turn["before"] if one["role"] == "user")])
+        )
         stated = "\n".join(filter(None, _statements(turn["answer"], known))) if _answered(turn) else ""
         if stated and (result := _result(stated, context, _findings(stated, known)))["score"] is not None:
             results.append(_at(number, turns, result))
@@ -317,17 +318,6 @@ def _small_talk_stems() -> frozenset[str]:
 
 def _answered(turn: dict[str, Any]) -> bool:
     return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")
-
-
-def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
-    lead_ups, end = [], len(messages)
-    for turn in reversed(turns):
-        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
-        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
-        lead_ups.append(messages[start + 1 : end])
-        end = start
-    return [messages[:end], *lead_ups[:0:-1]]
 
 
 def _at(number: int, turns: list[dict[str, Any]], result: dict[str, Any]) -> dict[str, Any]:

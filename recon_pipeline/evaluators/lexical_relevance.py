@@ -58,15 +58,14 @@ def evaluate(
     answer: Any,
     context: list[str] | None = None,
     turns: list[dict[str, Any]] | None = None,
-    messages: list[dict[str, Any]] | None = None,
 ) -> dict[str, Any]:
     if not turns:
         return _result(question, answer, context)
     results, subject = [], list[Any]()
-    for number, (turn, lead_up) in enumerate(zip(turns, _lead_ups(turns, messages or []), strict=True), 1):
+    for number, turn in enumerate(turns, 1):
         # "Yes" and "order 7" go on with what came before: an earlier request, or what the assistant asked.
-        subject += [*(one["content"] for one in lead_up if one["role"] == "user"), turn["question"]]
-        proposal = [one["content"] for one in lead_up if one["role"] == "assistant"][-1:]
+        subject += [*(one["content"] for one in turn["before"] if one["role"] == "user"), turn["question"]]
+        proposal = [one["content"] for one in turn["before"] if one["role"] == "assistant"][-1:]
         replied_to = [text for text in proposal if "?" in text or "？" in text or _ASKING.search(text)]
         sentences = _SENTENCE_END.split(_text(turn["answer"])) if _answered(turn) else []
         stated = [sentence for sentence in sentences if not _is_small_talk(sentence)]
@@ -147,17 +146,6 @@ def _small_talk_stems() -> frozenset[str]:
 
 def _answered(turn: dict[str, Any]) -> bool:
     return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")
-
-
-def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
-    lead_ups, end = [], len(messages)
-    for turn in reversed(turns):
-        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
-        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
-        lead_ups.append(messages[start + 1 : end])
-        end = start
-    return [messages[:end], *lead_ups[:0:-1]]
 
 
 def _at(number: int, turns: list[dict[str, Any]], result: dict[str, Any]) -> dict[str, Any]:

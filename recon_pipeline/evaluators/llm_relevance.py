@@ -41,9 +41,8 @@ def evaluate(
     answer: Any,
     llm: Any,
     turns: list[dict[str, Any]] | None = None,
-    messages: list[dict[str, Any]] | None = None,
 ) -> dict[str, Any]:
-    dialogue = _dialogue(turns, messages or []) if turns else []
+    dialogue = _dialogue(turns) if turns else []
     numbers = [number for number, turn in enumerate(turns or (), 1) if _answered(turn)]
     if not numbers or (len(dialogue) == 1 and "before" not in dialogue[0]):
         return _result(llm(_INSTRUCTIONS, {"question": question, "answer": answer}, _SCHEMA))
@@ -68,23 +67,12 @@ def _answered(turn: dict[str, Any]) -> bool:
     return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")
 
 
-def _dialogue(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _dialogue(turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A record for each turn. `before` is what else was said ahead of its question, such as the history."""
     dialogue = []
-    for number, (turn, lead_up) in enumerate(zip(turns, _lead_ups(turns, messages), strict=True), 1):
+    for number, turn in enumerate(turns, 1):
         roles = ("user", "assistant") if number == 1 else ("user",)
-        before = [{one["role"]: one["content"]} for one in lead_up if one["role"] in roles and one["content"]]
+        before = [{one["role"]: one["content"]} for one in turn["before"] if one["role"] in roles and one["content"]]
         record = {"turn": number, "before": before or None, "question": turn["question"], "answer": turn["answer"]}
         dialogue.append({name: value for name, value in record.items() if value is not None})
     return dialogue
-
-
-def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
-    lead_ups, end = [], len(messages)
-    for turn in reversed(turns):
-        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
-        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
-        lead_ups.append(messages[start + 1 : end])
-        end = start
-    return [messages[:end], *lead_ups[:0:-1]]

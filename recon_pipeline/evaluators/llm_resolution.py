@@ -44,7 +44,7 @@ def evaluate(
     error: str | None = None,
 ) -> dict[str, Any]:
     messages = messages or []
-    start = _start(turns, messages, inputs) if turns else 0
+    start = _start(turns, inputs) if turns else 0
     earlier = [one for one in messages[:start] if one["role"] != "system"]
     transcript = [one for one in messages[:start] if one["role"] == "system"] + messages[start:]
     data: dict[str, Any] = {"earlier": earlier} if earlier else {}
@@ -70,12 +70,12 @@ def evaluate(
     return {"score": _SCORES[verdict], "comment": f"{verdict.replace('_', ' ').capitalize()}. {reply['reason']}"}
 
 
-def _start(turns: list[dict[str, Any]], messages: list[dict[str, Any]], inputs: Any) -> int:
+def _start(turns: list[dict[str, Any]], inputs: Any) -> int:
     """Where the conversation begins, after the history that its first turn was given."""
     # A question that the run was not given came up within it, so the run holds a whole episode.
     if len(turns) == 1 and json.dumps(turns[0]["question"]) not in json.dumps(inputs):
         return 0
-    history = _lead_ups(turns, messages)[0]
+    history = turns[0]["before"]
     return next((place + 1 for place in reversed(range(len(history))) if history[place]["role"] != "user"), 0)
 
 
@@ -85,14 +85,3 @@ def _comparable(output: Any) -> str:
         with suppress(ValueError, RecursionError):
             output = json.loads(output)
     return json.dumps(output, sort_keys=True)
-
-
-def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
-    lead_ups, end = [], len(messages)
-    for turn in reversed(turns):
-        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
-        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
-        lead_ups.append(messages[start + 1 : end])
-        end = start
-    return [messages[:end], *lead_ups[:0:-1]]

@@ -46,7 +46,6 @@ def evaluate(
     outputs: Any = None,
     metadata: Any = None,
     turns: list[dict[str, Any]] | None = None,
-    messages: list[dict[str, Any]] | None = None,
     *,
     rubric: str,
 ) -> dict[str, Any]:
@@ -54,7 +53,7 @@ def evaluate(
     wanted = {"question", "answer", *further_needs(rubric)}
     data = {name: value for name, value in zip(_SLOTS, given, strict=True) if name in wanted and value is not None}
     instructions, blocks = _INSTRUCTIONS, {}
-    dialogue = _dialogue(turns, messages or []) if turns else []
+    dialogue = _dialogue(turns) if turns else []
     if len(dialogue) > 1 or (dialogue and "before" in dialogue[0]):
         instructions, blocks = instructions + _FOR_A_CONVERSATION, dict.fromkeys(("question", "answer"), "conversation")
         data = {"conversation": dialogue} | {name: value for name, value in data.items() if name not in blocks}
@@ -86,23 +85,12 @@ def _need(slot: str) -> str:
     return "reference_outputs" if _REFERENCE.match(name) else _SPELLINGS.get(name, name)
 
 
-def _dialogue(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _dialogue(turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A record for each turn. `before` is what else was said ahead of its question, such as the history."""
     dialogue = []
-    for number, (turn, lead_up) in enumerate(zip(turns, _lead_ups(turns, messages), strict=True), 1):
+    for number, turn in enumerate(turns, 1):
         roles = ("user", "assistant") if number == 1 else ("user",)
-        before = [{one["role"]: one["content"]} for one in lead_up if one["role"] in roles and one["content"]]
+        before = [{one["role"]: one["content"]} for one in turn["before"] if one["role"] in roles and one["content"]]
         record = {"turn": number, "before": before or None, "question": turn["question"], "answer": turn["answer"]}
         dialogue.append({name: value for name, value in record.items() if value is not None})
     return dialogue
-
-
-def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
-    lead_ups, end = [], len(messages)
-    for turn in reversed(turns):
-        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
-        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
-        lead_ups.append(messages[start + 1 : end])
-        end = start
-    return [messages[:end], *lead_ups[:0:-1]]

@@ -88,8 +88,8 @@ def evaluate(
     extracted = [number for number, turn in enumerate(turns, 1) if _answered(turn) and _has_json(turn["answer"])]
     wanted = extracted or [number for number, turn in enumerate(turns, 1) if _answered(turn)][-1:]
     results = []
-    for number, (turn, lead_up) in enumerate(zip(turns, _lead_ups(turns, messages or []), strict=True), 1):
-        said = [*(one["content"] for one in lead_up if one["role"] == "user"), turn["question"]]
+    for number, turn in enumerate(turns, 1):
+        said = [*(one["content"] for one in turn["before"] if one["role"] == "user"), turn["question"]]
         texts += [str(text) for _, text in _values(said, "", [])]
         if number in wanted:
             result = _result(turn["answer"], texts, f"{source} or the user's messages", ignore)
@@ -275,17 +275,6 @@ def _values(value: Any, field: str, ignore: list[str]) -> Iterator[tuple[str, st
 
 def _answered(turn: dict[str, Any]) -> bool:
     return not turn["is_closing"] and turn["answer"] is not None and str(turn["answer"]).strip() not in ("", "{}")
-
-
-def _lead_ups(turns: list[dict[str, Any]], messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """For each turn, the messages between the previous turn's question and its own. The first has the history."""
-    lead_ups, end = [], len(messages)
-    for turn in reversed(turns):
-        asked = [place for place in range(end) if turn["question"] and messages[place]["role"] == "user"]
-        start = ([place for place in asked if messages[place]["content"] == turn["question"]] or asked or [end])[-1]
-        lead_ups.append(messages[start + 1 : end])
-        end = start
-    return [messages[:end], *lead_ups[:0:-1]]
 
 
 def _at(number: int, turns: list[dict[str, Any]], result: dict[str, Any]) -> dict[str, Any]:

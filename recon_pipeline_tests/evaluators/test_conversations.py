@@ -289,3 +289,8 @@ def test_tool_checks_score_an_episode_the_same_whole_and_cut():
             assert scored(name, cut, **settings).score == score
             seen[name].add(score)
     assert all(scores >= {0, 1} for scores in seen.values())
+
+
+def test_a_last_turn_with_no_answer_does_not_hide_an_earlier_fault():
+    conversation = talk(("When?", "See INT-4, costs 77."), ("Get me a person", ""))
+    assert scored("pattern", conversation, must_not="INT-").passed is False
