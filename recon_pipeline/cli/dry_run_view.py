@@ -24,16 +24,27 @@ def show_dry_run(result: "DryRun") -> None:
         show(
             f"{terms.name} ({short_hash(contract.snapshot.hash)}) selects {contract.selected:,} of {among} runs", "bold"
         )
-        if contract.tried < contract.selected:
-            show(f"Paths and checks are tried on {contract.tried} of them.", "dim")
+        _show_grouping(contract)
+        if contract.tried < contract.subjects:
+            show(f"Paths and checks are tried on {contract.tried} of the {contract.unit}s.", "dim")
         if contract.selected:
             _show_slots(contract)
             _show_checks(contract)
             for keys in contract.keys:
-                _show_keys(keys, contract.selected)
+                _show_keys(keys, contract.subjects, contract.unit)
             _show_cost(contract, result.settings)
             _show_writes(contract, result.settings)
         show()
+
+
+def _show_grouping(contract: "ContractPreview") -> None:
+    if not (grouping := contract.grouping):
+        return
+    by = ", ".join(grouping.by)
+    lengths = f"a median of {grouping.median_turns:,} turns, and at most {grouping.most_turns:,}"
+    show(f"They make {contract.subjects:,} conversations by {by}, each ending after {grouping.idle} idle: {lengths}.")
+    if grouping.without_value:
+        show(f"{grouping.without_value:,} turns have no value at {by}, and each stands alone.", indent=1)
 
 
 def _show_slots(contract: "ContractPreview") -> None:
@@ -56,16 +67,16 @@ def _show_checks(contract: "ContractPreview") -> None:
             show(f"for example: {brief(check.first_failure, 300)}", "dim", indent=1)
 
 
-def _show_keys(keys: "KeyPreview", runs: int) -> None:
+def _show_keys(keys: "KeyPreview", subjects: int, unit: str) -> None:
     example = f", such as {keys.example}" if keys.example else ""
     paths = ", ".join(keys.paths)
-    show(f"Source {keys.source}: {keys.runs_with_key:,} of {runs:,} runs have a key at {paths}{example}")
+    show(f"Source {keys.source}: {keys.runs_with_key:,} of {subjects:,} {unit}s have a key at {paths}{example}")
     if not keys.keys_in_files:
         show("no rows in its inbox folder to match yet", indent=1)
         return
     rate = f"{keys.keys_matched / keys.keys_in_files:.0%}"
     matched = f"{keys.keys_matched:,} of {keys.keys_in_files:,} keys in its files"
-    show(f"match rate {rate}: {matched} find a run, and {keys.runs_matched:,} runs find a row", indent=1)
+    show(f"match rate {rate}: {matched} find a {unit}, and {keys.runs_matched:,} {unit}s find a row", indent=1)
     for key, inputs in keys.shared.items():
         show(f"no evidence: {key} is the key of {inputs:,} different inputs (see `shared_key`)", "yellow", indent=1)
     for key, nearest in keys.misses.items():
@@ -73,14 +84,16 @@ def _show_keys(keys: "KeyPreview", runs: int) -> None:
 
 
 def _show_cost(contract: "ContractPreview", settings: Settings) -> None:
-    calls = sum(check.calls_per_run for check in contract.checks)
-    tokens = sum(check.tokens_per_run for check in contract.checks)
+    calls = sum(check.calls_each for check in contract.checks)
+    tokens = sum(check.tokens_each for check in contract.checks)
     if not calls:
         show("Cost: no model calls.")
         return
+    if contract.grouping:
+        show(f"Cost: about {calls:,.1f} model calls and {tokens:,.0f} tokens for each conversation, once it is idle.")
     for runs, what in (
-        (contract.selected, f"for these {contract.selected:,} runs"),
-        (contract.runs_per_day, "a day at their pace"),
+        (contract.subjects, f"for these {contract.subjects:,} {contract.unit}s"),
+        (contract.subjects_per_day, "a day at their pace"),
     ):
         show(f"Cost: about {calls * runs:,.0f} model calls and {tokens * runs:,.0f} tokens {what}.")
     cap = f"{settings.judges.daily_calls:,} calls and {settings.judges.daily_tokens:,} tokens"
@@ -108,7 +121,10 @@ def _show_writes(contract: "ContractPreview", settings: Settings) -> None:
             indent=2,
         )
     if settings.may_write("queue"):
-        show(f"up to {settings.review.daily_budget} runs a day to the queue `{queue_name(terms.name)}`", indent=1)
+        show(
+            f"up to {settings.review.daily_budget} {contract.unit}s a day to the queue `{queue_name(terms.name)}`",
+            indent=1,
+        )
     if settings.may_write("datasets") and terms.dataset:
         masked = "masked" if terms.mask else "not masked"
         show(f"up to {terms.dataset.max:,} examples, {masked}, to the dataset `{terms.dataset.name}`", indent=1)

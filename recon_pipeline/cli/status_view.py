@@ -9,6 +9,7 @@ from rich.text import Text
 from recon_pipeline.cli.gate_view import show_gate_runs
 from recon_pipeline.cli.printing import STATE_STYLES, console, plain, show
 from recon_pipeline.core.records import JsonObject, State
+from recon_pipeline.reporting.shown_states import REPLACED, with_replaced_apart
 from recon_pipeline.stats.estimates import Estimate, percent
 from recon_pipeline.stats.releases import HOW_OFTEN, listed
 
@@ -25,9 +26,12 @@ def new_table(*headings: str, numbers_from: int = 1) -> Table:
 
 
 def show_states(counts: Mapping[str, Mapping[str, int]]) -> None:
-    table = new_table("Contract", *State)
+    styles: dict[str, str] = {str(state): STATE_STYLES[state] for state in State}
+    if any(states[REPLACED] for states in counts.values()):
+        styles[REPLACED] = STATE_STYLES[State.MISSING_EVIDENCE]
+    table = new_table("Contract", *styles)
     for contract, states in counts.items():
-        cells = [Text(f"{states[state]:,}", STATE_STYLES[state] if states[state] else "dim") for state in State]
+        cells = [Text(f"{states[state]:,}", style if states[state] else "dim") for state, style in styles.items()]
         table.add_row(Text(plain(contract)), *cells)
     console().print(table)
     show("Only CONFIRMED is verified.", "dim")
@@ -40,28 +44,48 @@ def show_status(status: JsonObject) -> None:
         _show_releases(contract["releases"])
         _show_accuracy(contract)
         show()
-    show_states({name: contract["states"] for name, contract in contracts.items()})
+    _show_counts(contracts)
     _show_checks([check for contract in contracts.values() for check in contract["checks"].values()])
     _show_sources(list(status["sources"].values()))
     if status["reviews_open"] or status["outbox"] or status["gate"]["runs"]:
         show()
     show_gate_runs(status["gate"])
     for contract, count in status["reviews_open"].items():
-        show(f"{contract}: {count:,} runs wait for review (`recon review`).")
+        show(f"{contract}: {count:,} {_unit(contracts[contract])} wait for review (`recon review`).")
     for channel, counts in status["outbox"].items():
         show(f"LangSmith {channel}: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
     if status["last_recorded_at"]:
         show(f"Last fact recorded {plain(status['last_recorded_at'])}.", "dim")
 
 
+def _unit(contract: JsonObject) -> str:
+    return str(contract["conversations"]["unit"]) if contract["conversations"] else "runs"
+
+
+def _show_counts(contracts: dict[str, JsonObject]) -> None:
+    replaced = {name: contract["replaced"] for name, contract in contracts.items() if contract["replaced"]}
+    show_states(
+        {
+            name: with_replaced_apart(contract["states"], replaced[name]["runs"] if name in replaced else 0)
+            for name, contract in contracts.items()
+        }
+    )
+    for name, found in replaced.items():
+        show(f"{name}: {found['message']}.")
+
+
 def _show_now(name: str, contract: JsonObject) -> None:
     now, fall = contract["now"], contract["fall"]
     show(name if contract["contract_hash"] else f"{name} (its contract was deleted)", "bold")
+    if contract["conversations"]:
+        show(f"{contract['conversations']['message']}.", indent=1)
+    if contract["replaced"] and contract["replaced"]["remedy"]:
+        show(f"! {contract['replaced']['remedy']}.", "yellow", indent=1)
     if contract["selects_nothing"]:
         show(f"! {contract['selects_nothing']}.", "yellow", indent=1)
     show(now["headline"], TREND_STYLES[now["trend"]], indent=1)
     if now["evidence"]:
-        show(f"Runs of {now['period']}: {now['evidence']}", indent=1)
+        show(f"{_unit(contract).capitalize()} of {now['period']}: {now['evidence']}", indent=1)
     if fall and fall["evidence"] != now["evidence"]:
         show(f"! {fall['headline']} {fall['evidence']}", "yellow", indent=1)
     for alert in contract["alerts"]:
@@ -69,7 +93,7 @@ def _show_now(name: str, contract: JsonObject) -> None:
 
 
 def _show_accuracy(contract: JsonObject) -> None:
-    evidence = contract["evidence"]
+    evidence, unit = contract["evidence"], _unit(contract)
     if contract["accuracy"]:
         accuracy, passed = Estimate(**contract["accuracy"]), percent(evidence["pass_rate"])
         subject = "Accuracy of all releases" if len(contract["releases"]) > 1 else "Accuracy"
@@ -78,17 +102,17 @@ def _show_accuracy(contract: JsonObject) -> None:
         show(f"No estimate of accuracy: {contract['no_accuracy_because']}.", indent=1)
     if evidence["runs"]:
         share, worst, best = (percent(evidence[figure]) for figure in ("evidence_share", "worst_case", "best_case"))
-        said = f"{share} of the {evidence['runs']:,} runs of {evidence['period']} have truth"
+        said = f"{share} of the {evidence['runs']:,} {unit} of {evidence['period']} have truth"
         said += "." if worst == best else f": at worst {worst} are right, at best {best}."
         if evidence["labels"] and not contract["accuracy"]:
             said += f" Right among the labelled: {percent(evidence['right_among_labelled'])}."
         if evidence["replaced"]:
-            said += f" {evidence['replaced']:,} replaced runs are left out."
+            said += f" {evidence['replaced']:,} replaced {unit} are left out."
         show(said, indent=1)
     if evidence["caution"]:
         show(f"! {evidence['caution']}", "yellow", indent=1)
     if contract["forecast"]:
-        waiting = f"the {evidence['open'] + evidence['uncovered']:,} waiting runs of {contract['forecast_period']}"
+        waiting = f"the {evidence['open'] + evidence['uncovered']:,} waiting {unit} of {contract['forecast_period']}"
         show(f"Forecast, not measured: {Estimate(**contract['forecast'])} for {waiting}.", "dim", indent=1)
     if contract["findings_open"]:
         show(f"Open findings: {contract['findings_open']:,} (`recon findings`).", indent=1)
@@ -128,6 +152,8 @@ def _show_checks(checks: list[JsonObject]) -> None:
         name = f"{check['contract']}, {check['check']}"
         for reason, count in check["unscored"].items():
             show(f"{name}: {count:,} unscored: {reason}")
+        if check["waits_for_idle"]:
+            show(f"{name}: {check['waits_for_idle']:,} conversations will be checked once they are idle", "dim")
         for concern in check["concerns"].values():
             show(f"! {name}: {concern}", "yellow")
 

@@ -23,7 +23,10 @@ from recon_pipeline.defs.results import (
 )
 from recon_pipeline.defs.steps import Job, Step
 from recon_pipeline.langsmith.outbox import outbox_counts
+from recon_pipeline.reporting.conversations import conversation_counts
 from recon_pipeline.reporting.html.writing import Headline, kept_headlines, kept_report
+from recon_pipeline.reporting.replaced_runs import replaced_runs
+from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.reporting.status import state_counts
 
 Context = dg.AssetExecutionContext
@@ -86,12 +89,16 @@ def reconciliations(context: Context, recon_ledger: LedgerResource) -> Result:
     job = recon_ledger.job(context.instance)
     report = steps.reconciliations(job)
     with job.ledger.read() as reader:
-        counts = state_counts(reader)
-    lines = [["Contract", *State], ["---"] * (len(State) + 1)]
-    lines += [[as_markdown(contract), *map(str, states.values())] for contract, states in counts.items()]
+        counts, replaced, conversations = state_counts(reader), replaced_runs(reader), conversation_counts(reader)
+    report.notes += [f"{contract}: {found.message}." for contract, found in conversations.items()]
+    report.notes += [f"{contract}: {found.message}." for contract, found in replaced.items()]
+    report.warnings += [Problem(contract, found.remedy) for contract, found in replaced.items() if found.remedy]
+    columns = [*map(str, State), REPLACED]
+    lines = [["Contract", *columns], ["---"] * (len(columns) + 1)]
+    lines += [[as_markdown(contract), *(str(states[name]) for name in columns)] for contract, states in counts.items()]
     extra = {
         "states": dg.MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in lines)),
-        **{str(state): sum(states[state] for states in counts.values()) for state in State},
+        **{name: sum(states[name] for states in counts.values()) for name in columns},
     }
     return materialized(job, report, "states", "states WHERE replaces IS NULL", extra)
 

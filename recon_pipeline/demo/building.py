@@ -77,7 +77,7 @@ def _land(
     until: datetime,
     booked_until: datetime,
 ) -> None:
-    runs = [run for case in (*invoices, *tickets) if since <= case.started < until for run in case.runs]
+    runs = [run for case in (*invoices, *tickets) for run in case.runs if since <= run["start_time"] < until]
     export = project.inbox / RUNS_FOLDER / f"runs-{until:%Y-%m-%d}.jsonl"
     export.parent.mkdir(parents=True, exist_ok=True)
     export.write_bytes(b"".join(canonical(run) + b"\n" for run in runs))

@@ -15,7 +15,7 @@ DAYS = 21
 TICKET_DAYS = 14
 BAD_RELEASE_AGE = timedelta(days=5.5)
 INVOICES_A_DAY = 90
-TICKETS_A_DAY = 40
+TICKETS_A_DAY = 20
 SEED = 7
 
 VENDORS = ("Example Paper", "Sample Freight", "Placeholder Tools", "Müster & Co", "Specimen Foods")
@@ -36,15 +36,28 @@ INVENTIONS = (
     "Our courier will phone you tomorrow at 8 with a voucher worth 75 dollars.",
     "Platinum members get 365 bonus nights, guaranteed by headquarters in Zurich.",
 )
+THANKS = ("Thanks!", "Thank you.", "Great, thanks.")
+FATES = {"sound": 82, "wrong article": 5, "invented": 7, "tool failed": 6}
 
 
 @dataclass(frozen=True)
 class Case:
     runs: list[JsonObject]
-    started: datetime
     truth_at: datetime | None
     row: list[str]
     """The row that the source's export has from `truth_at` on."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    question: str
+    answer: str
+    call: JsonObject | None = None
+    """The tool call behind the answer."""
+
+
+def _new_id(chance: random.Random) -> str:
+    return str(uuid.UUID(int=chance.getrandbits(128), version=4))
 
 
 def _starts(chance: random.Random, now: datetime, days: int, a_day: int) -> list[datetime]:
@@ -52,7 +65,7 @@ def _starts(chance: random.Random, now: datetime, days: int, a_day: int) -> list
 
 
 def _run(chance: random.Random, name: str, started: datetime, **fields: object) -> JsonObject:
-    run_id = str(uuid.UUID(int=chance.getrandbits(128), version=4))
+    run_id = _new_id(chance)
     ended = started + timedelta(seconds=chance.uniform(0.5, 4))
     basics = {"id": run_id, "trace_id": run_id, "parent_run_id": None, "name": name, "run_type": "chain"}
     return basics | {"start_time": started, "end_time": ended, "tags": ["synthetic"], **fields}
@@ -71,9 +84,7 @@ def invoices(now: datetime) -> Iterator[Case]:
         )
         booked = started + timedelta(days=min(13, chance.lognormvariate(0, 0.7))) if chance.random() > 0.03 else None
         amount = f"{total:,}".translate(str.maketrans(",.", ".,"))
-        yield Case(
-            [run], started, booked, [vendor, invoice_no, "Invoice", f"{booked or now:%d.%m.%Y %H:%M}", amount, "EUR"]
-        )
+        yield Case([run], booked, [vendor, invoice_no, "Invoice", f"{booked or now:%d.%m.%Y %H:%M}", amount, "EUR"])
 
 
 def _invoice_lines(chance: random.Random, number: int) -> tuple[list[str], Decimal]:
@@ -103,30 +114,41 @@ def _invoice_lines(chance: random.Random, number: int) -> tuple[list[str], Decim
 
 
 def tickets(now: datetime) -> Iterator[Case]:
+    """Of 1 to 5 turns. What goes wrong is in the first, and customers say thanks all the same."""
     chance = random.Random(SEED + 1)
     for number, started in enumerate(_starts(chance, now, TICKET_DAYS, TICKETS_A_DAY), start=5001):
-        question, article = chance.choice(list(ARTICLES.items()))
-        fate = chance.choices(["sound", "wrong article", "invented", "nothing found"], [84, 6, 7, 3])[0]
-        found = (
-            chance.choice([other for other in ARTICLES.values() if other != article])
-            if fate == "wrong article"
-            else article
-        )
-        answer = chance.choice(INVENTIONS) if fate in ("invented", "nothing found") else found
-        inputs = {"question": question.format(thing=chance.choice(THINGS))}
-        metadata = {"ticket": f"T-{number}", "release": "2.0"}
-        # Now and then the bot is asked again at once, and only its second answer reaches the customer.
-        tries = [started - timedelta(minutes=1), started] if chance.random() < 0.03 else [started]
-        runs = []
-        for time in tries:
-            root = _run(
-                chance, "answer_ticket", time, inputs=inputs, outputs={"answer": answer}, extra={"metadata": metadata}
-            )
-            documents = [] if fate == "nothing found" else [{"page_content": found, "metadata": {}, "type": "Document"}]
-            search = _run(
-                chance, "search_help", time, run_type="retriever", inputs=inputs, outputs={"documents": documents}
-            )
-            runs += [root, search | {"trace_id": root["id"], "parent_run_id": root["id"]}]
+        fate, thing = chance.choices(list(FATES), list(FATES.values()))[0], chance.choice(THINGS)
+        first, *others = chance.sample(list(ARTICLES), chance.choices([1, 2, 3, 4], [55, 30, 10, 5])[0])
+        is_about_order = fate == "tool failed" or (fate == "sound" and chance.random() < 0.3)
+        turns = [_order_turn(number, fate) if is_about_order else _help_turn(chance, first, thing, fate)]
+        turns += [_help_turn(chance, question, thing, "sound") for question in others]
+        if chance.random() < 0.6:
+            turns.append(Turn(chance.choice(THANKS), "You're welcome!"))
+        extra = {"metadata": {"ticket": f"T-{number}", "thread_id": f"chat-{number}", "release": "2.0"}}
+        runs, time = [], started
+        for turn in turns:
+            inputs = {"question": turn.question}
+            root = _run(chance, "answer_ticket", time, inputs=inputs, outputs={"answer": turn.answer}, extra=extra)
+            runs.append(root)
+            if turn.call:
+                runs.append(root | {"id": _new_id(chance), "parent_run_id": root["id"], "extra": {}} | turn.call)
+            time += timedelta(minutes=chance.uniform(0.3, 2.5))
         reopens = chance.random() < (0.03 if fate == "sound" else 0.85)
-        reopened = started + timedelta(days=chance.triangular(0.02, 2.8, 0.3)) if reopens else None
-        yield Case(runs, started, reopened, [f"T-{number}", f"{reopened or now:%Y-%m-%dT%H:%M:%SZ}"])
+        reopened = time + timedelta(days=chance.triangular(0.02, 2.8, 0.3)) if reopens else None
+        yield Case(runs, reopened, [f"T-{number}", f"{reopened or now:%Y-%m-%dT%H:%M:%SZ}"])
+
+
+def _help_turn(chance: random.Random, question: str, thing: str, fate: str) -> Turn:
+    others = [article for article in ARTICLES.values() if article != ARTICLES[question]]
+    found = chance.choice(others) if fate == "wrong article" else ARTICLES[question]
+    search = {"name": "search_help", "run_type": "tool", "outputs": {"output": found}}
+    answer = chance.choice(INVENTIONS) if fate == "invented" else found
+    return Turn(question.format(thing=thing), answer, search)
+
+
+def _order_turn(order: int, fate: str) -> Turn:
+    """The bot says the same whether or not its tool answered."""
+    status = f"Order {order} has shipped and arrives on Friday."
+    result = {"outputs": None, "error": "TimeoutError"} if fate == "tool failed" else {"outputs": {"output": status}}
+    call = {"name": "look_up_order", "run_type": "tool", "inputs": {"order": order}}
+    return Turn(f"Where is my order {order}?", status, call | result)

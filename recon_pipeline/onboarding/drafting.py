@@ -16,11 +16,13 @@ from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import hash_file, written_whole
 from recon_pipeline.core.records import JsonObject, Problem, Report
 from recon_pipeline.core.text import as_typed
+from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.tables import read_table
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.onboarding.inference import Columns, Guess, guess_join
+from recon_pipeline.onboarding.conversations import Noticed, Truth, notice
+from recon_pipeline.onboarding.inference import Columns, Guess, answer_among_turns, guess_join
 from recon_pipeline.onboarding.samples import Sample
 
 BLANK_SETTINGS = """\
@@ -57,6 +59,7 @@ TRUTH_CHOICES = """\
 """
 _EXPLANATIONS = {
     "runs": "The root runs that this contract judges.",
+    "conversation": "Turns with one value at `by` are judged and settled as one, until a gap longer than `idle`.",
     "map": "Where things are in a run. `recon check` shows what each path finds.",
     "outcomes": "The truth to wait for: a source of recon.yaml, the run's key, and how long it may take.",
     "dataset": "Where runs with a verified answer are collected.",
@@ -113,12 +116,26 @@ def _draft(project: Project, runs: Path | None, outcomes: Path | None, langsmith
             _copy(file, project.inbox / folder / file.name)
             report.notes.append(f"Copied {file.name} to inbox/{folder}. Put later files of its kind there too.")
     _write(project.settings_file, _settings_text(langsmith, source, guess, columns))
-    _write(contract_file, _contract_text(name, names, source, guess, traces))
+    selected = [trace for trace in traces if not names or trace.root.get("name") in names]
+    noticed = notice(selected, _truths(guess))
+    drafted = noticed if noticed and not noticed.is_truth_per_turn else None
+    if drafted:
+        guess.answer = answer_among_turns(guess, columns)
+        report.notes.append(f"{drafted}. The contract takes each as a whole: `{drafted.line}`.")
+    elif noticed:
+        report.notes.append(f"{noticed}. The truth is about single turns, so the contract has no `conversation`.")
+    _write(contract_file, _contract_text(name, names, source, guess, selected, drafted))
     return (
         report
         + (_tell(guess, len(traces), columns) if outcomes else Report())
         + Report(notes=["Read the two drafts, then try `recon check`."])
     )
+
+
+def _truths(guess: Guess) -> list[Truth]:
+    matched = {root["id"] for root, _ in guess.pairs}
+    truth = Truth(list(guess.key.values()), "value" in guess.truth, lambda root: root["id"] in matched)
+    return [truth] if guess.key else []
 
 
 def _sample(runs: Path | None, langsmith: str | None) -> list[Trace]:
@@ -180,7 +197,9 @@ def _settings_text(langsmith: str | None, source: str | None, guess: Guess, colu
     return text + (REPRESENTATIVE if guess.truth else TRUTH_CHOICES)
 
 
-def _contract_text(name: str, run_names: list[str], source: str | None, guess: Guess, traces: Sequence[Trace]) -> str:
+def _contract_text(
+    name: str, run_names: list[str], source: str | None, guess: Guess, traces: Sequence[Trace], turns: Noticed | None
+) -> str:
     present = {key for trace in traces for key in trace.root["metadata"]}
     paths = {
         "answer": guess.answer,
@@ -189,13 +208,27 @@ def _contract_text(name: str, run_names: list[str], source: str | None, guess: G
     }
     contract: JsonObject = {
         "runs": {"name": run_names} if run_names else {},
+        "conversation": turns,
         "map": {slot: path for slot, path in paths.items() if path},
         "outcomes": [{"source": source, "key": list(guess.key.values()) or ["CHANGE_ME"], "within": "14d"}]
         if source
         else [],
         "dataset": f"{name}-verified",
     }
-    evidence = [Evidence(trace) for trace in traces[:50]]
+    one_liners = {"conversation": turns and turns.line, "dataset": f"dataset: {contract['dataset']}"}
+    parts = [
+        f"# {_EXPLANATIONS[key]}\n" + (f"{one_liners[key]}\n" if key in one_liners else _yaml({key: value}))
+        for key, value in contract.items()
+        if value or key == "runs"
+    ]
+    heading = "# Checks that need no truth. Remove the # to use them.\n# checks:\n"
+    return "".join(parts) + heading + "".join(f"#   {line}\n" for line in _suggested_checks(guess, traces, turns))
+
+
+def _suggested_checks(guess: Guess, traces: Sequence[Trace], turns: Noticed | None) -> list[str]:
+    evidence: list[Evidence] = (
+        [Conversation(one) for one in turns.conversations[-50:]] if turns else [Evidence(one) for one in traces[:50]]
+    )
     suggestions = ["no_leaks: {use: leaks}"]
     if any(run.tool_calls for run in evidence):
         suggestions.append("tools_work: {use: tool_errors}")
@@ -203,13 +236,11 @@ def _contract_text(name: str, run_names: list[str], source: str | None, guess: G
         suggestions.append(
             "in_source: {use: values_in_source}" if guess.answer else "grounded: {use: lexical_grounding}"
         )
-    parts = [
-        f"# {_EXPLANATIONS[key]}\n" + (_yaml({key: value}) if key != "dataset" else f"dataset: {value}\n")
-        for key, value in contract.items()
-        if value or key == "runs"
-    ]
-    heading = "# Checks that need no truth. Remove the # to use them.\n# checks:\n"
-    return "".join(parts) + heading + "".join(f"#   {line}\n" for line in suggestions)
+    if turns:
+        suggestions.append(
+            "resolved: {use: llm_resolution, model: MODEL}   # calls a model, once a conversation is idle"
+        )
+    return suggestions
 
 
 def _tell(guess: Guess, runs: int, columns: Columns) -> Report:

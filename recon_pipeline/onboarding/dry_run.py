@@ -12,12 +12,20 @@ from recon_pipeline.contracts.snapshot import COMPARE, Snapshot
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import inbox_files
 from recon_pipeline.core.records import Json, OutcomeRow, Problem, Report, canonical, hash_fraction, is_blank
+from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.engine import Engine
 from recon_pipeline.engine.mapping import Evidence, selects
 from recon_pipeline.engine.model_client import REPLY_TOKENS, estimate_tokens
+from recon_pipeline.engine.subjects import with_turns
 from recon_pipeline.engine.tasks import Score, Task
 from recon_pipeline.formats.receipts import is_receipt
 from recon_pipeline.formats.traces.trace import Trace
+from recon_pipeline.onboarding.conversation_preview import (
+    GroupingPreview,
+    preview_grouping,
+    suggest_conversation,
+    truth_of,
+)
 from recon_pipeline.onboarding.key_preview import KeyPreview, preview_keys, read_sources
 from recon_pipeline.onboarding.samples import Sample
 
@@ -38,19 +46,26 @@ class CheckPreview:
     needs: list[str]
     results: Counter[str]
     first_failure: str | None
-    calls_per_run: float
-    tokens_per_run: float
+    calls_each: float
+    tokens_each: float
 
 
 @dataclass
 class ContractPreview:
     snapshot: Snapshot
     selected: int
-    tried: int
-    runs_per_day: float
+    """Runs. Where there is a `grouping`, all other counts are of conversations."""
+    subjects: int = 0
+    tried: int = 0
+    subjects_per_day: float = 0
+    grouping: GroupingPreview | None = None
     slots: list[SlotPreview] = field(default_factory=list)
     checks: list[CheckPreview] = field(default_factory=list)
     keys: list[KeyPreview] = field(default_factory=list)
+
+    @property
+    def unit(self) -> str:
+        return "conversation" if self.grouping else "run"
 
 
 @dataclass
@@ -68,7 +83,7 @@ def dry_run(project: Project) -> DryRun:
     report = Report(problems=list(contracts.refused.values()))
     sample = _take_sample(project, settings, report)
     rows = read_sources(project.inbox, settings.sources, report)
-    traces = sorted(sample.traces(), key=lambda trace: hash_fraction(["try", trace.root["id"]]))
+    traces = sample.traces()
     with Engine({snapshot.hash: snapshot for snapshot in contracts.snapshots.values()}, None) as engine:
         previews = [
             _preview(snapshot, traces, sample, settings, rows, engine, report)
@@ -110,8 +125,7 @@ def _preview(
 ) -> ContractPreview:
     terms = snapshot.terms
     selected = [trace for trace in traces if selects(terms.runs, trace.root)]
-    tried = selected[:RUNS_TRIED]
-    preview = ContractPreview(snapshot, len(selected), len(tried), _runs_per_day(selected))
+    preview = ContractPreview(snapshot, len(selected))
     for outcome in terms.outcomes:
         if written_by_model := [path for path in outcome.key if "outputs" in path.replace("(", ".").split(".")[:2]]:
             cause = (
@@ -129,25 +143,44 @@ def _preview(
         report.warnings.append(Problem(terms.name, cause))
         return preview
 
-    def task(run_id: str, **more: Json) -> Task:
-        return Task(run_id, sample.stored_form(run_id), [snapshot.hash], **more)
+    truths = [truth_of(outcome, settings.sources, rows) for outcome in terms.outcomes]
+    if terms.conversation:
+        groups, preview.grouping = preview_grouping(terms, selected, truths, report)
+    else:
+        groups = [[trace] for trace in selected]
+        suggest_conversation(terms, selected, truths, report)
+    groups.sort(key=lambda turns: hash_fraction(["try", turns[0].root["id"]]))
+    subjects = {
+        turns[0].root["id"]: Conversation(turns, terms.map) if terms.conversation else Evidence(turns[0], terms.map)
+        for turns in groups
+    }
+    runs, tried = list(subjects.values()), list(subjects)[:RUNS_TRIED]
+    preview.subjects, preview.tried = len(runs), len(tried)
+    preview.subjects_per_day = len(runs) / _days_of(selected)
 
-    runs = [Evidence(trace, terms.map) for trace in selected]
+    def task(run_id: str, **more: Json) -> Task:
+        spans = {root["id"]: sample.stored_form(root["id"]) for root in subjects[run_id].roots}
+        alone = Task(run_id, spans[run_id], [snapshot.hash], **more)
+        return with_turns(alone, spans) if terms.conversation else alone
+
+    def summaries(names: list[str], tasks: list[Task]) -> list[CheckPreview]:
+        results = zip(tasks, engine.run(tasks), strict=True)
+        done = [(subjects[one.run_id], result.scores) for one, result in results if result]
+        return [_summary(snapshot, name, [(run, scores[name]) for run, scores in done]) for name in names if done]
+
     preview.slots = _slots(snapshot, runs[:RUNS_TRIED])
-    judged = [result for result in engine.run([task(t.root["id"], only=list(terms.checks)) for t in tried]) if result]
-    preview.checks = [_summary(snapshot, name, [result.scores[name] for result in judged]) for name in terms.checks]
+    preview.checks = summaries(list(terms.checks), [task(run_id, only=list(terms.checks)) for run_id in tried])
     preview.keys = [
         preview_keys(one, settings.sources[one.source], runs, rows.get(one.source)) for one in terms.outcomes
     ]
     values = [pair for keys in preview.keys for pair in keys.values.items()][:RUNS_TRIED]
-    if compared := engine.run([task(run_id, reference=canonical(value)) for run_id, value in values]):
-        preview.checks.append(_summary(snapshot, COMPARE, [result.scores[COMPARE] for result in compared if result]))
+    preview.checks += summaries([COMPARE], [task(run_id, reference=canonical(value)) for run_id, value in values])
     return preview
 
 
-def _runs_per_day(traces: Sequence[Trace]) -> float:
+def _days_of(traces: Sequence[Trace]) -> float:
     starts = [datetime.fromisoformat(trace.root["start_time"]) for trace in traces]
-    return len(starts) / max(1 / 24, (max(starts) - min(starts)) / timedelta(days=1)) if starts else 0
+    return max(1 / 24, (max(starts) - min(starts)) / timedelta(days=1))
 
 
 def _slots(snapshot: Snapshot, runs: Sequence[Evidence]) -> list[SlotPreview]:
@@ -165,16 +198,23 @@ def _slots(snapshot: Snapshot, runs: Sequence[Evidence]) -> list[SlotPreview]:
     ]
 
 
-def _summary(snapshot: Snapshot, name: str, scores: Sequence[Score]) -> CheckPreview:
+def _summary(snapshot: Snapshot, name: str, scored: Sequence[tuple[Evidence, Score]]) -> CheckPreview:
     evaluator = snapshot.terms.compare if name == COMPARE else snapshot.terms.checks[name]
-    requests = [score.awaits for score in scores if score.awaits]
+    scores = [score for _, score in scored]
+    # A check of each turn stops at its first request, which stands for those of the other turns.
+    requests = [
+        score.awaits
+        for run, score in scored
+        if score.awaits
+        for _ in (run.each_turn() if evaluator.each_turn and isinstance(run, Conversation) else [run])
+    ]
     results = Counter(map(_result, scores))
     share = evaluator.sample / len(scores)
     return CheckPreview(
         name,
         [need for need in evaluator.needs if need != "llm"],
         results,
-        next((score.comment for score in scores if not score.passed and score.comment), None),
+        next((one.comment for passed in (False, None) for one in scores if one.passed is passed and one.comment), None),
         len(requests) * share,
         sum(estimate_tokens(request) + REPLY_TOKENS for request in requests) * share,
     )

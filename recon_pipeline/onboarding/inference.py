@@ -50,13 +50,31 @@ def guess_join(roots: Sequence[JsonObject], columns: Columns) -> Guess:
     return guess
 
 
+def answer_among_turns(guess: Guess, columns: Columns) -> str | None:
+    """A path that finds nothing in the turns which only talk, so that a later one does not hide the result."""
+    if not guess.answer:
+        return None
+    value, fields = guess.truth["value"], set[str]()
+    for _, position in guess.pairs[:500]:
+        with suppress(ValueError):
+            reference = json.loads(columns[value][position]) if isinstance(value, str) else value
+            fields.update(reference if isinstance(reference, dict) else ())
+    answers = (finder(guess.answer)(root) for root, _ in guess.pairs)
+    if all(isinstance(one, dict) and any(one.get(name) is not None for name in fields) for one in answers if one):
+        return guess.answer
+    return f"[{guess.answer}][?not_null({', '.join(map(_step, sorted(fields)))}) != `null`] | [0]"
+
+
+def _step(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
+
+
 def leaves(value: Json, path: str, depth: int = 4) -> Iterator[tuple[str, Json]]:
     if not isinstance(value, dict):
         yield path, value
     elif depth:
         for name, item in value.items():
-            step = name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
-            yield from leaves(item, f"{path}.{step}", depth - 1)
+            yield from leaves(item, f"{path}.{_step(name)}", depth - 1)
 
 
 def _folded(value: Json) -> str | None:
@@ -100,19 +118,18 @@ def _values(
     for name in (name for name, kind in types.items() if kind == "json"):
         if answer := _object_like(pairs, columns[name]):
             return {"value": name}, answer
-    agreeing: Counter[tuple[str, str]] = Counter()
-    for root, position in pairs[:500]:
-        for path, value in leaves(root.get("outputs"), "outputs"):
-            for name in types:
-                agreeing[name, path] += _same(columns[name][position], value)
+    # Rows are counted and not runs, since only one turn of a conversation may have the result.
+    hits = dict.fromkeys(
+        (name, path, position)
+        for root, position in pairs[:500]
+        for path, value in leaves(root.get("outputs"), "outputs")
+        for name in types
+        if _same(columns[name][position], value)
+    )
+    agreeing, rows = Counter((name, path) for name, path, _ in hits), len({position for _, position in pairs[:500]})
     found: dict[str, str] = {}
     for (name, path), count in agreeing.most_common():
-        if (
-            count >= MIN_AGREEMENT * len(pairs[:500])
-            and "." in path
-            and name not in found
-            and path not in found.values()
-        ):
+        if count >= MIN_AGREEMENT * rows and "." in path and name not in found and path not in found.values():
             found[name] = path
     if not found:
         return None

@@ -14,7 +14,8 @@ from recon_pipeline.core.files import inbox_files
 from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY, key_digests
 from recon_pipeline.core.records import JsonObject, OutcomeRow, Problem, Report, hash_json
 from recon_pipeline.core.times import utc_now
-from recon_pipeline.engine.mapping import Evidence, find_key
+from recon_pipeline.engine.conversation import Conversation
+from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
 from recon_pipeline.outcomes.inbox import stray_files
 from recon_pipeline.outcomes.recording import rejecting_future, row_warnings
@@ -63,8 +64,8 @@ def read_sources(inbox: Path, sources: Mapping[str, Source], report: Report) -> 
 def preview_keys(
     outcome: Expectation, source: Source, runs: Sequence[Evidence], rows: Sequence[OutcomeRow] | None
 ) -> KeyPreview:
-    keyed = {run.trace.root["id"]: key for run in runs if (key := find_key(outcome.key, run.trace.root))}
-    run_keys = {key_digests(key)[1]: ", ".join(key) for key in keyed.values()}
+    keyed = {run.roots[0]["id"]: keys for run in runs if (keys := _keys(run, outcome.key))}
+    run_keys = {key_digests(key)[1]: ", ".join(key) for keys in keyed.values() for key in keys}
     preview = KeyPreview(outcome.source, outcome.key, len(keyed), next(iter(run_keys.values()), None))
     if rows is None:
         return preview
@@ -72,7 +73,9 @@ def preview_keys(
     crowded = _crowded_keys(runs, keyed) if source.kind == "value" and not source.shared_key else {}
     preview.shared = {run_keys[key]: inputs for key, inputs in crowded.items() if key in by_key}
     usable = {key: row for key, row in by_key.items() if key not in crowded}
-    matched = {run_id: row for run_id, key in keyed.items() if (row := usable.get(key_digests(key)[1]))}
+    matched = {
+        run_id: row for run_id, keys in keyed.items() for key in keys if (row := usable.get(key_digests(key)[1]))
+    }
     preview.keys_in_files, preview.keys_matched = len(by_key), len(usable.keys() & run_keys.keys())
     preview.runs_matched = len(matched)
     preview.values = {run_id: row.value for run_id, row in matched.items() if row.value}
@@ -86,9 +89,16 @@ def preview_keys(
     return preview
 
 
-def _crowded_keys(runs: Sequence[Evidence], keyed: Mapping[str, list[str]]) -> dict[str | None, int]:
+def _keys(run: Evidence, paths: list[str]) -> list[list[str]]:
+    """Those that a row is matched by. Each turn's id is its conversation's."""
+    if isinstance(run, Conversation) and "id" in paths:
+        return run.keys(paths)
+    return [key] if (key := run.key(paths)) else []
+
+
+def _crowded_keys(runs: Sequence[Evidence], keyed: Mapping[str, list[list[str]]]) -> dict[str | None, int]:
     inputs: dict[str | None, set[str]] = defaultdict(set)
     for run in runs:
-        if key := keyed.get(run_id := run.trace.root["id"]):
+        for key in keyed.get(run_id := run.roots[0]["id"], ()):
             inputs[key_digests(key)[1]].add(hash_json(run.example_inputs or run_id))
     return {key: len(found) for key, found in inputs.items() if len(found) > MAX_INPUTS_OF_A_KEY}

@@ -21,6 +21,8 @@ class JudgeHealth:
     scored: int = 0
     passed: int = 0
     deferred: int = 0
+    waits_for_idle: int = 0
+    """Conversations that may go on, which a model is rightly not asked about yet. They are not in `deferred`."""
     unscored: dict[str, int] = field(default_factory=dict)
     """Runs by reason."""
     constant_score: float | None = None
@@ -60,10 +62,12 @@ def _recent_scores(reader: Reader, contract: str) -> list[Row]:
     )
     return reader.rows(
         """SELECT contract_hash, "check", status, reason, code_of(code, reason) = $unfinished AS is_unfinished,
+            code = $idle AS waits_for_idle,
             count(*) AS runs, count_if(passed) AS passed,
             min(score) AS lowest, max(score) AS highest
         FROM scores JOIN recent USING (run_id, contract, batch) GROUP BY ALL ORDER BY runs DESC, reason""",
         unfinished=str(Reason.UNFINISHED),
+        idle=str(Reason.WAITS_FOR_IDLE),
     )
 
 
@@ -73,6 +77,8 @@ def _count(health: JudgeHealth, groups: list[Row]) -> None:
             health.scored, health.passed = group["runs"], group["passed"]
             if group["lowest"] == group["highest"] and group["runs"] >= MIN_FOR_CONSTANT:
                 health.constant_score = group["lowest"]
+        elif group["waits_for_idle"]:
+            health.waits_for_idle += group["runs"]
         elif group["status"] == "deferred":
             health.deferred += group["runs"]
         elif group["status"] == "unscored" and not group["is_unfinished"]:

@@ -10,13 +10,22 @@ from recon_pipeline.ledger.views.alerts import Alert, latest_alerts
 from recon_pipeline.ledger.views.gate_runs import gate_runs
 from recon_pipeline.ledger.views.population import runs_by_contract
 from recon_pipeline.reporting.alerts import summary_and_alerts
+from recon_pipeline.reporting.conversations import conversation_counts
 from recon_pipeline.reporting.idle_contracts import idle_contracts
 from recon_pipeline.reporting.judge_health import judge_health
+from recon_pipeline.reporting.replaced_runs import replaced_counts, replaced_runs
+from recon_pipeline.reporting.shown_states import with_replaced_apart
 from recon_pipeline.reporting.source_health import source_health
 from recon_pipeline.stats.summary import Summary
 
 
 def state_counts(reader: Reader) -> dict[str, dict[str, int]]:
+    """By contract, as people are shown them."""
+    replaced = replaced_counts(reader)
+    return {name: with_replaced_apart(states, replaced.get(name, 0)) for name, states in _states(reader).items()}
+
+
+def _states(reader: Reader) -> dict[str, dict[str, int]]:
     """Production runs by contract and state. Each row of `states` adds one run to a state and may take one away."""
     contracts = reader.column("SELECT contract FROM current_pins ORDER BY 1")
     counts = {contract: dict.fromkeys(map(str, State), 0) for contract in contracts}
@@ -40,6 +49,7 @@ def status(reader: Reader) -> JsonObject:
         "SELECT contract, count(DISTINCT finding) FROM current_investigations WHERE status = 'open' GROUP BY 1"
     )
     gated, idle = gate_runs(reader), idle_contracts(reader)
+    replaced, conversations = replaced_runs(reader), conversation_counts(reader)
     return {
         "as_of": reader.now,
         "last_recorded_at": last_time(reader),
@@ -47,12 +57,14 @@ def status(reader: Reader) -> JsonObject:
             contract: {
                 "contract_hash": pins[contract],
                 "states": states,
+                "replaced": asdict(replaced[contract]) if contract in replaced else None,
+                "conversations": asdict(conversations[contract]) if contract in conversations else None,
                 "selects_nothing": idle.get(contract),
                 **_accuracy(*summary_and_alerts(contract, runs[contract], recorded, is_active=bool(pins[contract]))),
                 "findings_open": findings.get(contract, 0),
                 "checks": {judge.check: asdict(judge) for judge in judges if judge.contract == contract},
             }
-            for contract, states in state_counts(reader).items()
+            for contract, states in _states(reader).items()
         },
         "sources": {source.source: asdict(source) for source in source_health(reader)},
         "reviews_open": reader.pairs(

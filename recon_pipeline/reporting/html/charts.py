@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from recon_pipeline.core.records import State
 from recon_pipeline.reporting.html.gathering import Arrival
+from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.stats.estimates import Estimate
 from recon_pipeline.stats.summary import GRAINS, MAX_PERIODS, ReleaseFigures, Summary, grain_for
 
@@ -31,6 +32,7 @@ STATE_LOOKS = {
     State.MISSING_EVIDENCE: ("#d9731a", "xxx"),
     State.PENDING: ("#e3b93c", "..."),
     State.PASS: ("#9aa1ab", "---"),
+    REPLACED: ("#8a6a4f", "|||"),
 }
 _styled = rc_context(
     {
@@ -88,7 +90,7 @@ def releases(by_release: Mapping[str | None, ReleaseFigures]) -> str | None:
 
 
 @_styled
-def states_over_time(days: Mapping[date, Counter[str]]) -> str | None:
+def states_over_time(days: Mapping[date, Counter[str]], unit: str) -> str | None:
     if not days:
         return None
     grain = grain_for(days)
@@ -101,7 +103,7 @@ def states_over_time(days: Mapping[date, Counter[str]]) -> str | None:
         if any(runs := [periods[start][state] for start in starts]):
             axes.bar(range(len(starts)), runs, bottom=below, color=colour, hatch=hatch, label=state)
             below = [base + more for base, more in zip(below, runs, strict=True)]
-    axes.set_ylabel(f"Runs a {grain}")
+    axes.set_ylabel(f"{unit.capitalize()} a {grain}")
     _date_ticks(axes, starts, grain)
     return _as_url(axes)
 

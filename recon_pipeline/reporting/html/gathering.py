@@ -3,14 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 
 import numpy as np
 
 from recon_pipeline.contracts.todays_masks import Masks
-from recon_pipeline.core.exchanges import transcript_text
-from recon_pipeline.core.records import Json
+from recon_pipeline.core.exchanges import turn_lines
+from recon_pipeline.core.records import Json, JsonObject
 from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.engine.mapping import ANSWER_CHANGED
@@ -21,7 +21,10 @@ from recon_pipeline.ledger.views.gate_runs import GateRun, gate_runs
 from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
 from recon_pipeline.reporting.alerts import summary_and_alerts
 from recon_pipeline.reporting.check_quality import Judge, judges_against_truth
+from recon_pipeline.reporting.conversations import Conversations, conversation_counts
 from recon_pipeline.reporting.field_names import masked_findings
+from recon_pipeline.reporting.replaced_runs import Replaced, replaced_runs
+from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.stats.dating import lifetime, well_dated
 from recon_pipeline.stats.runs import Runs, as_date, places_by
 from recon_pipeline.stats.summary import Summary
@@ -30,6 +33,7 @@ PERCENTILES = range(0, 96, 5)
 MAX_CHANGES = 4
 SAMPLED_FINDINGS = 3
 MAX_CHARACTERS = 1_500
+MAX_TURNS = 12
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,9 @@ class SampleRun:
     question: str | None = None
     answer: str | None = None
     truth: str | None = None
+    turns: int = 0
+    transcript: dict[int, str | None] = field(default_factory=dict)
+    """By the turn's number. Of a long conversation, the first turns and the last."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,15 @@ class ContractQuality:
     samples: list[SampleRun]
     gate_runs: list[GateRun]
     alerts: list[Alert]
+    replaced: Replaced | None
+    conversations: Conversations | None
+
+    @property
+    def unit(self) -> str:
+        return self.conversations.unit if self.conversations else "runs"
+
+    def sentences(self) -> list[str]:
+        return [*self.summary.sentences(), *(f"{one.message}." for one in (self.conversations, self.replaced) if one)]
 
 
 @dataclass(frozen=True)
@@ -83,6 +99,7 @@ def gather(reader: Reader, masks: Masks) -> Quality:
     judges, gated = judges_against_truth(reader, by_contract), gate_runs(reader)
     findings = masked_findings(reader, masks)
     active = reader.column("SELECT contract FROM current_pins WHERE contract_hash IS NOT NULL")
+    replaced, conversations = replaced_runs(reader), conversation_counts(reader)
     contracts = []
     for name, runs in by_contract.items():
         own_judges = [judge for judge in judges if judge.contract == name]
@@ -103,6 +120,8 @@ def gather(reader: Reader, masks: Masks) -> Quality:
                 samples=_samples(reader, POPULATION, name, own_findings, is_masked=name in masks),
                 gate_runs=[run for run in gated if run.contract == name],
                 alerts=alerts,
+                replaced=replaced.get(name),
+                conversations=conversations.get(name),
             )
         )
     return Quality(reader.now, contracts)
@@ -120,7 +139,9 @@ def _changes(runs: Runs) -> list[tuple[date, str]]:
 def _states_by_day(reader: Reader, runs: Table, contract: str) -> dict[date, Counter[str]]:
     days: dict[date, Counter[str]] = {}
     for row in reader.rows(
-        "SELECT day, state, count(*) AS runs FROM $runs WHERE contract = $contract GROUP BY ALL ORDER BY day",
+        """SELECT day, if(state = 'PASS' AND phase = 'replaced', $replaced, state) AS state, count(*) AS runs
+        FROM $runs WHERE contract = $contract GROUP BY ALL ORDER BY day""",
+        replaced=REPLACED,
         runs=runs,
         contract=contract,
     ):
@@ -170,9 +191,7 @@ def _samples(
     return [
         _sample(
             run,
-            question=_excerpt(
-                transcript_text(found.exchanges()) if isinstance(found, Conversation) else found.question
-            ),
+            **(_transcript(found) if isinstance(found, Conversation) else {"question": _excerpt(found.question)}),
             answer=_excerpt(found.answer),
             truth=_excerpt(references.get(run["reference_hash"], {}).get("value")),
         )
@@ -182,7 +201,13 @@ def _samples(
     ]
 
 
-def _sample(run: Row, **texts: str | None) -> SampleRun:
+def _transcript(conversation: Conversation) -> JsonObject:
+    turns = conversation.exchanges()
+    shown = turns if len(turns) <= MAX_TURNS else turns[: MAX_TURNS // 2] + turns[-MAX_TURNS // 2 :]
+    return {"turns": len(turns), "transcript": {one["turn"]: _excerpt("\n".join(turn_lines(one))) for one in shown}}
+
+
+def _sample(run: Row, **texts: Json) -> SampleRun:
     return SampleRun(run["run_id"], run["state"], run["verdict"], run["reason"], run["release"], **texts)
 
 

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from recon_pipeline.core.records import State, short_hash
 from recon_pipeline.reporting.html import charts
 from recon_pipeline.reporting.html.gathering import ContractQuality, Quality
+from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.stats.check_quality import WEAK_AUROC, Performance
 from recon_pipeline.stats.estimates import percent
 
@@ -19,6 +20,7 @@ MARKS = {
     State.PENDING: "…",
     State.MISSING_EVIDENCE: "?",
     State.PASS: "○",
+    REPLACED: "→",
 }
 TREND_MARKS = {"worse": "▼", "better": "▲", "steady": "=", "too_early": "…"}
 _READINGS = {
@@ -34,7 +36,7 @@ def draw_charts(contract: ContractQuality) -> Charts:
     return {
         "accuracy": charts.accuracy_over_time(contract.summary, contract.changes),
         "releases": charts.releases(contract.summary.releases),
-        "states": charts.states_over_time(dated),
+        "states": charts.states_over_time(dated, contract.unit),
         "arrival": charts.time_to_truth(contract.arrivals),
     }
 

@@ -45,7 +45,7 @@ def write_report(ledger: Ledger, project_root: Path, path: Path, as_of: datetime
     return [
         Headline(
             contract.name,
-            " ".join(contract.summary.sentences()),
+            " ".join(contract.sentences()),
             accuracy.estimate if (accuracy := contract.summary.overall.accuracy) else None,
             {name: url for name in ("accuracy", "releases") if (url := drawn[contract.name][name])},
             contract.alerts,
