@@ -39,7 +39,7 @@ def replaced_runs(reader: Reader) -> dict[str, Replaced]:
             f"were right. {wrong:,} of them were followed by a run that turned out wrong"
         )
         remedy = None
-        if like_turns >= max(MIN_TURNS, MIN_SHARE_OF_TURNS * row["all_runs"]):
+        if like_turns >= max(MIN_TURNS, runs / 2, MIN_SHARE_OF_TURNS * row["all_runs"]):
             has_setting = snapshots[contract].terms.conversation
             add = "" if has_setting else "add `conversation` to the contract (`recon check` gives the line) and "
             remedy = (
