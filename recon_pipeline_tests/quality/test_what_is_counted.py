@@ -30,6 +30,7 @@ def shown(bench, capsys):
     return found["contracts"], " ".join(capsys.readouterr().out.split()), page
 
 
+@pytest.mark.slow
 def test_replaced_runs_are_shown_apart_with_what_followed_them(bench, capsys):
     three_tickets(bench)
     bench.contract(expecting("qa") | {"runs": {"name": "other"}}, "other")
