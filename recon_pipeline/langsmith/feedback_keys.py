@@ -13,5 +13,9 @@ def correction_key(contract: str) -> str:
     return f"{PREFIX}{contract}.correction"
 
 
+def turn_key(contract: str) -> str:
+    return f"{PREFIX}{contract}.wrong_turn"
+
+
 def queue_name(contract: str) -> str:
     return f"recon: {contract}"

@@ -17,6 +17,7 @@ class Delivery(NamedTuple):
 
 WRITTEN = Delivery("written")
 EXPIRED = Delivery("expired", "LangSmith no longer has the trace")
+NOT_SHOWN = Delivery("waiting", "LangSmith does not show the run, or its project")
 
 
 def enqueue(batch: Batch, wanted: str, /, **inputs: object) -> None:

@@ -31,6 +31,15 @@ class QueueRun:
     run_id: str
     project_id: str
     start_time: datetime
+    thread_id: str | None = None
+    """If given, the run's whole thread is queued in its place."""
+
+    @property
+    def item(self) -> JsonObject:
+        where = {"item_type": "RUN", "run_id": self.run_id, "start_time": as_utc(self.start_time)}
+        if self.thread_id:
+            where = {"item_type": "THREAD", "thread_id": self.thread_id}
+        return where | {"project_id": self.project_id}
 
 
 def ensure_queue(connection: Connection, name: str, instructions: str, rubric: Sequence[RubricItem]) -> str:
@@ -62,7 +71,7 @@ def ensure_queue(connection: Connection, name: str, instructions: str, rubric: S
 
 
 def queued_runs(connection: Connection, queue_id: str) -> set[str]:
-    """Every run in the queue, reviewed or not."""
+    """Every run and thread in the queue, reviewed or not."""
     # Read in the order in which items move, so that one finished meanwhile is not missed.
     try:
         waiting = _section(connection, queue_id, "open")
@@ -116,18 +125,10 @@ class _Queue:
     def missing(self, runs: Sequence[QueueRun]) -> list[QueueRun]:
         if self._present is None:
             self._present = queued_runs(self._connection, self._id)
-        return [run for run in runs if as_uuid(run.run_id) not in self._present]
+        return [run for run in runs if _name_of(run.item) not in self._present]
 
     def _send(self, runs: Sequence[QueueRun]) -> None:
-        items: list[Any] = [
-            {
-                "item_type": "RUN",
-                "run_id": run.run_id,
-                "project_id": run.project_id,
-                "start_time": as_utc(run.start_time),
-            }
-            for run in self.missing(runs)
-        ]
+        items: list[Any] = [run.item for run in self.missing(runs)]
         if items:
             present, self._present = self._present, None
             self._connection.api.annotation_queues.items.create(self._id, items=items, extend_trace_retention=False)
@@ -150,8 +151,14 @@ def _add_singly(queue: _Queue, runs: Sequence[QueueRun]) -> dict[str, LangSmithF
 def _section(connection: Connection, queue_id: str, status: Any) -> set[str]:
     list_items = connection.api.annotation_queues.items.with_raw_response.list
     request = partial(list_items, queue_id, status=status, page_size=MAX_ITEMS)
-    pages = cursor_pages(connection, "read the queue", request, lambda item: item.get("run_id"))
-    return {run_id for page in pages for run_id in page if run_id}
+    pages = cursor_pages(connection, "read the queue", request, _name_of)
+    return {name for page in pages for name in page if name}
+
+
+def _name_of(item: JsonObject) -> str | None:
+    if item.get("item_type") == "THREAD":
+        return f"{item['project_id']} {item['thread_id']}"
+    return as_uuid(item.get("run_id") or "")
 
 
 def _find_queue(connection: Connection, name: str) -> str | None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from operator import itemgetter
 from typing import Any, Self, TypeVar
 
 from recon_pipeline.core.records import JsonObject
@@ -168,6 +169,19 @@ def locate_runs(connection: Connection, runs: Sequence[JsonObject], now: datetim
             present |= existing_runs(connection, project_id, started)
             old |= {run_id for run_id, start in started.items() if now - start > INGESTION_DELAY}
     return present, old - present
+
+
+def is_whole_thread(connection: Connection, project_id: str, thread_id: str, trace_ids: Collection[str]) -> bool:
+    """Whether LangSmith shows these traces in the thread, and no other."""
+    request = partial(connection.api.threads.with_raw_response.list_traces, thread_id, project_id=project_id)
+    shown: set[str] = set()
+    with suppress(NotFound, Refused):
+        for page in cursor_pages(connection, "read a thread", partial(request, page_size=100), itemgetter("trace_id")):
+            shown.update(page)
+            if not shown.issubset(trace_ids):
+                break
+        return shown == set(trace_ids)
+    return False
 
 
 def root_starts(connection: Connection, project_id: str, since: datetime, until: datetime) -> dict[str, datetime]:

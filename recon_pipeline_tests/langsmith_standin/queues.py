@@ -3,6 +3,7 @@
 from uuid import uuid4
 
 from .feedback import configs_for
+from .runs import thread_roots
 from .wire import Reply, found, require, route, uuid, v1_time, v2_time
 
 STATUSES = ("needs_my_review", "needs_others_review", "archived")
@@ -58,25 +59,31 @@ def add_items(state, request, queue_id):
     require(1 <= len(request.json.get("items", [])) <= 100, 400, "send 1 to 100 items")
 
     def check(item):
-        require(item.get("item_type") == "RUN", 400, "the stand-in queues only runs")
-        state.check_run(uuid(item.get("run_id")), uuid(item.get("project_id")))
+        if item.get("item_type") == "THREAD":
+            require(thread_roots(state, uuid(item.get("project_id")), item.get("thread_id")), 404, "thread not found")
+        else:
+            require(item.get("item_type") == "RUN", 400, "unknown item_type")
+            state.check_run(uuid(item.get("run_id")), uuid(item.get("project_id")))
+
+    def name(item):
+        return item.get("thread_id") or uuid(item["run_id"])
 
     def write(items):
-        present = {item["run_id"]: item for item in state.items[queue_id]}
+        present = {name(item): item for item in state.items[queue_id]}
         for item in items:
-            run_id = uuid(item["run_id"])
-            if run_id not in present or state.switches.duplicate_queue_items:
-                present[run_id] = item | {
+            run_id = item.get("run_id") and uuid(item["run_id"])
+            if name(item) not in present or state.switches.duplicate_queue_items:
+                present[name(item)] = item | {
                     "id": str(uuid4()),
                     "run_id": run_id,
                     "queue_id": queue_id,
                     "added_at": v2_time(state.tick()),
                     "status": "needs_my_review",
                 }
-                state.items[queue_id].append(present[run_id])
+                state.items[queue_id].append(present[name(item)])
             if request.param("extend_trace_retention") == "true":
                 state.extend_retention(run_id)
-        return [present[uuid(item["run_id"])] for item in items]
+        return [present[name(item)] for item in items]
 
     return Reply(201, {"items": state.write_batch(request.json["items"], check, write)})
 

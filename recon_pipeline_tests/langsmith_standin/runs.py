@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
+from urllib.parse import unquote
 from uuid import uuid4
 
 from .feedback import store_feedback
@@ -227,6 +228,22 @@ def query_runs(state, request):
     return {
         "items": _select(page, query.get("selects", [])),
         "next_cursor": f"{v2_time(page[-1]['start_time'])} {page[-1]['id']}" if len(runs) > size else None,
+    }
+
+
+def thread_roots(state, project_id, thread_id):
+    roots = (run for run in _timeline(state, project_id, {}) if "parent_run_id" not in run)
+    return [run for run in roots if SELECTS["THREAD_ID"](run) == thread_id]
+
+
+@route("GET", "/api/v2/threads/{id}/traces")
+def list_thread(state, request, thread_id):
+    roots = thread_roots(state, uuid(request.param("project_id")), unquote(thread_id))
+    start, size = int(request.param("cursor", 0)), int(request.param("page_size", 20))
+    require(1 <= size <= 100, 400, "page_size must be between 1 and 100")
+    return {
+        "items": [{"trace_id": run["trace_id"]} for run in roots[start : start + size]],
+        "next_cursor": str(start + size) if start + size < len(roots) else None,
     }
 
 

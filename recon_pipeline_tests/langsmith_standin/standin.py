@@ -172,6 +172,6 @@ class StandIn(State):
         require(not (is_new_route and self.switches.before_v2), 404, "no such route")
         for method, pattern, handler in ROUTES:
             if method == request.method and (match := pattern.fullmatch(request.path)):
-                return handler(self, request, *map(uuid, match.groups()))
+                return handler(self, request, *map(str if "/threads/" in request.path else uuid, match.groups()))
         self.violations.append(f"{request}: unknown or deprecated route")
         raise Rejection(404, "no such route")
