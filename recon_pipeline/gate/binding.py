@@ -8,7 +8,8 @@ from recon_pipeline.core.keys import key_digests
 from recon_pipeline.core.records import JsonObject, Problem, Report, canonical, parse_json
 from recon_pipeline.engine.engine import Engine
 from recon_pipeline.engine.recording import Judgements
-from recon_pipeline.engine.tasks import Assessment, Task
+from recon_pipeline.engine.tasks import Assessment
+from recon_pipeline.gate.grading import checking_task
 from recon_pipeline.ledger import Ledger, Reader, Row, sql_file
 from recon_pipeline.ledger.traces import load_traces
 from recon_pipeline.ledger.views.gate_runs import why_it_waits
@@ -46,7 +47,9 @@ def _judge(ledger: Ledger, engine: Engine, cases: list[Row]) -> int:
     cases = [case for case in cases if case["run_id"] in traces and case["content_hash"] in stored]
     if not cases:
         return 0
-    results = engine.run([Task(c["run_id"], traces[c["run_id"]], [c["contract_hash"]], bound=True) for c in cases])
+    results = engine.run(
+        [checking_task(c["run_id"], traces[c["run_id"]], engine.snapshots[c["contract_hash"]]) for c in cases]
+    )
     for case, result in zip(cases, results, strict=True):
         if result:
             _take_keys(result, stored[case["content_hash"]]["keys"], engine)

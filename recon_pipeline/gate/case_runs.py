@@ -9,6 +9,7 @@ from recon_pipeline.contracts.paths import finder
 from recon_pipeline.contracts.snapshot import Terms
 from recon_pipeline.core.keys import key_text
 from recon_pipeline.core.records import Json, JsonObject, canonical, is_blank
+from recon_pipeline.engine.mapping import find_key
 from recon_pipeline.formats.receipts import Attempt, Example
 
 
@@ -50,10 +51,17 @@ def _named(example: Example, run: JsonObject, path: str) -> Json:
     return finder(path)(run) if is_blank(named) else named
 
 
-def key_metadata(root: JsonObject, terms: Terms) -> JsonObject:
-    """A production run's metadata, with its other key fields beside it as an example holds them."""
-    elsewhere = (path for path in _key_paths(terms) if not path.startswith("metadata."))
-    return dict(root["metadata"]) | {_name_in_metadata(path): finder(path)(root) for path in elsewhere}
+def key_metadata(roots: Sequence[JsonObject], terms: Terms) -> JsonObject:
+    """The metadata of a production run or a conversation's turns, with the key fields as an example holds them."""
+    metadata = deepcopy({name: value for root in reversed(roots) for name, value in root["metadata"].items()})
+    for paths in (*([path] for path in terms.map.get("case", ())), *(outcome.key for outcome in terms.outcomes)):
+        root = next((root for root in roots if find_key(paths, root)), roots[0])
+        for path in paths:
+            if not path.startswith("metadata."):
+                metadata[_name_in_metadata(path)] = finder(path)(root)
+            elif steps := _steps(path)[1:]:
+                _place(metadata, steps, deepcopy(finder(path)(root)))
+    return metadata
 
 
 def _key_paths(terms: Terms) -> list[str]:

@@ -42,7 +42,9 @@ def choose_examples(
         from recon_pipeline.gate.ledger_examples import awaiting_truth
 
         known = {example.case_id for example in examples.items}
-        if (added := examples.add(awaiting_truth(project, snapshot, choice.pending, known))) < choice.pending:
+        live = awaiting_truth(project, snapshot, choice.pending, known)
+        examples.sources = {example.id: source for example, source in live}
+        if (added := examples.add(example for example, _ in live)) < choice.pending:
             examples.notes.append(f"Only {added:,} production inputs await a value, not {choice.pending:,}.")
     if not examples.items:
         dataset = examples.dataset

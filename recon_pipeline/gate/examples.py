@@ -11,6 +11,7 @@ from recon_pipeline.core.records import Json, JsonObject, as_reference, hash_jso
 from recon_pipeline.core.text import decode_text
 from recon_pipeline.formats.receipts import DatasetVersion, Example
 from recon_pipeline.formats.traces.spans import parse_run_json
+from recon_pipeline.gate.sources import Source
 
 MAX_BYTES = 256 * 2**20
 RETIRED = "retired"
@@ -24,6 +25,8 @@ class Examples:
     dataset: DatasetVersion
     items: list[Example]
     notes: list[str] = field(default_factory=list)
+    sources: dict[str, Source] = field(default_factory=dict)
+    """Of the live ones, by id."""
 
     def add(self, more: Iterable[Example]) -> int:
         known = {example.case_id for example in self.items}

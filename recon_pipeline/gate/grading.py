@@ -11,6 +11,7 @@ from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED, Evaluator, Sna
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import JsonObject, Reason, Report, canonical
 from recon_pipeline.core.times import utc_now
+from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.engine import Engine
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.engine.model_client import Call, ModelClient
@@ -21,6 +22,7 @@ from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.gate.free_text import Reference, missing_from
 
 FROM_CHILDREN = frozenset({"context", "documents", "tool_calls"})
+OF_CONVERSATIONS = "it judges a whole conversation, and a case is one turn"
 Marks = dict[str, Mark]
 
 
@@ -96,10 +98,28 @@ def _tasks(case: Answered, attempt: Attempt, snapshot: Snapshot) -> list[Task]:
         spans = [canonical(span.payload).decode() for run in runs for span in pulled_spans(run)]
     except ValueError as error:
         raise ReconError(f"{case.example.id}: {error}") from None
-    tasks = [Task(case_id, spans, [snapshot.hash], bound=True)]
+    tasks = [checking_task(case_id, spans, snapshot)]
     if reference and not attempt.error:
         tasks.append(Task(case_id, spans, [snapshot.hash], bound=True, reference=canonical(reference)))
     return tasks
+
+
+def checking_task(run_id: str, spans: list[str], snapshot: Snapshot) -> Task:
+    """A case is one turn. Its history is not the target's work, and the conversation need not end with it."""
+    left_out = Score("not_sampled", code=Reason.NOT_SAMPLED, reason=OF_CONVERSATIONS)
+    return Task(run_id, spans, [snapshot.hash], bound=True, settled=dict.fromkeys(_of_whole(snapshot.terms), left_out))
+
+
+def _of_whole(terms: Terms) -> list[str]:
+    """The checks that judge a conversation's transcript, and not an answer."""
+    return [
+        name
+        for name, one in terms.checks.items()
+        if terms.conversation
+        and not one.each_turn
+        and "messages" in (*one.needs, *one.optional)
+        and {"answer", "outputs"}.isdisjoint(one.needs)
+    ]
 
 
 def _mark(score: Score) -> Mark:
@@ -110,8 +130,9 @@ def _mark(score: Score) -> Mark:
 def _skip_checks_without_input(sides: list[Marks], attempts: list[Attempt], terms: Terms) -> None:
     """A check that neither side gives its input cannot tell them apart. If one side does, the other must."""
     answered = [(marks, attempt) for marks, attempt in zip(sides, attempts, strict=True) if marks[COMPLETED].passed]
+    of_whole = _of_whole(terms)
     for name, evaluator in terms.checks.items():
-        if all(_lacks_input(marks[name], evaluator, attempt) for marks, attempt in answered):
+        if name in of_whole or all(_lacks_input(marks[name], evaluator, attempt) for marks, attempt in answered):
             for marks, _ in answered:
                 marks[name] = replace(marks[name], status="skipped")
 
@@ -126,7 +147,9 @@ def _require_free_text(marks: Marks, case: Answered, attempt: Attempt, terms: Te
         return
     run_id = case.example.case_id
     spans = (span.payload for run in runs_of(run_id, utc_now(), case.root, attempt) for span in pulled_spans(run))
-    answer = Evidence(Trace.assemble(spans, run_id), terms.map).answer_to_compare(case.example.reference)
+    trace = Trace.assemble(spans, run_id)
+    evidence = Conversation([trace], terms.map) if terms.conversation else Evidence(trace, terms.map)
+    answer = evidence.answer_to_compare(case.example.reference)
     if missing := missing_from(answer, case.reference.left_out):
         marks[COMPARE] = Mark("scored", 0, False, comment="A field of free text is missing or empty.", differs=missing)
 

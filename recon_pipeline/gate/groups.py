@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 
 from recon_pipeline.config.settings import Settings
 from recon_pipeline.contracts.snapshot import Terms
-from recon_pipeline.core.keys import is_blank_key, key_digests, key_text
+from recon_pipeline.core.keys import is_blank_key, key_digests
+from recon_pipeline.engine.mapping import find_key
 from recon_pipeline.formats.receipts import Example
 from recon_pipeline.formats.traces.trace import thread_of
 from recon_pipeline.gate.case_runs import case_of, named_keys, root_of
@@ -39,12 +40,13 @@ def groups_of(examples: Sequence[Example], terms: Terms, sources: Collection[str
 
 def _shared(example: Example, terms: Terms, sources: Collection[str]) -> str | None:
     root = root_of(example, terms)
-    thread = key_text(thread_of(example.metadata))
+    root["thread_id"] = thread_of(example.metadata)
+    thread = find_key(terms.conversation.by if terms.conversation else ["thread_id"], root)
     # The ledger knows of conversations, which an example does not name, and so its group outranks a key.
     keys = {} if example.group else named_keys(example, root, terms)
     found = (
         ("case", case_of(example, root, terms)),
-        ("thread", [thread] if thread and not is_blank_key([thread]) else None),
+        ("thread", thread),
         *((f"key {name}", key) for name, key in keys.items() if name in sources and key and not is_blank_key(key)),
     )
     kind, parts = next((one for one in found if one[1]), ("", None))

@@ -8,17 +8,20 @@ from msgspec.structs import replace
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.keys import key_digests
-from recon_pipeline.core.records import Problem, Report, hash_json
+from recon_pipeline.core.records import Problem, Report, hash_json, parse_json
 from recon_pipeline.formats.receipts import UNCOMPARED, Case, Receipt, Result, as_document, runs_of
 from recon_pipeline.formats.traces.spans import pulled_spans
-from recon_pipeline.gate.ledger_examples import source_runs
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.gate.masked_cases import unmask_case
+from recon_pipeline.gate.sources import Source, source_ids
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.datasets import find_dataset
 from recon_pipeline.langsmith.experiments import Experiment, fetch_receipt, gate_experiments
 from recon_pipeline.langsmith.failures import Denied, Unavailable
-from recon_pipeline.ledger import Contents, Ledger
+from recon_pipeline.ledger import Contents, Ledger, Reader
+from recon_pipeline.ledger.reader import texts
 from recon_pipeline.ledger.spans import record_spans
+from recon_pipeline.ledger.traces import load_traces
 
 WARN_FOR = timedelta(days=14)
 """Nobody will fix an older experiment that cannot be read."""
@@ -47,17 +50,29 @@ def record_receipt(ledger: Ledger, provider: str, receipt: Receipt, origin: str)
 
 
 def _unmasked(ledger: Ledger, cases: list[Case]) -> list[Case]:
-    sources = {}
-    if live := {case.example.id for case in cases if case.masking and case.example.is_live}:
+    traces = {}
+    if live := {run_id for case in cases if case.masking and case.example.is_live for run_id in source_ids(case)}:
         with ledger.read() as reader:
-            sources = source_runs(reader, live)
-            unknown = live - sources.keys() - set(reader.column("FROM erased_origins"))
+            traces = _traces(reader, live)
+            unknown = live - traces.keys() - set(reader.column("FROM erased_origins"))
         if unknown:
             raise ReconError(
                 f"the receipt is masked, and the ledger lacks {len(unknown):,} production runs that its cases came "
                 f"from, such as {min(unknown)}. It is read once they are in."
             )
-    return [unmask_case(case, sources.get(case.example.id)) or _beyond_settling(case) for case in cases]
+    return [unmask_case(case, Source.of(case, traces)) or _beyond_settling(case) for case in cases]
+
+
+def _traces(reader: Reader, run_ids: set[str]) -> dict[str, Trace]:
+    """By the id of their root. An erased one is left out."""
+    query = "SELECT DISTINCT run_id, trace_id FROM spans SEMI JOIN $runs USING (run_id) WHERE is_root"
+    runs = reader.pairs(query, runs=texts("run_id", run_ids))
+    traces = load_traces(reader, runs.values())
+    return {
+        run_id: Trace.assemble(map(parse_json, traces[trace_id]), run_id)
+        for run_id, trace_id in runs.items()
+        if trace_id in traces
+    }
 
 
 def _beyond_settling(case: Case) -> Case:

@@ -1,19 +1,19 @@
 """Examples out of the ledger: a dataset as it stood, and production inputs that still await truth."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.contracts.snapshot import Snapshot
-from recon_pipeline.core.records import JsonObject, parse_json
-from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.engine.judged_runs import current_tasks
+from recon_pipeline.engine.subjects import evidence_of, traces_of
 from recon_pipeline.formats.receipts import DatasetVersion, Example
-from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.gate.case_runs import key_metadata
 from recon_pipeline.gate.examples import Examples, distinct
-from recon_pipeline.ledger import Ledger, Reader
-from recon_pipeline.ledger.reader import texts
-from recon_pipeline.ledger.traces import load_traces
+from recon_pipeline.gate.sources import Source
+from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.views.examples import live_examples
 
 SPARE_RUNS = 3
@@ -47,30 +47,19 @@ def erased_origins(project: Project) -> set[str]:
         return set(reader.column("FROM erased_origins"))
 
 
-def source_runs(reader: Reader, run_ids: Iterable[str]) -> dict[str, JsonObject]:
-    """The root runs that live cases were taken from. An erased one is left out."""
-    query = "SELECT DISTINCT run_id, trace_id FROM spans SEMI JOIN $runs USING (run_id) WHERE is_root"
-    runs = reader.pairs(query, runs=texts("run_id", run_ids))
-    traces = load_traces(reader, runs.values())
-    return {
-        run_id: Trace.assemble(map(parse_json, traces[trace_id]), run_id).root
-        for run_id, trace_id in runs.items()
-        if trace_id in traces
-    }
+def awaiting_truth(
+    project: Project, snapshot: Snapshot, count: int, known: Collection[str]
+) -> list[tuple[Example, Source]]:
+    """The latest, whether or not production's own output passed its checks. `known` are case ids to leave out.
 
-
-def live_sources(project: Project, examples: Iterable[Example]) -> dict[str, JsonObject]:
+    A conversation's value is about its last answer, which is not known while it may go on.
+    """
     with Ledger.of(project).read() as reader:
-        return source_runs(reader, (example.id for example in examples if example.is_live))
-
-
-def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Collection[str]) -> list[Example]:
-    """The latest, whether or not production's own output passed its checks. `known` are case ids to leave out."""
-    with Ledger.of(project).read() as reader:
-        runs = reader.pairs(
-            """SELECT run_id, trace_id
+        runs = reader.column(
+            """SELECT run_id
             FROM current_states s JOIN current_judgements j USING (run_id, contract)
-            WHERE contract = $contract AND NOT is_gate_case AND is_right IS NULL AND s.closes_at > $now AND EXISTS (
+            WHERE contract = $contract AND NOT is_gate_case AND is_right IS NULL AND s.closes_at > $now
+            AND ongoing_until IS NULL AND EXISTS (
                 FROM keys_by_source k JOIN current_sources USING (source)
                 WHERE (k.run_id, k.contract, k.batch) = (j.run_id, j.contract, j.batch)
                     AND kind = 'value' AND k.key IS NOT NULL
@@ -80,14 +69,13 @@ def awaiting_truth(project: Project, snapshot: Snapshot, count: int, known: Coll
             contract=snapshot.terms.name,
             most=count * SPARE_RUNS,
         )
-        traces = load_traces(reader, runs.values())
-    evidence = {
-        run_id: Evidence(Trace.assemble(map(parse_json, traces[trace_id]), run_id), snapshot.terms.map)
-        for run_id, trace_id in runs.items()
-        if trace_id in traces
-    }
-    examples = (
-        Example(run_id, found.example_inputs, None, key_metadata(found.trace.root, snapshot.terms), run_id, True)
-        for run_id, found in evidence.items()
-    )
-    return [example for example in examples if example.inputs and example.case_id not in known][:count]
+        tasks = current_tasks(reader, snapshot.terms.name, runs)
+    found = []
+    for task in (replace(tasks[run_id], judged=None) for run_id in runs if run_id in tasks):
+        traces = traces_of(task)
+        evidence = evidence_of(task, snapshot.terms, traces)
+        metadata = key_metadata(evidence.roots, snapshot.terms)
+        example = Example(task.run_id, evidence.example_inputs, None, metadata, task.run_id, True)
+        if example.inputs and example.case_id not in known:
+            found.append((example, Source(traces, evidence.trace.root["id"])))
+    return found[:count]

@@ -9,26 +9,29 @@ from msgspec.structs import replace
 from recon_pipeline.contracts.masking import Masker
 from recon_pipeline.contracts.snapshot import Evaluator, Mask
 from recon_pipeline.core.keys import key_text
-from recon_pipeline.core.records import Json, JsonObject, canonical, digest, parse_json
+from recon_pipeline.core.records import Json, canonical, digest, parse_json
 from recon_pipeline.formats.receipts import Attempt, Case, Grade, Masking, Quote
 from recon_pipeline.gate.grading import FROM_CHILDREN
+from recon_pipeline.gate.sources import Source
 
 _FROM_THE_RUN = ("inputs", "metadata")
 _READ_AS: dict[type, Literal["text", "float", "json"]] = {str: "text", float: "float"}
 
 
-def mask_case(case: Case, mask: Mask, compare: Evaluator, source: JsonObject | None, baseline: Attempt | None) -> Case:
-    """`source` is a live case's production root run. Its inputs are left out, since the ledger has them."""
+def mask_case(case: Case, mask: Mask, compare: Evaluator, source: Source | None, baseline: Attempt | None) -> Case:
+    """`source` is that of a live case. Its inputs are left out, since the ledger has them."""
     if other := case.baseline_case:
         case = replace(case, baseline_case=mask_case(other, mask, compare, source, case.attempt))
     example, attempt = case.example, case.attempt
     given = [example.inputs, example.reference, example.metadata]
-    known = [given, source, attempt.outputs, attempt.children, baseline and [baseline.outputs, baseline.children]]
+    production = source and [source.roots, [trace.children for trace in source.traces]]
+    known = [given, production, attempt.outputs, attempt.children, baseline and [baseline.outputs, baseline.children]]
     masker = Masker(mask, known, exact=True)
     root = case.root
     if example.is_live:
         example = replace(example, inputs={}, metadata={})
         root = {name: value for name, value in root.items() if name not in _FROM_THE_RUN}
+        root |= source.pointer if source else {}
     elif not example.reference or Masker(mask, given).apply(given) != given:
         inputs, reference, metadata = masker.apply(given)
         example = replace(example, inputs=inputs, reference=reference, metadata=metadata)
@@ -79,7 +82,7 @@ def _mask_grade(grade: Grade, masker: Masker, may_quote: bool) -> Grade:
     return Grade(grade.result, scores)
 
 
-def unmask_case(case: Case, source: JsonObject | None) -> Case | None:
+def unmask_case(case: Case, source: Source | None) -> Case | None:
     """The case with the very keys and answer that it had at the gate, or None if they cannot be had."""
     if (masking := case.masking) is None:
         return case
@@ -92,18 +95,18 @@ def unmask_case(case: Case, source: JsonObject | None) -> Case | None:
     keys, outputs, children = _put_back([masking.keys, case.attempt.outputs, case.attempt.children], quoted)
     if _proof(source, keys, outputs) != masking.proof:
         return None
-    root = case.root | {name: source.get(name) for name in _FROM_THE_RUN}
+    root = case.root | source.given
     return replace(case, root=root, keys=keys, attempt=replace(case.attempt, outputs=outputs, children=children))
 
 
-def _proof(source: JsonObject, keys: Json, outputs: Json) -> str:
+def _proof(source: Source, keys: Json, outputs: Json) -> str:
     """The run's own content goes in, so that nobody without it can test a guess."""
-    return digest([[source.get(name) for name in _FROM_THE_RUN], keys, outputs])
+    return digest([[root.get(name) for root in source.roots for name in _FROM_THE_RUN], keys, outputs])
 
 
-def _text_of(source: JsonObject) -> str:
+def _text_of(source: Source) -> str:
     # Outputs go last: a run that finishes after the gate moves nothing before them.
-    return "\n".join(_texts([source.get(name) for name in ("id", *_FROM_THE_RUN, "outputs")]))
+    return "\n".join(_texts([root.get(name) for name in ("id", *_FROM_THE_RUN, "outputs") for root in source.roots]))
 
 
 def _texts(value: Json) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +36,7 @@ from recon_pipeline.gate.grading import FROM_CHILDREN, Answered, grade, needs_ch
 from recon_pipeline.gate.groups import groups_of, value_sources
 from recon_pipeline.gate.masked_cases import mask_case, unmask_case
 from recon_pipeline.gate.provenance import checked_out, named_artifacts, own_modules
+from recon_pipeline.gate.sources import Source
 from recon_pipeline.gate.target_process import Setup
 from recon_pipeline.gate.targets import TargetRunner
 from recon_pipeline.stats.paired_cases import PairedCases
@@ -115,7 +116,7 @@ def run_gate(project: Project, plan: Plan) -> tuple[Receipt, Report]:
         *_notes_on_settling(receipt, settings),
     ]
     if mask := snapshot.terms.mask:
-        cases, notes = _masked(project, cases, answered, mask, snapshot.terms.compare)
+        cases, notes = _masked(cases, answered, examples.sources, mask, snapshot.terms.compare)
         receipt = replace(receipt, cases=cases)
         report.notes += notes
     return receipt, report
@@ -142,14 +143,9 @@ def _with_recorded_grades(cases: list[Case], earlier: Receipt, snapshot: Snapsho
 
 
 def _masked(
-    project: Project, cases: list[Case], answered: list[Answered], mask: Mask, compare: Evaluator
+    cases: list[Case], answered: list[Answered], sources: Mapping[str, Source], mask: Mask, compare: Evaluator
 ) -> tuple[list[Case], list[str]]:
     """The cases as they may leave the machine, and notes."""
-    sources = {}
-    if any(case.example.is_live for case in cases):
-        from recon_pipeline.gate.ledger_examples import live_sources
-
-        sources = live_sources(project, (case.example for case in cases))
     masked = [
         mask_case(case, mask, compare, sources.get(case.example.id), one.baseline)
         for case, one in zip(cases, answered, strict=True)
