@@ -9,7 +9,7 @@ from recon_pipeline.demo.building import EDIT_AGE
 from recon_pipeline.demo.traffic import BAD_RELEASE_AGE
 from recon_pipeline.settling.attribution.attribution import attribute_change
 
-from ..workbench import EVENTS, ago, day, expecting
+from ..workbench import EVENTS, ago, day, expecting, trace
 from .projects import FAIR, JUDGED, labelled, with_judge
 
 
@@ -111,3 +111,23 @@ def test_a_model_is_asked_only_when_allowed_and_only_up_to_the_cap(bench, model)
     assert "3 calls to judge models were paid for" in bench.recon("compare", "app", "old", "new", "--ask-model").stdout
     assert attribute_change(bench.ledger, "app", "old", "new", most=20).pass_rate.split.change == 0
     assert (len(model.requests), bench.query("FROM states")) == (8, states)
+
+
+@pytest.mark.slow
+def test_sides_that_count_different_things_are_not_compared(bench):
+    def runs(release, age):
+        metadata = [{"release": release, "thread_id": f"{release} {number // 2}"} for number in range(20)]
+        bench.runs(*(trace(f"{release} {age} {n}", age=age, metadata=one) for n, one in enumerate(metadata)))
+
+    contract = {"runs": {"name": "app"}, "map": {"release": "metadata.release"}}
+    bench.set_up(contract)
+    two_releases(bench, lambda: bench.contract(contract | {"conversation": True}), runs)
+    said = " ".join(bench.recon("compare", "app", "old", "new", code=3).stdout.split())
+    assert said.count("release old counts single runs and release new counts conversations by thread_id") == 2
+
+    runs("new", 0.1)
+    bench.recon("rejudge", "app")
+    bench.run()
+    found = attribute_change(bench.ledger, "app", "old", "new", most=2_000)
+    assert (found.pass_rate.split.before.runs, found.pass_rate.split.after.runs) == (10, 10)
+    assert found.notes == ["release new: 10 conversations may still go on, and are not in the pass rate."]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from recon_pipeline.config.settings import JudgeSettings
+from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.pinned import load_snapshots, require_contract
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.records import Problem, short_hash
@@ -49,7 +50,11 @@ def attribute_change(
         require_contract(reader, contract)
         runs = Weighed.of(runs_by_contract(reader)[contract])
         sides = find_sides(reader, POPULATION, contract, before, after)
-        old, new = (load_snapshots(reader)[side.contract_hash] for side in sides)
+        snapshots = load_snapshots(reader)
+        old, new = (snapshots[side.contract_hash] for side in sides)
+        if _grouping(old) != _grouping(new):
+            refused = Measure(reason=_other_units(sides, old, new))
+            return Attribution(contract, *sides, differences(old, new), refused, refused)
         drawn = [draw(reader, runs, side, most) for side in sides]
         obstacle = _obstacle(sides, drawn, old, new)
         if not obstacle:
@@ -59,21 +64,44 @@ def attribute_change(
         )
 
     found = Attribution(contract, *sides, differences(old, new), notes=_notes(sides, drawn, most))
+    alike = {run_id: one for run_id, one in tasks.items() if _grouping(snapshots[one.candidates[0]]) == _grouping(old)}
+    if others := len(tasks) - len(alike):
+        found.notes.append(f"Left out, since they were judged with another `conversation` setting: {others:,} runs.")
     hashes = list(dict.fromkeys((old.hash, new.hash)))
     open_shares = [one.open_share for one in drawn]
     with replay_engine(ledger, paying) as engine:
-        truth, checks = Replay(engine, tasks), Replay(engine, tasks)
+        truth, checks = Replay(engine, alike), Replay(engine, alike)
         found.accuracy = (
             Measure(reason=obstacle)
             if obstacle
             else _measure(truth, truth.is_right, [one.labelled for one in drawn], hashes, bool(paying), open_shares)
         )
-        found.pass_rate = _measure(checks, checks.passes, [one.judged for one in drawn], hashes, bool(paying))
+        found.pass_rate = (
+            _measure(checks, checks.passes, [one.judged for one in drawn], hashes, bool(paying))
+            if all(one.judged for one in drawn)
+            else Measure(reason="all the conversations of one side may still go on")
+        )
         if paying:
             report = engine.report()
             found.model_calls, found.problems = report.counts["model calls"], report.problems
             found.notes += report.notes
     return found
+
+
+def _grouping(snapshot: Snapshot) -> object:
+    conversation = snapshot.terms.conversation
+    return conversation and (conversation.by, to_timedelta(conversation.idle))
+
+
+def _other_units(sides: Sequence[Side], old: Snapshot, new: Snapshot) -> str:
+    first, second = (
+        f"conversations by {', '.join(one.by)} that end after {one.idle} idle" if one else "single runs"
+        for one in (old.terms.conversation, new.terms.conversation)
+    )
+    return (
+        f"{sides[0].name} counts {first} and {sides[1].name} counts {second}, so their rates are of different things. "
+        "`recon rejudge` brings both under today's contract."
+    )
 
 
 def _obstacle(sides: Sequence[Side], drawn: Sequence[Drawn], old: Snapshot, new: Snapshot) -> str | None:
@@ -134,6 +162,8 @@ def _notes(sides: Sequence[Side], drawn: Sequence[Drawn], most: int) -> list[str
                 f"{side.name}: {side.on_other_snapshots:,} of {side.runs:,} runs are bound to other snapshots. "
                 f"Its snapshot here is {short_hash(side.contract_hash)}, which has the most."
             )
+        if one.ongoing:
+            notes.append(f"{side.name}: {one.ongoing:,} conversations may still go on, and are not in the pass rate.")
         if one.is_sampled:
             notes.append(
                 f"{side.name}: a random sample of its {side.runs:,} runs is used: {most:,} for the checks, "
