@@ -12,7 +12,7 @@ from recon_pipeline.contracts.snapshot import Mask
 from recon_pipeline.core.keys import key_text
 from recon_pipeline.core.records import Json, JsonObject, canonical, parse_json
 
-RULES = 2
+RULES = 3
 """Raised when masking finds more than it did, so that examples are masked anew."""
 MIN_SEARCHED = 3
 _NUMBER = re.compile(r"\+?[\d ()./-]{7,}")

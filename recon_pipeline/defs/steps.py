@@ -108,7 +108,9 @@ def reconciliations(job: Job) -> Report:
 def review_queue(job: Job) -> Report:
     """Runs picked for people to review: failed ones, wrong ones with no correction, and a random sample."""
     report = pick_for_review(job.ledger, job.settings.review.daily_budget)
-    return report + send_to_queues(job.ledger, job.settings.projects) if job.settings.may_write("queue") else report
+    if not job.settings.may_write("queue"):
+        return report
+    return report + send_to_queues(job.ledger, job.settings.projects, todays_masks(job.ledger, job.project.root))
 
 
 def investigations(job: Job) -> Report:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from recon_pipeline.contracts.paths import finder
+from recon_pipeline.core.keys import is_blank_key
 from recon_pipeline.core.records import Json, JsonObject, Reason, is_blank
 from recon_pipeline.engine.mapping import Evidence, find_key
 from recon_pipeline.engine.turns import Turn
@@ -24,7 +25,7 @@ class Conversation(Evidence):
         self._final = _final_turn(self.parts, is_by_path="answer" in (paths or {}))
         final = self.parts[self._final]
         super().__init__(final.trace, paths)
-        self.roots = [trace.root for trace in traces]
+        self.traces = list(traces)
         self.metadata = {name: value for root in reversed(self.roots) for name, value in root["metadata"].items()}
         self.question, self.answer = final.question, final.answer
         self.error = next((self.at(position, one.error) for position, one in enumerate(self.parts) if one.error), None)
@@ -36,7 +37,9 @@ class Conversation(Evidence):
         return f"Turn {position + 1}: {remark}" if len(self.parts) > 1 else remark
 
     def find(self, path: str) -> Json:
-        return next((found for root in self.roots if not is_blank(found := finder(path)(root))), None)
+        """In the first turn that has it. A placeholder such as N/A gives way to a later turn's value."""
+        found = [value for root in self.roots if not is_blank(value := finder(path)(root))]
+        return next((value for value in found if not is_blank_key([as_text(value)])), found[0] if found else None)
 
     def keys(self, paths: Sequence[str]) -> list[list[str]]:
         """All that its turns have, in their order."""
@@ -178,6 +181,22 @@ class Conversation(Evidence):
                 return position, answer
         return None
 
+    def turn_with(self, reference: JsonObject) -> int:
+        """The position of the last turn whose answer has a field of the reference. Talk may follow a result."""
+        if reference.keys() != {"answer"}:
+            for position in range(self._final, -1, -1):
+                if _has_a_field(self.parts[position].answer_to_compare(reference), reference):
+                    return position
+        return self._final
+
+    def answer_to_compare(self, reference: JsonObject) -> Json:
+        position = self.turn_with(reference)
+        turn = super() if position == self._final else self.parts[position]
+        return turn.answer_to_compare(reference)
+
+    def needs_trace(self, needs: Collection[str]) -> bool:
+        return super().needs_trace(needs) or (bool(needs) and self._final > 0)
+
     def position_of(self, run_id: str) -> int | None:
         return next((position for position, one in enumerate(self.parts) if one.run_id == run_id), None)
 
@@ -191,6 +210,12 @@ class Conversation(Evidence):
 
 def _as_text(messages: Sequence[Message]) -> list[JsonObject] | None:
     return [text for one in messages for text in one.as_text()] or None
+
+
+def _has_a_field(answer: Json, reference: JsonObject) -> bool:
+    if isinstance(answer, dict):
+        return any(answer.get(name) is not None for name in reference)
+    return isinstance(answer, str) and any(f'"{name}"' in answer for name in reference)
 
 
 def _is_speech(message: Message) -> bool:

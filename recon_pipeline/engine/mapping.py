@@ -69,7 +69,7 @@ class Evidence:
 
     def __init__(self, trace: Trace, paths: Mapping[str, Sequence[str]] | None = None) -> None:
         self.trace, self._paths = trace, paths or {}
-        self.roots = [trace.root]
+        self.traces = [trace]
         self.inputs: Json = trace.root.get("inputs")
         self.outputs: Json = trace.root.get("outputs")
         self.metadata: JsonObject = trace.root["metadata"]
@@ -80,6 +80,16 @@ class Evidence:
 
     def _read(self) -> Reading:
         return read_trace(self.trace)
+
+    @property
+    def roots(self) -> list[JsonObject]:
+        return [trace.root for trace in self.traces]
+
+    @property
+    def recorded(self) -> list[Json]:
+        """All the user's data in its traces."""
+        runs = (run for trace in self.traces for run in (trace.root, *trace.children))
+        return [run.get(part) for run in runs for part in ("inputs", "outputs", "metadata")]
 
     def find(self, path: str) -> Json:
         return finder(path)(self.trace.root)

@@ -23,6 +23,8 @@ def example_of(found: Evidence, truth: JsonObject | None, terms: Terms) -> JsonO
         if (corrected := found.position_of(truth["run_id"])) is None:
             return None
         inputs = found.inputs_up_to(corrected)
+    elif isinstance(found, Conversation) and inputs:
+        inputs = found.inputs_up_to(found.turn_with(reference))
     return {"inputs": inputs, "outputs": reference, "metadata": _key_fields(found, terms)}
 
 

@@ -115,8 +115,8 @@ def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[st
         if example := examples[run["example_id"]]:
             found = evidence[run["run_id"]]
             is_test = hash_fraction(["split", found.label("case") or run["inputs_hash"]]) < TEST_SHARE
-            # What a masked field of one turn holds may be said in the history that another turn's example has.
-            masked = mask_example(example, terms.mask, found.roots if found.turns else ())
+            # The example may repeat what a masked field holds elsewhere: in a tool's result, or in another turn.
+            masked = mask_example(example, terms.mask, found.recorded)
             rows.append(
                 {name: run[name] for name in _FROM_THE_RUN}
                 | {"live": True, "split": "test" if is_test else "train", "content_hash": contents.add(masked)}

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.langsmith.connection import Connection
@@ -20,8 +19,8 @@ INSTRUCTIONS = "Was the application's answer right? If it was wrong and you know
 ERASED = Delivery("refused", "the conversation was erased")
 
 
-def send_to_queues(ledger: Ledger, projects: Collection[str], masked: Collection[str] = ()) -> Report:
-    """No note quotes a conversation of the `masked` contracts, or of one that is pinned with a mask."""
+def send_to_queues(ledger: Ledger, projects: Collection[str], masked: Collection[str]) -> Report:
+    """No note quotes a conversation of the `masked` contracts."""
     report = Report()
     with ledger.exclusively("outbox"):
         with ledger.write("deliveries") as batch:
@@ -35,7 +34,6 @@ def send_to_queues(ledger: Ledger, projects: Collection[str], masked: Collection
                 projects=list(projects),
             )
             items = batch.rows(sql_file(__package__, "waiting_picks"))
-            masked = {*masked, *(name for name, one in latest_snapshots(batch).items() if one.terms.mask)}
         for contract in sorted({item["contract"] for item in items}):
             own = [item for item in items if item["contract"] == contract]
             try:

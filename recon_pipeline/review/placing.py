@@ -1,5 +1,6 @@
 """What a review of a conversation is about: all the turns that the reviewer saw, or the one that they name."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -72,3 +73,9 @@ def _turns_seen(reader: Reader, review: Review) -> tuple[str, int, list[str]] | 
         observed_at=review.observed_at,
     )
     return (found[0]["run_id"], found[0]["batch"], found[0]["turn_ids"]) if found else None
+
+
+def typed_number(text: str) -> int | None:
+    """As people and spreadsheets write it: 2, 2.0, #2, Turn 2 or [Turn 2]."""
+    found = re.fullmatch(r"\[?(?:turn)?\s*#?(\d{1,9})(?:[.,]0*)?\]?", text, re.IGNORECASE)
+    return int(found[1]) if found else None

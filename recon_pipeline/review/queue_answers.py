@@ -11,9 +11,8 @@ from recon_pipeline.langsmith.feedback_changes import FeedbackRead
 from recon_pipeline.langsmith.feedback_keys import correction_key, review_key, turn_key
 from recon_pipeline.ledger import Batch, Row, sql_file
 from recon_pipeline.ledger.reader import texts
-from recon_pipeline.review.placing import Review
+from recon_pipeline.review.placing import Review, typed_number
 from recon_pipeline.review.recording import record_reviews
-from recon_pipeline.review.sheets import _number
 
 SCORES = {"right": 1.0, "wrong": 0.0}
 THREAD_IN_DOUBT = "rejected: the thread is not just the conversation that was queued. Answer on the turn that is meant"
@@ -118,7 +117,7 @@ class _Answers:
             )
             correction = next((text for text in written if text and not is_blank(text)), None)
             named = next((text for row in details if row.key == turn_key(contract) and (text := _text(row))), None)
-            turn = _number(named) if named else None
+            turn = typed_number(named) if named else None
             if named and not (turn and turn <= turn_count):
                 self._warn(root, "the turn and its correction are not used: that is no turn of a queued conversation")
                 turn = correction = None

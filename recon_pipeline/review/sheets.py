@@ -1,7 +1,6 @@
 """Review without LangSmith: the queue as a spreadsheet, and filled-in sheets from inbox/review."""
 
 import json
-import re
 from collections.abc import Collection
 from itertools import chain, count
 from pathlib import Path
@@ -18,7 +17,7 @@ from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.tables import check_bytes, read_table
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.reader import texts
-from recon_pipeline.review.placing import Review
+from recon_pipeline.review.placing import Review, typed_number
 from recon_pipeline.review.recording import record_reviews
 
 RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER = "Run", "Contract", "Right or wrong", "Corrected answer", "Reviewer"
@@ -188,13 +187,13 @@ def _ingest(ledger: Ledger, name: str, first_name: str, data: bytes) -> Report:
             place = f"{path}: line {line}"
             if verdict and verdict.casefold() not in VERDICTS:
                 report.warnings.append(Problem(place, f"rejected: `{VERDICT}` is neither right nor wrong"))
-            elif turn and _number(turn) is None:
+            elif turn and typed_number(turn) is None:
                 report.warnings.append(Problem(place, f"rejected: `{TURN}` is not the number of one turn"))
             elif (run_id, contract) in judged:
                 covered |= {(turn_id, contract) for turn_id in judged[run_id, contract]}
                 # Unsigned sheets count as one reviewer each, so that two of them can differ.
                 said = (reviewer or origin, VERDICTS.get(verdict.casefold()), correction, batch.now, place)
-                reviews.append(Review(run_id, contract, *said, _number(judgement), _number(turn)))
+                reviews.append(Review(run_id, contract, *said, typed_number(judgement), typed_number(turn)))
             elif verdict or correction or turn:
                 report.warnings.append(Problem(place, "rejected: no such run under that contract"))
         report.counts["reviews"], warnings = record_reviews(batch, "file", origin, reviews, covered)
@@ -203,9 +202,3 @@ def _ingest(ledger: Ledger, name: str, first_name: str, data: bytes) -> Report:
             batch.append("sightings", [{"reading": batch.number, "name": name}])
     report.warnings += warnings
     return report
-
-
-def _number(cell: str) -> int | None:
-    """As people and spreadsheets write it: 2, 2.0, #2, Turn 2 or [Turn 2]."""
-    found = re.fullmatch(r"\[?(?:turn)?\s*#?(\d{1,9})(?:[.,]0*)?\]?", cell, re.IGNORECASE)
-    return int(found[1]) if found else None

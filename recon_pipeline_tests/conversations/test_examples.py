@@ -85,12 +85,11 @@ def test_reviews_of_single_turns_after_they_are_joined(bench):
     assert examples(bench) == {"b": ([*TURNS[0], TURNS[1][0]], "No.")}
 
 
-def test_a_masked_field_of_one_turn_is_masked_in_the_history_of_another(bench):
+def test_masked_fields_of_other_turns_and_of_tools_are_masked_in_the_history(bench):
     bench.set_up(support("desk", dataset="tickets", mask={"fields": ["customer"]}), desk=LABELS)
-    first = turn(
-        "a", 0, says=("Hi", "Hello Jo Brandt, which order?"), inputs={"question": "Hi", "customer": "Jo Brandt"}
-    )
-    bench.runs(first, turn("a", 1))
+    inputs = {"question": "Hi", "customer": "Jo Brandt"}
+    root, tool = turn("a", 0, says=("Hi", "Jo Brandt, or Zoltan?"), inputs=inputs, key="N/A")
+    bench.runs([root, tool | {"outputs": {"customer": "Zoltan"}}], turn("a", 1))
     bench.rows("desk/1.csv", "id,at,ok", ("a", ago(2), "yes"))
     bench.run()
-    assert examples(bench)["a"][0][1] == "Hello [customer-1], which order?"
+    assert examples(bench)["a"][0][1] == "[customer-1], or [customer-2]?"

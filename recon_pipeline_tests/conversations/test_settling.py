@@ -137,9 +137,9 @@ def test_a_label_on_any_turn_finds_the_conversation_and_a_wrong_one_stands(bench
     assert subjects(bench) == {"a0": ("CONFIRMED", 3), "b0": ("DISAGREED", 3), "c0": ("CONFIRMED", 3)}
 
 
-def test_a_value_is_compared_with_the_last_real_answer_whatever_failed_before(bench):
+def test_a_value_is_compared_with_the_result_whatever_failed_before_or_was_said_after(bench):
     bench.set_up(support("books", dataset="d"), books=VALUES)
-    bench.runs(turn("a", 0, error="timeout"), turn("a", 1, says=("Book 5 euros", {"total": 5})), turn("a", 2))
+    bench.runs(turn("a", 0, error="timeout"), turn("a", 1, says=("Book 5 euros", {"total": 5})), turn("a", 3))
     bench.rows("books/1.csv", "id,at,amount", ("a", ago(1), 5))
     bench.run()
     assert (bench.row("a0")["state"], bench.row("a0")["verdict"]) == ("CONFIRMED", "fail")
