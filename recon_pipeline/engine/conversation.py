@@ -190,9 +190,9 @@ class Conversation(Evidence):
         return self._final
 
     def answer_to_compare(self, reference: JsonObject) -> Json:
-        position = self.turn_with(reference)
-        turn = super() if position == self._final else self.parts[position]
-        return turn.answer_to_compare(reference)
+        if (position := self.turn_with(reference)) == self._final:
+            return super().answer_to_compare(reference)
+        return self.parts[position].answer_to_compare(reference)
 
     def needs_trace(self, needs: Collection[str]) -> bool:
         return super().needs_trace(needs) or (bool(needs) and self._final > 0)

@@ -1,6 +1,5 @@
 import json
 import random
-from collections import Counter
 
 import pytest
 
@@ -162,7 +161,7 @@ def test_rejudging_joins_and_parts_turns(bench):
         bench.contract(contract)
         bench.run(rejudge=["app"])
         assert subjects(bench) == expected
-        assert counted(bench) == Counter(state for state, _ in expected.values())
+        assert counted(bench) == {"DISAGREED": 1} | ({"replaced": 2} if expected is apart else {})
 
 
 @pytest.mark.parametrize(
