@@ -49,23 +49,24 @@ class Masker:
         self._placeholders: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         self._field_of: dict[str, str] = {}
-        for field, text in self._field_values(known, None) if self._fields else ():
+        for field, text in self.field_values(known) if self._fields else ():
             if not self._placeholder_shape.fullmatch(text):
                 self._field_of.setdefault(text, field)
         self._values = [(field, _as_words(text)) for text, field in self._field_of.items() if len(text) >= MIN_SEARCHED]
 
-    def _field_values(self, value: Json, field: str | None) -> Iterator[tuple[str, str]]:
+    def field_values(self, value: Json, field: str | None = None) -> Iterator[tuple[str, str]]:
+        """The name and text of each masked field in it."""
         if isinstance(value, dict):
             for name, item in value.items():
-                yield from self._field_values(item, name if name.casefold() in self._fields else field)
+                yield from self.field_values(item, name if name.casefold() in self._fields else field)
         elif isinstance(value, list):
             for item in value:
-                yield from self._field_values(item, field)
+                yield from self.field_values(item, field)
         elif field and (text := key_text(value)):
             yield field, text
         elif isinstance(value, str) and (start := value.find("{")) >= 0:
             with suppress(msgspec.DecodeError):  # a model's answer is often JSON in a string
-                yield from self._field_values(parse_json(value[start : value.rfind("}") + 1]), None)
+                yield from self.field_values(parse_json(value[start : value.rfind("}") + 1]), None)
 
     def apply(self, value: Json, name: str = "", field: str | None = None) -> Json:
         """`name` is the value's own, and `field` that of a masked field which it lies in."""

@@ -1,6 +1,6 @@
 """Judged runs read back with the answer that they were judged on, whatever this release would map."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from recon_pipeline.engine.subjects import evidence_of, with_turns
 from recon_pipeline.engine.tasks import Judged, Task
 from recon_pipeline.ledger import Reader
 from recon_pipeline.ledger.reader import texts
-from recon_pipeline.ledger.traces import load_traces, turns_of
+from recon_pipeline.ledger.traces import Chunk, in_chunks, load_traces, turns_of
 
 COLUMNS = "run_id, trace_id, contract_hash, outputs_hash, content_hash, batch"
 """Of `judgements`."""
@@ -51,3 +51,16 @@ def load_evidence(reader: Reader, contract: str, run_ids: Iterable[str]) -> dict
         run_id: evidence_of(task, snapshots[task.candidates[0]].terms)
         for run_id, task in current_tasks(reader, contract, run_ids).items()
     }
+
+
+def judged_chunks(reader: Reader, contract: str, run_ids: pa.Table) -> list[Chunk]:
+    """For reading more runs than fit in memory at once."""
+    query = f"""SELECT {COLUMNS}, trace_batch FROM current_judgements SEMI JOIN $runs USING (run_id)
+    WHERE contract = $contract ORDER BY trace_batch"""
+    return in_chunks(reader, reader.arrow(query, runs=run_ids, contract=contract))
+
+
+def evidence_in(reader: Reader, chunk: Chunk) -> Iterator[tuple[str, Evidence]]:
+    """With each run's id. The ledger is read at once, and may be closed before they are taken."""
+    snapshots, tasks = load_snapshots(reader), bound_tasks(reader, chunk.runs, chunk.batches)
+    return ((task.run_id, evidence_of(task, snapshots[task.candidates[0]].terms)) for task in tasks if task)

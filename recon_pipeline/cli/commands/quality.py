@@ -36,6 +36,27 @@ def report(
 
 
 @app.command(rich_help_panel=LOOK)
+def breakdown(
+    contract: str,
+    by: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Accuracy for each value, as at metadata.plan.")
+    ] = None,
+    release: Annotated[str | None, typer.Option(metavar="NAME", help="Only this release's runs.")] = None,
+    project: ProjectOption = None,
+    as_of: AsOfOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show where the application is wrong: its weak spots, by field, and by any path."""
+    from recon_pipeline.cli.breakdown_view import show_breakdown
+    from recon_pipeline.contracts.todays_masks import todays_masks
+    from recon_pipeline.reporting.breakdown.by_path import breakdown
+
+    ledger = ledger_of(project)
+    masks = todays_masks(ledger, Project.locate(project).root)
+    (show_json if as_json else show_breakdown)(breakdown(ledger, masks, contract, by, release, parse_as_of(as_of)))
+
+
+@app.command(rich_help_panel=LOOK)
 def compare(
     contract: str,
     before: Annotated[str, typer.Argument(help=SIDE)],
@@ -69,15 +90,19 @@ def findings(
     as_of: AsOfOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List where truth contradicted the verdict, with similar runs as one finding."""
+    """List the weak spots, and where truth contradicted the verdict, with similar runs as one finding."""
+    from recon_pipeline.cli.breakdown_view import show_causes
     from recon_pipeline.cli.quality_view import show_findings
     from recon_pipeline.contracts.todays_masks import todays_masks
+    from recon_pipeline.reporting.breakdown.keeping import Keeper, causes_file
     from recon_pipeline.reporting.field_names import masked_findings
 
     ledger = ledger_of(project)
     masks = todays_masks(ledger, Project.locate(project).root)
     with ledger.read(parse_as_of(as_of)) as reader:
         found = [finding for finding in masked_findings(reader, masks) if finding.open or everything]
+        causes = {} if as_json else Keeper(reader, masks, None if as_of else causes_file(ledger)).of_all_contracts()
+    show_causes(causes)
     (show_json if as_json else show_findings)(found)
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from pathlib import Path
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from recon_pipeline.ledger.views.findings import Finding
 from recon_pipeline.ledger.views.gate_runs import GateRun, gate_runs
 from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
 from recon_pipeline.reporting.alerts import summary_and_alerts
+from recon_pipeline.reporting.breakdown.keeping import Keeper
+from recon_pipeline.reporting.breakdown.records import ContractCauses
 from recon_pipeline.reporting.check_quality import Judge, judges_against_truth
 from recon_pipeline.reporting.conversations import Conversations, conversation_counts
 from recon_pipeline.reporting.field_names import masked_findings
@@ -77,6 +80,7 @@ class ContractQuality:
     samples: list[SampleRun]
     gate_runs: list[GateRun]
     alerts: list[Alert]
+    causes: ContractCauses
     replaced: Replaced | None
     conversations: Conversations | None
 
@@ -94,7 +98,8 @@ class Quality:
     contracts: list[ContractQuality]
 
 
-def gather(reader: Reader, masks: Masks) -> Quality:
+def gather(reader: Reader, masks: Masks, causes_file: Path | None = None) -> Quality:
+    keeper = Keeper(reader, masks, causes_file)
     by_contract, recorded = runs_by_contract(reader), latest_alerts(reader)
     judges, gated = judges_against_truth(reader, by_contract), gate_runs(reader)
     findings = masked_findings(reader, masks)
@@ -120,10 +125,12 @@ def gather(reader: Reader, masks: Masks) -> Quality:
                 samples=_samples(reader, POPULATION, name, own_findings, is_masked=name in masks),
                 gate_runs=[run for run in gated if run.contract == name],
                 alerts=alerts,
+                causes=keeper.causes(name, runs, summary),
                 replaced=replaced.get(name),
                 conversations=conversations.get(name),
             )
         )
+    keeper.save()
     return Quality(reader.now, contracts)
 
 

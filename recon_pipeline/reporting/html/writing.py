@@ -33,12 +33,13 @@ class _Kept(msgspec.Struct):
 
 
 def write_report(ledger: Ledger, project_root: Path, path: Path, as_of: datetime | None = None) -> list[Headline]:
+    from recon_pipeline.reporting.breakdown.keeping import causes_file
     from recon_pipeline.reporting.html.gathering import gather
     from recon_pipeline.reporting.html.page import draw_charts, render
 
     masks = todays_masks(ledger, project_root)
     with ledger.read(as_of) as reader:
-        quality = gather(reader, masks)
+        quality = gather(reader, masks, None if as_of else causes_file(ledger))
     drawn = {contract.name: draw_charts(contract) for contract in quality.contracts}
     with written_whole(path) as draft:
         draft.write_text(render(quality, drawn), encoding="utf-8")
@@ -85,11 +86,14 @@ def kept_headlines(ledger: Ledger, project_root: Path) -> list[Headline]:
 
 def rewrite_reports(ledger: Ledger, project_root: Path) -> None:
     """After an erasure: the kept report, and the one that `recon report` leaves in the project."""
+    from recon_pipeline.reporting.breakdown.keeping import causes_file
+
     asked_for = project_root / FILE_NAME
     with ledger.exclusively("report"):
-        for path in (kept_report(ledger), asked_for):
+        for path in (kept_report(ledger), causes_file(ledger), asked_for):
             remove_drafts(path)
         kept_report(ledger).unlink(missing_ok=True)
+        causes_file(ledger).unlink(missing_ok=True)
         if asked_for.exists() and GENERATOR in asked_for.read_bytes():
             write_report(ledger, project_root, asked_for)
     refresh_report(ledger, project_root)

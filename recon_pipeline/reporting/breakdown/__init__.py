@@ -1,0 +1,1 @@
+"""Where the application is wrong: by any path, by field, and the weak spots that nobody asked about."""
