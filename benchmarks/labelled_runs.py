@@ -30,6 +30,7 @@ class Case:
     needs: dict[str, Any]
     is_right: bool
     group: str
+    evidence: Evidence
 
 
 def read_cases(name: str) -> list[Case]:
@@ -45,7 +46,7 @@ def read_cases(name: str) -> list[Case]:
     for run_id, spans in traces.items():
         evidence = Evidence(Trace.assemble(spans, run_id), MAPS.get(name))
         needs = {need: getattr(evidence, need) for need in NEEDS}
-        cases.append(Case(needs, is_right[evidence.metadata[key]], str(evidence.metadata[group])))
+        cases.append(Case(needs, is_right[evidence.metadata[key]], str(evidence.metadata[group]), evidence))
     return cases
 
 
