@@ -13,8 +13,9 @@ from recon_pipeline.engine.turns import Turn
 from recon_pipeline.formats.traces.documents import as_text
 from recon_pipeline.formats.traces.messages import Message, said
 from recon_pipeline.formats.traces.reading import Reading
+from recon_pipeline.formats.traces.tool_calls import ToolCall, calls_of_messages
 from recon_pipeline.formats.traces.trace import Trace
-from recon_pipeline.formats.traces.transcript import Transcript
+from recon_pipeline.formats.traces.transcript import Transcript, results_at_end
 
 
 class Conversation(Evidence):
@@ -22,6 +23,8 @@ class Conversation(Evidence):
 
     def __init__(self, traces: Sequence[Trace], paths: Mapping[str, Sequence[str]] | None = None) -> None:
         self.parts = [Turn(trace, paths) for trace in traces]
+        for before, turn in pairwise(self.parts):
+            turn.go_on_from(before)
         self._final = _final_turn(self.parts, is_by_path="answer" in (paths or {}))
         final = self.parts[self._final]
         super().__init__(final.trace, paths)
@@ -78,7 +81,8 @@ class Conversation(Evidence):
         """The messages, and where each turn ends."""
         transcript, ends = Transcript(), []
         for position, one in enumerate(self.parts):
-            transcript.add(one.given, one.added, follows_pause=position > 0 and self.parts[position - 1].is_paused)
+            resumes = position > 0 and self.parts[position - 1].is_paused and not one.brings_messages
+            transcript.add(one.given, one.added, follows_pause=resumes)
             ends.append(len(transcript.messages))
         return transcript.messages, ends
 
@@ -94,12 +98,27 @@ class Conversation(Evidence):
     def documents(self) -> list[JsonObject]:
         if any(one.withholds_context for one in self.parts):
             return []
-        return list({document["text"]: document for one in self.parts for document in one.documents}.values())
+        found = [document for one in self.parts for document in one.documents]
+        found += [document for calls in self._answered_later.values() for one in calls for document in one.documents]
+        return list({document["text"]: document for document in found}.values())
+
+    @cached_property
+    def _answered_later(self) -> dict[int, list[ToolCall]]:
+        """By position, the calls whose results only the next turn has."""
+        return {
+            position: calls_of_messages([*turn.added, *results_at_end(after.given)])
+            for position, (turn, after) in enumerate(pairwise(self.parts))
+            if turn.awaits_results
+        }
 
     @cached_property
     def _calls_by_turn(self) -> list[list[JsonObject] | None]:
         """A call that a pause held up is made after it, and a resumed run may list the calls before it again."""
         calls = [one.tool_calls for one in self.parts]
+        for position, answered in self._answered_later.items():
+            # A turn that traced its tools has their errors too.
+            if all(call["output"] is None and not call["error"] for call in calls[position] or ()):
+                calls[position] = [one.plain() for one in answered]
         for (position, paused), _ in pairwise(enumerate(self.parts)):
             if paused.is_paused and (before := calls[position]):
                 done = [call for call in before if call["output"] is not None or call["error"]]
@@ -114,8 +133,8 @@ class Conversation(Evidence):
     @cached_property
     def turns(self) -> list[JsonObject]:  # type: ignore[override]
         return [
-            {"question": one.question, "answer": one.answer, "error": one.error, "context": one.context}
-            | {"before": before, "tool_calls": calls, "is_closing": one.is_closing}
+            {"question": one.question, "answer": None if one.is_interim else one.answer, "error": one.error}
+            | {"context": one.context, "before": before, "tool_calls": calls, "is_closing": one.is_closing}
             for one, before, calls in zip(self.parts, self._lead_ups(), self._calls_by_turn, strict=True)
         ]
 
@@ -123,7 +142,8 @@ class Conversation(Evidence):
         """For each turn, the messages between the previous turn's question and its own. The first has the history."""
         messages = self.messages or []
         lead_ups, end = [], len(messages)
-        for question in [one.question for one in reversed(self.parts)]:
+        for position, turn in reversed(list(enumerate(self.parts))):
+            question = None if position and self.parts[position - 1].awaits_results else turn.question
             asked = [place for place in range(end) if question and messages[place]["role"] == "user"]
             start = ([place for place in asked if messages[place]["content"] == question] or asked or [end])[-1]
             lead_ups.append(messages[start + 1 : end])
@@ -136,7 +156,8 @@ class Conversation(Evidence):
         wanted = [
             position
             for position, one in enumerate(self.parts)
-            if not (one.is_paused and position < last) and (one.why_no_answer or not is_blank(one.answer))
+            if not (one.is_interim or (one.is_paused and position < last))
+            and (one.why_no_answer or not is_blank(one.answer))
         ]
         spoken = [position for position in wanted if not self.parts[position].is_only_courtesy]
         for position in spoken or wanted or [self._final]:
@@ -160,6 +181,8 @@ class Conversation(Evidence):
 
     def inputs_up_to(self, position: int) -> JsonObject:
         """What would put a turn to the application again: its inputs, with the history under `messages`."""
+        while position and self.parts[position - 1].awaits_results:
+            position -= 1  # to the user's message, which began the tool loop
         turn, messages = self.parts[position], self._messages_through(position)
         inputs = turn.example_inputs
         if turn.carries_history or (position == 0 and "messages" in inputs):
@@ -177,7 +200,8 @@ class Conversation(Evidence):
         for position in range(self._final, -1, -1):
             turn = self.parts[position]
             answer = self.answer if position == self._final else turn.answer
-            if not (is_blank(answer) or turn.error or turn.is_closing or (position and turn.may_be_closing)):
+            is_no_answer = is_blank(answer) or turn.error or turn.is_interim
+            if not (is_no_answer or turn.is_closing or (position and turn.may_be_closing)):
                 return position, answer
         return None
 
@@ -228,7 +252,8 @@ def _shown(message: Message) -> JsonObject:
 
 def _final_turn(turns: Sequence[Turn], is_by_path: bool) -> int:
     """The last that is more than thanks. `map.answer` may name a result that only one turn has."""
-    requests = [position for position, one in enumerate(turns) if not one.is_closing] or [len(turns) - 1]
+    requests = [position for position, one in enumerate(turns) if not one.is_closing and not one.is_interim]
+    requests = requests or [len(turns) - 1]
     last = turns[requests[-1]]
     if is_by_path and last.is_finished and not last.error:
         requests = [position for position in requests if not is_blank(turns[position].answer)] or requests

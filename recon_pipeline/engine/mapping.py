@@ -6,7 +6,7 @@ from functools import cached_property
 
 from recon_pipeline.contracts.paths import finder
 from recon_pipeline.core.keys import is_blank_key, key_text
-from recon_pipeline.core.records import Json, JsonObject, Reason, hash_json, is_blank, parse_json
+from recon_pipeline.core.records import Json, JsonObject, Reason, digest, hash_json, is_blank, parse_json
 from recon_pipeline.core.thinking import without_thinking
 from recon_pipeline.engine.tasks import Judged
 from recon_pipeline.formats.traces.documents import as_text, find_documents
@@ -42,6 +42,12 @@ def find_key(paths: Sequence[str], root: JsonObject) -> list[str] | None:
     """None if any part is blank, or a placeholder such as N/A."""
     parts = [part for path in paths if (part := key_text(finder(path)(root)))]
     return parts if len(parts) == len(paths) and not is_blank_key(parts) else None
+
+
+def find_thread(paths: Sequence[str], root: JsonObject) -> str | None:
+    """The digest of the run's value at `conversation.by`."""
+    value = find_key(paths, root)
+    return digest(value[0] if len(value) == 1 else value) if value else None
 
 
 def _lone_value(value: Json) -> Json:

@@ -21,6 +21,9 @@ _QUESTION_NAMES = (
 
 
 class Turn(Evidence):
+    awaits_results = False
+    """It ends with a model's call of tools, and the next turn has their results."""
+
     def _read(self) -> Reading:
         """Whatever groups the turns, the state of a graph may hold the earlier ones."""
         root = self.trace.root
@@ -44,6 +47,18 @@ class Turn(Evidence):
     @property
     def _ends_in_question(self) -> bool:
         return any(one.is_question for one in (*self._reading.given[-1:], *self._reading.added[:1]))
+
+    def go_on_from(self, before: "Turn") -> None:
+        """Where each call of a model is a run, a tool loop spreads one answer over several."""
+        given, said_before = self._reading.given, before._reading.added
+        if given and given[-1].results and said_before and said_before[-1].own_calls and not before.is_paused:
+            before.awaits_results, self.given = True, given
+            self.question = before.question
+
+    @property
+    def is_interim(self) -> bool:
+        """Such a call is no answer to the user, unless a path says so."""
+        return self.awaits_results and "answer" not in self._paths
 
     @cached_property
     def given(self) -> list[Message]:
@@ -94,6 +109,11 @@ class Turn(Evidence):
     @property
     def withholds_context(self) -> bool:
         return "context" not in self._paths and self._reading.withholds(self._calls or [])
+
+    @property
+    def brings_messages(self) -> bool:
+        """Unlike a run that only takes up a paused one."""
+        return not is_resumed(self.inputs) and bool(find_messages(self.inputs))
 
     @property
     def carries_history(self) -> bool:

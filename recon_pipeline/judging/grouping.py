@@ -13,11 +13,11 @@ import pyarrow as pa
 
 from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.snapshot import Snapshot
-from recon_pipeline.core.records import digest, parse_json
-from recon_pipeline.engine.mapping import find_key, selects
+from recon_pipeline.core.records import parse_json
+from recon_pipeline.engine.mapping import find_thread, selects
 from recon_pipeline.formats.traces.readers.langgraph import is_resumed
 from recon_pipeline.formats.traces.trace import Trace
-from recon_pipeline.judging.turns import TurnFacts, conversations_of
+from recon_pipeline.judging.turns import Erased, TurnFacts, conversations_of, late_turns
 from recon_pipeline.ledger import Ledger, Reader, Row, sql_file
 from recon_pipeline.ledger.reader import texts
 from recon_pipeline.ledger.traces import in_chunks, load_traces
@@ -58,9 +58,10 @@ class Grouping:
         fresh = [turn for turn in read.values() if self._has_turns(turn)]
 
         with self.ledger.read() as reader:
-            recorded, erased = self._recorded(reader, (turn.thread for turn in fresh if turn.thread))
-        fresh = self._set_aside_erased(fresh, erased)
-        others = [turn for turns in recorded.values() for turn in turns if turn.turn_id not in read]
+            recorded, erased = self._recorded(reader, fresh)
+        kept = [turn for turns in recorded.values() for turn in turns]
+        fresh = self._set_aside_erased(fresh, kept, erased)
+        others = [turn for turn in kept if turn.turn_id not in read]
         retries = {row["run_id"]: row for row in due.filter(due["is_retry"]).to_pylist()}
         rows = [self._row(turns, now, retries.get(turns[0].turn_id)) for turns in alone]
         for turns in conversations_of(fresh + others, self._idle):
@@ -106,41 +107,31 @@ class Grouping:
         if not (contract_hash := run["contract_hash"] or next(selecting, None)):
             return None
         conversation = self.snapshots[contract_hash].terms.conversation
-        value = conversation and find_key(conversation.by, root)
         ended_at = _microseconds(datetime.fromisoformat(root["end_time"])) if root.get("end_time") else started_at
         return TurnFacts(
             *(run["run_id"], run["trace_id"], run["trace_batch"], contract_hash, started_at, max(started_at, ended_at)),
-            digest(value[0] if len(value) == 1 else value) if value else None,
+            find_thread(conversation.by, root) if conversation else None,
             is_resumed(root.get("inputs")),
         )
 
-    def _recorded(self, reader: Reader, threads: Iterable[str]) -> tuple[dict[str, list[TurnFacts]], list[Row]]:
-        """The turns of the threads' conversations by run id, and apart from those the conversations that are erased."""
-        query = sql_file(__package__, "recorded_turns")
-        recorded, erased = defaultdict(list), []
-        for row in reader.rows(query, threads=texts("thread", threads), contract=self.contract):
-            run_id, erased_for = row.pop("run_id"), row.pop("erased_for")
-            if erased_for:
-                erased.append(row | {"run_id": run_id, "on_request": erased_for != "retention"})
-            else:
-                recorded[run_id].append(TurnFacts(**row))
-        return recorded, erased
+    def _recorded(self, reader: Reader, fresh: list[TurnFacts]) -> tuple[dict[str, list[TurnFacts]], list[Erased]]:
+        """The turns of their threads' conversations by run id, and apart from those the ones that are erased."""
+        recorded, erased_for = defaultdict(list), {}
+        for row in reader.rows(
+            sql_file(__package__, "recorded_turns"),
+            threads=texts("thread", (turn.thread for turn in fresh if turn.thread)),
+            runs=texts("run_id", (turn.turn_id for turn in fresh)),
+            contract=self.contract,
+        ):
+            run_id, why = row.pop("run_id"), row.pop("erased_for")
+            recorded[run_id].append(TurnFacts(**row))
+            if why:
+                erased_for[run_id] = why
+        return recorded, [Erased(one, recorded.pop(one), why != "retention") for one, why in erased_for.items()]
 
-    def _set_aside_erased(self, fresh: list[TurnFacts], erased: list[Row]) -> list[TurnFacts]:
+    def _set_aside_erased(self, fresh: list[TurnFacts], kept: list[TurnFacts], erased: list[Erased]) -> list[TurnFacts]:
         """A late turn of an erased conversation may repeat all of it. It is recorded as its turn, to be erased too."""
-        by_thread, idle = defaultdict(list), self._idle
-        for row in erased:
-            by_thread[row["thread"]].append(row)
-
-        def owner(turn: TurnFacts) -> str | None:
-            for row in by_thread.get(turn.thread, ()):
-                gap = idle[row["contract_hash"]]
-                # What is said after a conversation has expired is not old itself.
-                if row["started_at"] - gap <= turn.started_at <= row["ended_at"] + gap * row["on_request"]:
-                    return str(row["run_id"])
-            return None
-
-        owners = {turn.turn_id: run_id for turn in fresh if (run_id := owner(turn))}
+        owners = late_turns(fresh, kept, erased, self._idle)
         if late := [{"run_id": owners[one.turn_id], "turn": asdict(one)} for one in fresh if one.turn_id in owners]:
             with self.ledger.write("turns") as batch:
                 batch.append_query(

@@ -1,5 +1,6 @@
 """Cutting the turns of a thread into conversations."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
@@ -21,6 +22,45 @@ class TurnFacts:
     thread: str | None
     resumes: bool
     """It takes up a paused run, however long that has waited."""
+
+
+@dataclass
+class Erased:
+    run_id: str
+    turns: list[TurnFacts]
+    on_request: bool
+
+
+def late_turns(
+    fresh: list[TurnFacts], kept: list[TurnFacts], erased: list[Erased], idle: Mapping[str, int]
+) -> dict[str, str]:
+    """The fresh turns that would have been part of an erased conversation, each with that one's run id."""
+    known = {turn.turn_id for turn in kept}
+    by_thread = defaultdict(list)
+    owners: dict[str, str] = {}
+    for turn in {turn.turn_id: turn for turn in (*kept, *fresh)}.values():
+        by_thread[turn.thread].append(turn)
+    for one in erased:
+        first = min(one.turns, key=lambda turn: turn.started_at)
+        gap, room = idle[first.contract_hash], MAX_TURNS - len(one.turns)
+        start, end = first.started_at, max(turn.ended_at for turn in one.turns)
+        thread = sorted(by_thread[first.thread], key=lambda turn: turn.started_at)
+        earlier = [turn for turn in thread if turn.started_at < start]
+        taken: list[TurnFacts] = []
+        for turn in thread[len(earlier) :]:
+            # What is said after a conversation has expired is not old itself.
+            goes_on = one.on_request and len(taken) < room and (turn.resumes or turn.started_at - end <= gap)
+            if turn.turn_id in known or not (turn.started_at <= end or goes_on):
+                break
+            taken.append(turn)
+            end = max(end, turn.ended_at) if one.on_request else end
+        for turn in reversed(earlier):
+            if turn.turn_id in known or len(taken) >= room or start - turn.ended_at > gap:
+                break
+            taken.append(turn)
+            start = turn.started_at
+        owners |= {turn.turn_id: one.run_id for turn in taken}
+    return owners
 
 
 def conversations_of(turns: list[TurnFacts], idle: Mapping[str, int]) -> Iterator[list[TurnFacts]]:

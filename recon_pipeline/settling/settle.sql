@@ -3,12 +3,24 @@
 --     and from match.sql: expectations, claims, event_candidates, readings
 
 -- What each source, and the reviewers, have stated about a run.
+-- "Right" under a conversation's key does not outweigh "wrong" under one that only a later turn has.
 CREATE OR REPLACE TEMP TABLE said_of_runs AS
-WITH from_rows AS (
+WITH wrong_aside AS (
+    SELECT DISTINCT run_id, contract, source FROM (
+        SELECT j.run_id, j.contract, k.source
+        FROM (FROM all_keys WHERE is_aside) k JOIN $runs j USING (run_id, contract, batch)
+        JOIN outcome_rows r ON r.folded_key = k.folded_key
+        JOIN current_files f ON (f.batch, f.source) = (r.batch, k.source)
+        WHERE f.kind = 'label' AND r.kind = 'stated' AND j.started_at <= r.observed_at
+        GROUP BY j.run_id, j.contract, k.source, k.folded_key
+        HAVING NOT arg_max_null(r.is_right, (r.observed_at, r.batch))
+    )
+),
+from_rows AS (
     SELECT
         c.run_id, c.contract, c.source, c.kind AS basis, c.batch, c.line, c.observed_at, c.conflict,
         CASE
-            WHEN c.conflict OR c.is_outgrown THEN NULL
+            WHEN c.conflict OR c.is_outgrown OR c.is_right AND w.run_id IS NOT NULL THEN NULL
             WHEN c.kind = 'label' THEN c.is_right
             WHEN c.filled = 'none' OR NOT j.finished THEN NULL
             WHEN NOT j.completed OR NOT m.passed THEN false
@@ -23,6 +35,7 @@ WITH from_rows AS (
             WHEN c.is_crowded
                 THEN 'many different inputs share its key, so the value from ' || c.source || ' is no evidence'
             WHEN c.is_outgrown THEN 'the conversation went on after ' || c.source || ' called it right'
+            WHEN c.is_right AND w.run_id IS NOT NULL THEN c.source || ' calls the key of one of its later turns wrong'
             WHEN c.kind = 'label' THEN 'the label from ' || c.source || ' was withdrawn'
             WHEN j.completed IS NULL THEN 'the value from ' || c.source || ' was not compared: ' || j.because
             WHEN m.reason IS NOT NULL THEN 'the value from ' || c.source || ' could not be compared: ' || m.reason
@@ -30,6 +43,7 @@ WITH from_rows AS (
         END AS obstacle
     FROM $claims c
     JOIN $runs j USING (run_id, contract)
+    LEFT JOIN wrong_aside w USING (run_id, contract, source)
     LEFT JOIN comparisons m
         ON (m.run_id, m.contract, m.judgement, m.fingerprint) = (c.run_id, c.contract, j.batch, c.fingerprint::UUID)
     WHERE c.decides

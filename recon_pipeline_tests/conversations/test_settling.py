@@ -212,3 +212,24 @@ def test_the_order_of_arrival_does_not_matter(tmp_path, seed):
         )
     assert results[0] == results[1] and sum(count for _, count in results[0][0].values()) == len(turns)
     assert bench.query("FROM merges")
+
+
+@pytest.mark.slow
+def test_a_wrong_label_under_a_later_turns_key_keeps_right_from_confirming(bench):
+    bench.set_up(support("desk"), desk=LABELS)
+    bench.runs(*(one for name in "ab" for one in (turn(name, 0), turn(name, 1, key=f"other {name}"))))
+    rows = [("a", 2, "yes"), ("other a", 2, "no"), ("b", 2, "yes"), ("other b", 2, "no"), ("other b", 1, "yes")]
+    bench.rows("desk/1.csv", "id,at,ok", *((key, ago(age), ok) for key, age, ok in rows))
+    bench.run()
+    assert subjects(bench) == {"a0": ("PENDING", 2), "b0": ("CONFIRMED", 2)}
+    assert "later turns" in bench.row("a0")["reason"]
+
+
+@pytest.mark.slow
+def test_a_turn_that_a_patch_moves_to_another_thread_leaves_its_conversation(bench):
+    bench.set_up(support())
+    bench.runs(turn("a", 0), turn("a", 1, end_time=None))
+    bench.run()
+    bench.runs(turn("a", 1, metadata={"thread_id": "z"}))
+    bench.run()
+    assert subjects(bench) == {"a0": ("PASS", 1), "a1": ("PASS", 1)}

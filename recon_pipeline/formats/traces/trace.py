@@ -38,7 +38,8 @@ def merged_copies(spans: Iterable[JsonObject]) -> dict[str, JsonObject]:
 
 
 def thread_of(metadata: JsonObject) -> Json:
-    return metadata.get("thread_id", metadata.get("session_id", metadata.get("conversation_id")))
+    values = map(metadata.get, ("thread_id", "session_id", "conversation_id"))
+    return next((value for value in values if not is_blank(value)), None)
 
 
 def _in_time(run: JsonObject) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 from recon_pipeline.core.records import canonical
 from recon_pipeline.formats.traces.messages import Message
@@ -18,11 +19,20 @@ class Transcript:
             # A resumed run repeats what the paused one had done.
             self._extend(self._unknown([*given, *added]))
             return
+        spoken = [one for one in given if one.role != "system"]
+        if self._awaits_results and all(one.results for one in spoken):
+            # The provider keeps the history, so a result is new even if an earlier one was the same.
+            self._extend([*spoken, *added])
+            return
         replies = [position for position, one in enumerate(given) if one.role != "system" and not one.is_question]
         end = replies[-1] + 1 if replies else 0
         self._extend(self._missed(given[:end]))
         own = [one for one in given[end:] if one.role != "system" or not self._known[_mark(one)]]
         self._extend([*self._without_unanswered(own), *added])
+
+    @property
+    def _awaits_results(self) -> bool:
+        return bool(self.messages and self.messages[-1].own_calls)
 
     def _extend(self, messages: Sequence[Message]) -> None:
         self.messages += messages
@@ -52,9 +62,16 @@ class Transcript:
         rest = history[known[-1] + 1 :] if known else history
         has_reply = self.messages[-1].role == "assistant"
         if has_reply and not (known and _mark(history[known[-1]]) == _mark(self.messages[-1])):
-            # Up to the next question, it is the known reply in other words.
-            rest = rest[next((position for position, one in enumerate(rest) if one.is_question), len(rest)) :]
+            return self._after_known_turns(rest, sum(one.is_question for one in history))
         return rest
+
+    def _after_known_turns(self, rest: Sequence[Message], questions: int) -> Sequence[Message]:
+        """History may have the known turns in other words, as without a prompt's template. So they are counted."""
+        asked = [position for position, one in enumerate(rest) if one.is_question]
+        missed = questions - sum(one.is_question for one in self.messages)
+        if asked and missed > 0:
+            return rest[asked[-missed:][0] :]
+        return results_at_end(rest) if self._awaits_results else []
 
     def _without_unanswered(self, asked: list[Message]) -> list[Message]:
         """A question that got no reply is still there when the user asks the next."""
@@ -62,6 +79,10 @@ class Transcript:
             if list(map(_mark, asked[:count])) == list(map(_mark, self.messages[-count:])):
                 return asked[count:]
         return asked
+
+
+def results_at_end(messages: Sequence[Message]) -> list[Message]:
+    return list(takewhile(lambda one: one.results, reversed(messages)))[::-1]
 
 
 def _mark(message: Message) -> object:

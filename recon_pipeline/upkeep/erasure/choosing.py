@@ -6,11 +6,12 @@ from datetime import datetime
 
 import pyarrow as pa
 
+from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY, key_digests
 from recon_pipeline.core.records import JsonObject, canonical, is_blank, parse_json
-from recon_pipeline.engine.mapping import find_key, selects
+from recon_pipeline.engine.mapping import find_key, find_thread, selects
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.ledger import Reader, Table, sql_file
 from recon_pipeline.ledger.lookup import find_runs, key_spellings
@@ -45,7 +46,7 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
         ids=run_ids,
     )
     is_by_id = " ".join(words).strip() in run_ids
-    run_ids += _add_other_turns(reader)
+    run_ids += _add_adjoining_turns(reader) + _add_other_turns(reader)
     others = reader.arrow(
         sql_file(__package__, "same_text"),
         chosen=Table("chosen"),
@@ -116,7 +117,7 @@ def _add_other_turns(reader: Reader) -> list[str]:
     """A conversation goes whole: its turns repeat each other, and what was made of it quotes them all."""
     return reader.column(
         """CREATE OR REPLACE TEMP TABLE other_turns AS
-        WITH RECURSIVE links AS (SELECT DISTINCT run_id, turn_id, trace_id FROM turns),
+        WITH RECURSIVE links AS (SELECT DISTINCT run_id, turn_id, trace_id FROM current_turns),
         reached (run_id, trace_id, why) AS (
             FROM chosen
             UNION SELECT other.turn_id, other.trace_id, why
@@ -125,6 +126,30 @@ def _add_other_turns(reader: Reader) -> list[str]:
         SELECT run_id, trace_id, min(why) AS why FROM reached ANTI JOIN chosen USING (run_id) GROUP BY ALL;
         INSERT INTO chosen FROM other_turns;
         SELECT o.run_id FROM other_turns o JOIN turns ON turn_id = o.run_id GROUP BY 1 ORDER BY min(started_at), 1"""
+    )
+
+
+def _add_adjoining_turns(reader: Reader) -> list[str]:
+    """A run that is not judged yet, or was judged before its contract had `conversation`, is a turn all the same."""
+    contracts = [one.terms for one in latest_snapshots(reader).values() if one.terms.conversation]
+    roots = _roots(reader, reader.pairs("SELECT run_id, trace_id FROM chosen")) if contracts else []
+    places = [
+        {"run_id": root["id"], "contract": terms.name, "thread": thread, "idle": to_timedelta(terms.conversation.idle)}
+        for terms in contracts
+        for root in roots
+        if terms.conversation and selects(terms.runs, root) and (thread := find_thread(terms.conversation.by, root))
+    ]
+    if not places:
+        return []
+    return reader.column(
+        """INSERT INTO chosen
+        SELECT DISTINCT turn_id, t.trace_id, 'request' FROM $places p JOIN spans s USING (run_id)
+        JOIN current_turns t ON (t.contract, t.thread) = (p.contract, p.thread::UUID)
+        WHERE s.started_at BETWEEN t.started_at - idle AND t.ended_at + idle
+            AND (p.run_id, p.contract) NOT IN (SELECT (turn_id, contract) FROM current_turns)
+            AND turn_id NOT IN (SELECT run_id FROM chosen)
+        RETURNING run_id""",
+        places=pa.Table.from_pylist(places),
     )
 
 
@@ -214,7 +239,7 @@ def _define_keys(reader: Reader, keys: Sequence[tuple[str | None, Sequence[str]]
         """CREATE OR REPLACE TEMP TABLE keys_to_erase AS
         SELECT coalesce(renamed_to, source) AS source, key::UUID AS key, folded::UUID AS folded_key, parts
         FROM $keys LEFT JOIN renamed_sources USING (source)
-        UNION SELECT source, key, folded_key, NULL FROM keys_by_source SEMI JOIN chosen USING (run_id)
+        UNION SELECT source, key, folded_key, NULL FROM all_keys SEMI JOIN chosen USING (run_id)
         WHERE key IS NOT NULL""",
         keys=pa.Table.from_pylist(rows, _KEYS),
     )

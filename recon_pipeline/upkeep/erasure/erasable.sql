@@ -30,8 +30,19 @@ ANTI JOIN kept_keys USING (source, folded_key)
 WHERE least(if(year(observed_at) > 2001, observed_at, NULL), first_read_at) < $cutoff
     AND content_hash NOT IN (SELECT hash FROM erased_content);
 
+-- A conversation that stays may once have had a turn that goes, as under another `by`. What was made of it then goes.
+CREATE OR REPLACE TEMP TABLE former_judgements AS
+SELECT DISTINCT run_id, contract, batch FROM turns ANTI JOIN to_erase USING (run_id) ANTI JOIN erasures USING (run_id)
+WHERE turn_id IN (SELECT run_id FROM to_erase);
+
 CREATE OR REPLACE TEMP TABLE examples_to_erase AS
-FROM examples WHERE run_id IN (SELECT run_id FROM to_erase) OR origin = 'value' AND run_id IN (
+WITH former AS (
+    SELECT e.content_hash FROM (FROM examples SEMI JOIN former_judgements USING (run_id) WHERE live) e
+    ASOF JOIN (FROM judgements SEMI JOIN former_judgements USING (run_id)) j
+        ON e.run_id = j.run_id AND e.contract = j.contract AND e.batch > j.batch
+    GROUP BY 1 HAVING bool_and((j.run_id, j.contract, j.batch) IN (FROM former_judgements))
+)
+FROM examples WHERE content_hash IN (FROM former) OR run_id IN (SELECT run_id FROM to_erase) OR origin = 'value' AND run_id IN (
     SELECT run_id FROM states WHERE NOT $by_age AND reference_hash IN (SELECT content_hash FROM rows_to_erase)
 );
 
@@ -52,14 +63,23 @@ CREATE OR REPLACE TEMP TABLE sharing_a_row AS
 SELECT DISTINCT run_id
 FROM kept_keys SEMI JOIN rows_to_erase USING (source, folded_key) ANTI JOIN to_erase USING (run_id);
 
+CREATE OR REPLACE TEMP TABLE former_content AS
+SELECT content_hash FROM (
+    SELECT run_id, contract, batch, content_hash FROM judgements
+    UNION ALL SELECT run_id, contract, judgement, content_hash FROM comparisons
+) SEMI JOIN former_judgements USING (run_id)
+WHERE content_hash IS NOT NULL GROUP BY 1 HAVING bool_and((run_id, contract, batch) IN (FROM former_judgements));
+
 CREATE OR REPLACE TEMP TABLE comparisons_to_erase AS
 FROM comparisons WHERE run_id IN (SELECT run_id FROM to_erase) OR run_id IN (FROM sharing_a_row) AND fingerprint IN (
     SELECT fingerprint FROM outcome_rows SEMI JOIN rows_to_erase USING (content_hash)
-);
+) OR content_hash IN (FROM former_content);
 
 CREATE OR REPLACE TEMP TABLE call_uses AS
 WITH users AS (
-    SELECT run_id, content_hash AS hash, run_id IN (SELECT run_id FROM to_erase) AS goes FROM judgements
+    SELECT run_id, content_hash AS hash,
+        run_id IN (SELECT run_id FROM to_erase) OR content_hash IN (FROM former_content) AS goes
+    FROM judgements
     UNION ALL
     SELECT run_id, content_hash, content_hash IN (SELECT content_hash FROM comparisons_to_erase) FROM comparisons
 )
@@ -93,6 +113,7 @@ referred AS (
     UNION SELECT content_hash FROM judgements SEMI JOIN to_erase USING (trace_id)
     UNION SELECT content_hash FROM reviews SEMI JOIN to_erase USING (run_id)
     UNION SELECT content_hash FROM gate_cases SEMI JOIN to_erase USING (run_id)
+    UNION FROM former_content
     UNION SELECT content_hash FROM comparisons_to_erase
     UNION SELECT content_hash FROM calls_to_erase
     UNION SELECT content_hash FROM rows_to_erase

@@ -7,6 +7,10 @@ from recon_pipeline.ledger import Ledger, Reader
 from recon_pipeline.ledger.connection import MIGRATION_BACKUP
 from recon_pipeline.ledger.copies import rewrite
 
+# A sheet may show a conversation as it was while it had a turn that is now erased.
+_SHOWING_ERASED = """SELECT run_id FROM erasures UNION SELECT run_id FROM turns
+WHERE turn_id IN (SELECT run_id FROM erasures WHERE batch > (SELECT coalesce(max(through), 0) FROM purges))"""
+
 
 def unpurged_through(reader: Reader) -> int | None:
     """The batch of the latest erasure, if its copies may still be there."""
@@ -21,14 +25,15 @@ def unpurged_through(reader: Reader) -> int | None:
 def purge(ledger: Ledger, rewrite_outputs: Callable[[set[str], set[str]], list[Problem]]) -> Report:
     """Each part can be repeated, and is until all have worked.
 
-    `rewrite_outputs` is given the ids of the erased runs, and of all runs of which no gate case may be kept.
+    `rewrite_outputs` is given the ids of the runs that may show erased content, and of all runs
+    of which no gate case may be kept.
     """
     with ledger.exclusively("purging"):
         with ledger.read() as reader:
             if (through := unpurged_through(reader)) is None:
                 return Report()
             erased, origins = (
-                set(reader.column("SELECT run_id FROM erasures")),
+                set(reader.column(_SHOWING_ERASED)),
                 set(reader.column("FROM erased_origins")),
             )
         rewrite(ledger)

@@ -20,6 +20,13 @@ pairs AS MATERIALIZED (
     SELECT DISTINCT original, run_id, trace_id FROM alike JOIN spans USING (trace_id)
     ANTI JOIN $chosen USING (run_id) ANTI JOIN erasures USING (run_id) WHERE is_root
 ),
+-- A conversation is not the same as another for one turn that is, since everybody says "Yes".
+own_conversations AS (FROM current_judgements SEMI JOIN $chosen USING (run_id) WHERE turn_count IS NOT NULL),
+parts AS MATERIALIZED (
+    SELECT turn_id FROM current_turns JOIN current_judgements j USING (run_id, contract, batch)
+    SEMI JOIN own_conversations USING (contract) ANTI JOIN own_conversations USING (contract, inputs_hash)
+    WHERE turn_count > 1
+),
 marks AS MATERIALIZED (
     FROM (
         SELECT run_id, source, key FROM keys_by_source ANTI JOIN crowded_keys USING (source, key)
@@ -29,7 +36,10 @@ marks AS MATERIALIZED (
     -- So many are sooner strangers with a default value than retries.
     QUALIFY count(*) OVER (PARTITION BY source, key) <= $most
 )
-SELECT run_id, trace_id, bool_or(EXISTS (
-    FROM marks own JOIN marks other USING (source, key) WHERE own.run_id = original AND other.run_id = p.run_id
-)) AS is_retry
-FROM pairs p GROUP BY run_id, trace_id ORDER BY run_id
+SELECT run_id, trace_id, bool_or(is_related AND NOT is_part) AS is_retry FROM (
+    SELECT *, run_id IN (FROM parts) AS is_part, EXISTS (
+        FROM marks own JOIN marks other USING (source, key) WHERE own.run_id = original AND other.run_id = p.run_id
+    ) AS is_related
+    FROM pairs p
+)
+WHERE NOT is_part OR is_related OR original IS NULL GROUP BY run_id, trace_id ORDER BY run_id
