@@ -47,10 +47,16 @@ class Performance:
     reading: Reading
     better: Threshold | None
 
+    @property
+    def labels(self) -> int:
+        return self.right + self.wrong
+
 
 def performance(scored: Scored) -> Performance:
     right, wrong = scored.is_right, ~scored.is_right
     labels = int(right.sum()), int(wrong.sum())
+    if not any(labels):
+        return Performance(0, 0, None, None, None, "undecided", None)
     # Where passing runs are thinly sampled, one more false pass would weigh as much as any of them.
     heaviest = {
         side: scored.weight.max(where=scored.passed == side, initial=0) or scored.weight.max() for side in (True, False)

@@ -15,7 +15,7 @@ from recon_pipeline.reporting.html.writing import kept_report, refresh_report, r
 from recon_pipeline.stats.runs import as_date
 from recon_pipeline.stats.summary import summarise
 
-from ..workbench import ago, expecting, run_id
+from ..workbench import expecting, run_id
 from .counted import TODAY, Alike, counted
 from .projects import FAIR, labelled, with_judge
 
@@ -66,7 +66,17 @@ def test_the_first_screen_shows_the_release_that_the_checks_missed(demo, browser
     output, truth = (half.bounding_box() for half in page.locator(".pair").first.locator("> div").all())
     assert output["y"] == truth["y"]
     assert page.evaluate("[...document.querySelectorAll('.scroll')].every(one => one.scrollWidth <= one.clientWidth)")
-    assert page.get_by_role("row").filter(has_text="vat").first.get_by_text("Weak").is_visible()
+    cause = page.locator(".callout").get_by_text('the input has "discount"').bounding_box()
+    assert cause["y"] + cause["height"] < 600
+    spots = page.locator(".spot h4").all_inner_texts()
+    assert [sum(word in spot for spot in spots) for word in ("discount", "rounding")] == [1, 1]
+    assert "Discount" in page.locator(".spot pre").first.inner_text()
+    [row] = page.get_by_role("row").filter(has=page.locator("th", has_text="vat")).all_inner_texts()
+    assert "do not rely on it" in row and "the same runs as shape" in row
+    assert page.locator("tbody :is(th, td):not([data-label])").count() == 0
+    assert page.evaluate("[...document.links].every(link => document.querySelector(link.getAttribute('href')))")
+    page.locator(".terms summary", has_text="AUROC").first.click()
+    assert page.get_by_text("0.5 is a coin toss").first.is_visible()
 
 
 def test_the_chart_marks_each_change_at_its_own_day():
@@ -132,17 +142,18 @@ def test_the_kept_report_is_rewritten_only_when_it_would_change(bench):
     assert path.read_text() == "as it was"
     rewrite_reports(bench.ledger, bench.root)
     assert "No estimate" in path.read_text()
-    bench.wait(days=6)
+    bench.wait(days=3)
+    refresh_report(bench.ledger, bench.root)
+    assert "No run in the 5 days before this report" in path.read_text()
+    bench.wait(days=3)
     bench.run()
     assert refresh_report(bench.ledger, bench.root)[0].accuracy == 1
 
 
-def test_a_masking_contract_and_the_past_show_no_text(bench):
+def test_a_masking_contract_shows_no_text(bench):
     with_judge(bench, expecting("qa", mask=["email"]))
     labelled(bench, "a", 1, right=False, outputs={"answer": "someone@example.com"})
     bench.run()
     write_report(bench.ledger, bench.root, path := bench.root / "report.html")
     assert f"recon explain {run_id('a-0')}" in path.read_text()
     assert "someone@" not in path.read_text()
-    bench.recon("report", "--as-of", ago(1))
-    assert "No contract is pinned yet" in path.read_text()

@@ -18,7 +18,7 @@ def test_a_new_mask_holds_at_once_and_for_the_past(bench):
     assert "shares.Bo Chen" in bench.recon("findings").stdout
 
     bench.contract(contract | {"mask": {"kinds": ["email"], "fields": ["owner"]}})
-    bench.recon("report", *then)
+    bench.recon("report", "-o", "report.html", *then)
     commands = (["findings", "--json"], ["export", "investigations"], ["export", "examples"])
     for text in [(bench.root / "report.html").read_text(), *(bench.recon(*one, *then).stdout for one in commands)]:
         assert ("total" in text, "[owner-1]" in text, "Chen" in text, "lima@" in text) == (True, True, False, False)

@@ -10,7 +10,7 @@ from recon_pipeline.cli.printing import exit_on_problems, say, say_report, show_
 from recon_pipeline.config.settings import Project
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import Report
-from recon_pipeline.core.times import parse_as_of
+from recon_pipeline.core.times import parse_as_of, spelt_out
 
 SIDE = "A release, a day, or a period such as 2026-11-01..2026-11-07, of which either end may be left out."
 
@@ -18,19 +18,24 @@ SIDE = "A release, a day, or a period such as 2026-11-01..2026-11-07, of which e
 @app.command(rich_help_panel=LOOK)
 def report(
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", help="By default report.html in the project.")
+        Path | None,
+        typer.Option(
+            "-o", "--output", help="By default report.html in the project; with --as-of, a dated file in .recon."
+        ),
     ] = None,
     project: ProjectOption = None,
     as_of: AsOfOption = None,
 ) -> None:
-    """Write accuracy, releases, judges, findings and sample runs as one HTML file that works offline."""
-    from recon_pipeline.reporting.html.writing import FILE_NAME, write_report
+    """Write accuracy, weak spots, findings, checks and releases as one HTML file that works offline."""
+    from recon_pipeline.reporting.html.writing import FILE_NAME, past_report, write_report
 
-    located = Project.locate(project)
-    path = output or located.root / FILE_NAME
+    located, ledger, then = Project.locate(project), ledger_of(project), parse_as_of(as_of)
+    path = output or (past_report(ledger, then) if then else located.root / FILE_NAME)
     if path.is_dir():
         raise ReconError(f"{path} is a folder; name a file, such as {path / FILE_NAME}")
-    for headline in write_report(ledger_of(project), located.root, path, parse_as_of(as_of)):
+    if then:
+        say(f"Looking back: this is what was known on {spelt_out(then)}.")
+    for headline in write_report(ledger, located.root, path, then):
         say(f"{headline.contract}: {headline.answer}")
     typer.echo(path)
 

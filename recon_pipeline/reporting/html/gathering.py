@@ -1,21 +1,15 @@
 """Everything that the report shows, read from the ledger."""
 
-import json
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
 
 import numpy as np
 
+from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.contracts.todays_masks import Masks
-from recon_pipeline.core.exchanges import turn_lines
-from recon_pipeline.core.records import Json, JsonObject
-from recon_pipeline.engine.conversation import Conversation
-from recon_pipeline.engine.judged_runs import load_evidence
-from recon_pipeline.engine.mapping import ANSWER_CHANGED
-from recon_pipeline.ledger import Reader, Row, Table
+from recon_pipeline.ledger import Reader, Table
 from recon_pipeline.ledger.views.alerts import Alert, latest_alerts
 from recon_pipeline.ledger.views.findings import Finding
 from recon_pipeline.ledger.views.gate_runs import GateRun, gate_runs
@@ -26,17 +20,22 @@ from recon_pipeline.reporting.breakdown.records import ContractCauses
 from recon_pipeline.reporting.check_quality import Judge, judges_against_truth
 from recon_pipeline.reporting.conversations import Conversations, conversation_counts
 from recon_pipeline.reporting.field_names import masked_findings
+from recon_pipeline.reporting.html.samples import SampleRun, sample_runs, typical_runs
+from recon_pipeline.reporting.html.spots import ShownSpot, shown_spots
+from recon_pipeline.reporting.idle_contracts import idle_contracts
 from recon_pipeline.reporting.replaced_runs import Replaced, replaced_runs
 from recon_pipeline.reporting.shown_states import REPLACED
+from recon_pipeline.reporting.source_advice import SourceState, source_states, why_no_estimate
+from recon_pipeline.stats.accuracy import Sample, Weighed
 from recon_pipeline.stats.dating import lifetime, well_dated
-from recon_pipeline.stats.runs import Runs, as_date, places_by
-from recon_pipeline.stats.summary import Summary
+from recon_pipeline.stats.runs import Runs, as_date, as_time, places_by
+from recon_pipeline.stats.summary import Figures, Summary
 
 PERCENTILES = range(0, 96, 5)
 MAX_CHANGES = 4
-SAMPLED_FINDINGS = 3
-MAX_CHARACTERS = 1_500
-MAX_TURNS = 12
+LATEST_RELEASES = 12
+
+Days = tuple[date, date]
 
 
 @dataclass(frozen=True)
@@ -49,25 +48,21 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class SampleRun:
-    run_id: str
-    state: str
-    verdict: str
-    reason: str
-    release: str | None
-    withheld: str | None = None
-    question: str | None = None
-    answer: str | None = None
-    truth: str | None = None
-    turns: int = 0
-    transcript: dict[int, str | None] = field(default_factory=dict)
-    """By the turn's number. Of a long conversation, the first turns and the last."""
-
-
-@dataclass(frozen=True)
 class ContractQuality:
     name: str
+    is_active: bool
+    expects_outcomes: bool
+    selects_nothing: str | None
+    latest_run_at: datetime | None
+    latest_review_at: datetime | None
+    sources: list[SourceState]
     summary: Summary
+    counted_days: Days | None
+    """Those that the overall figures are about."""
+    release_days: dict[str | None, Days | None]
+    """The same for the releases that are shown: the latest, and all that still run."""
+    pending: dict[str | None, int]
+    """By release."""
     changes: list[tuple[date, str]]
     """The latest days on which a release or a snapshot had its first run."""
     states: dict[date, Counter[str]]
@@ -77,10 +72,14 @@ class ContractQuality:
     """By whether truth said right."""
     judges: list[Judge]
     findings: list[Finding]
-    samples: list[SampleRun]
+    causes: ContractCauses
+    spots: list[ShownSpot]
+    typical: dict[str, str]
+    """Further runs to show, by id, and why."""
+    samples: dict[str, SampleRun]
+    """Of `spots` and `typical`, by id."""
     gate_runs: list[GateRun]
     alerts: list[Alert]
-    causes: ContractCauses
     replaced: Replaced | None
     conversations: Conversations | None
 
@@ -88,50 +87,102 @@ class ContractQuality:
     def unit(self) -> str:
         return self.conversations.unit if self.conversations else "runs"
 
+    @property
+    def totals(self) -> Counter[str]:
+        return sum(self.states.values(), Counter[str]())
+
+    def why_no_estimate(self, figures: Figures) -> str | None:
+        return why_no_estimate(figures, self.sources, expects_outcomes=self.expects_outcomes)
+
     def sentences(self) -> list[str]:
-        return [*self.summary.sentences(), *(f"{one.message}." for one in (self.conversations, self.replaced) if one)]
+        overall = replace(self.summary.overall, reason=self.why_no_estimate(self.summary.overall))
+        notes = (f"{one.message}." for one in (self.conversations, self.replaced) if one)
+        return [*replace(self.summary, overall=overall).sentences(), *notes]
 
 
 @dataclass(frozen=True)
 class Quality:
     as_of: datetime
+    looks_back: bool
     contracts: list[ContractQuality]
+    sources: list[SourceState]
 
 
-def gather(reader: Reader, masks: Masks, causes_file: Path | None = None) -> Quality:
+def gather(reader: Reader, masks: Masks, causes_file: Path | None = None, *, looks_back: bool = False) -> Quality:
     keeper = Keeper(reader, masks, causes_file)
     by_contract, recorded = runs_by_contract(reader), latest_alerts(reader)
     judges, gated = judges_against_truth(reader, by_contract), gate_runs(reader)
-    findings = masked_findings(reader, masks)
+    findings, sources = masked_findings(reader, masks), source_states(reader)
     active = reader.column("SELECT contract FROM current_pins WHERE contract_hash IS NOT NULL")
     replaced, conversations = replaced_runs(reader), conversation_counts(reader)
+    snapshots, idle = latest_snapshots(reader), idle_contracts(reader)
+    reviewed = reader.pairs(
+        "SELECT contract, max(observed_at) FROM $runs WHERE basis = 'review' GROUP BY 1", runs=POPULATION
+    )
     contracts = []
     for name, runs in by_contract.items():
         own_judges = [judge for judge in judges if judge.contract == name]
         own_findings = [finding for finding in findings if finding.contract == name]
-        summary, alerts = summary_and_alerts(name, runs, recorded, is_active=name in active, judges=own_judges)
-        dated = well_dated(runs.start, runs.now)
+        measured = [judge for judge in own_judges if judge.performance.labels]
+        summary, alerts = summary_and_alerts(name, runs, recorded, is_active=name in active, judges=measured)
+        dated, weighed = well_dated(runs.start, runs.now), Weighed.of(runs)
         stray = set(map(as_date, np.unique(np.floor(np.delete(runs.start, dated)))))
+        causes = keeper.causes(name, runs, summary)
+        spots = shown_spots(causes)
+        examples = [run_id for spot in spots for run_id in spot.examples]
+        typical = typical_runs(reader, POPULATION, name, own_findings)
         contracts.append(
             ContractQuality(
                 name=name,
+                is_active=name in active,
+                expects_outcomes=bool(snapshots[name].terms.outcomes),
+                selects_nothing=idle.get(name),
+                latest_run_at=as_time(starts[-1]) if len(starts := runs.start[dated]) else None,
+                latest_review_at=reviewed.get(name),
+                sources=[source for source in sources if name in source.contracts],
                 summary=summary,
+                counted_days=_counted_days(weighed),
+                release_days=_release_days(weighed, summary),
+                pending=_pending(reader, POPULATION, name),
                 changes=_changes(runs[dated]),
                 states=_states_by_day(reader, POPULATION, name),
                 stray_days=stray,
                 arrivals=_arrivals(reader, POPULATION, name, stray),
                 judges=own_judges,
                 findings=own_findings,
-                samples=_samples(reader, POPULATION, name, own_findings, is_masked=name in masks),
+                causes=causes,
+                spots=spots,
+                typical={run_id: why for run_id, why in typical.items() if run_id not in examples},
+                samples=sample_runs(reader, name, [*examples, *typical], is_masked=name in masks),
                 gate_runs=[run for run in gated if run.contract == name],
                 alerts=alerts,
-                causes=keeper.causes(name, runs, summary),
                 replaced=replaced.get(name),
                 conversations=conversations.get(name),
             )
         )
     keeper.save()
-    return Quality(reader.now, contracts)
+    return Quality(reader.now, looks_back, contracts, sources)
+
+
+def _counted_days(weighed: Weighed) -> Days | None:
+    counted = Sample(weighed).runs
+    starts = counted.start[well_dated(counted.start, counted.now)]
+    return (as_date(starts[0]), as_date(starts[-1])) if len(starts) else None
+
+
+def _release_days(weighed: Weighed, summary: Summary) -> dict[str | None, Days | None]:
+    runs, latest = weighed.runs, list(summary.releases)[-LATEST_RELEASES:]
+    places = {runs.releases[code] if code >= 0 else None: own for code, own in places_by(runs.release)}
+    return {
+        name: _counted_days(weighed[places[name]])
+        for name, release in summary.releases.items()
+        if release.is_live or name in latest
+    }
+
+
+def _pending(reader: Reader, runs: Table, contract: str) -> dict[str | None, int]:
+    query = "SELECT release, count(*) FROM $runs WHERE contract = $contract AND state = 'PENDING' GROUP BY 1"
+    return reader.pairs(query, runs=runs, contract=contract)
 
 
 def _changes(runs: Runs) -> list[tuple[date, str]]:
@@ -169,65 +220,3 @@ def _arrivals(reader: Reader, runs: Table, contract: str, stray: set[date]) -> d
         contract=contract,
     )
     return {row["is_right"]: Arrival(row["runs"], dict(zip(PERCENTILES, row["hours"], strict=True))) for row in rows}
-
-
-def _samples(
-    reader: Reader, runs: Table, contract: str, findings: Sequence[Finding], *, is_masked: bool
-) -> list[SampleRun]:
-    """A run of each of the largest findings, then the latest wrong run and the latest right one."""
-    run_ids = [finding.example for finding in findings if finding.open][:SAMPLED_FINDINGS]
-    run_ids += reader.column(
-        """SELECT arg_max(run_id, (started_at <= $now, started_at, run_id)) FROM $runs
-        WHERE contract = $contract AND state IN ('CONFIRMED', 'DISAGREED') GROUP BY state ORDER BY state DESC""",
-        runs=runs,
-        contract=contract,
-    )
-    if not run_ids:
-        return []
-    shown = reader.rows(
-        "FROM current_states WHERE run_id IN $ids AND contract = $contract ORDER BY list_position($ids, run_id)",
-        contract=contract,
-        ids=run_ids,
-    )
-    # The file gets passed around, and a contract that masks its examples has something to keep in.
-    if is_masked:
-        return [
-            _sample(run, withheld="The contract has `mask`, so no text of its runs is shown here.") for run in shown
-        ]
-    evidence, references = load_evidence(reader, contract, run_ids), _references(reader, shown)
-    return [
-        _sample(
-            run,
-            **(_transcript(found) if isinstance(found, Conversation) else {"question": _excerpt(found.question)}),
-            answer=_excerpt(found.answer),
-            truth=_excerpt(references.get(run["reference_hash"], {}).get("value")),
-        )
-        if (found := evidence.get(run["run_id"])) and not found.answer_changed
-        else _sample(run, withheld=ANSWER_CHANGED if found else "The run's content is erased.")
-        for run in shown
-    ]
-
-
-def _transcript(conversation: Conversation) -> JsonObject:
-    turns = conversation.exchanges()
-    shown = turns if len(turns) <= MAX_TURNS else turns[: MAX_TURNS // 2] + turns[-MAX_TURNS // 2 :]
-    return {"turns": len(turns), "transcript": {one["turn"]: _excerpt("\n".join(turn_lines(one))) for one in shown}}
-
-
-def _sample(run: Row, **texts: Json) -> SampleRun:
-    return SampleRun(run["run_id"], run["state"], run["verdict"], run["reason"], run["release"], **texts)
-
-
-def _references(reader: Reader, runs: Sequence[Row]) -> dict[str, Json]:
-    found: dict[str, Json] = {}
-    for origin, kind in (("value", "outcome"), ("correction", "review")):
-        if hashes := [run["reference_hash"] for run in runs if run["reference_origin"] == origin]:
-            found |= reader.content(kind, hashes)
-    return found
-
-
-def _excerpt(value: Json) -> str | None:
-    if value is None:
-        return None
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2, sort_keys=True)
-    return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}… ({len(text):,} characters in all)"

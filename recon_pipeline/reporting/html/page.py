@@ -1,15 +1,20 @@
-"""The report as HTML."""
+"""The report as HTML: a whole page for a file, or a body with links for the explorer."""
 
-from collections import Counter
+from calendar import monthrange
+from datetime import date, timedelta
+from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recon_pipeline.core.records import State, short_hash
+from recon_pipeline.core.times import spelt_out
+from recon_pipeline.reporting.check_advice import advice_on
 from recon_pipeline.reporting.html import charts
-from recon_pipeline.reporting.html.gathering import ContractQuality, Quality
+from recon_pipeline.reporting.html.gathering import ContractQuality, Days, Quality
+from recon_pipeline.reporting.html.links import Link, as_link, as_text
 from recon_pipeline.reporting.shown_states import REPLACED
-from recon_pipeline.stats.check_quality import WEAK_AUROC, Performance
 from recon_pipeline.stats.estimates import percent
+from recon_pipeline.stats.releases import HOW_OFTEN, listed
 
 Charts = dict[str, str | None]
 
@@ -23,12 +28,6 @@ MARKS = {
     REPLACED: "→",
 }
 TREND_MARKS = {"worse": "▼", "better": "▲", "steady": "=", "too_early": "…"}
-_READINGS = {
-    "informative": "Better than chance",
-    "noise": "Noise",
-    "undecided": "Too few labels to say",
-    "rule": "A rule, no predictor",
-}
 
 
 def draw_charts(contract: ContractQuality) -> Charts:
@@ -42,6 +41,15 @@ def draw_charts(contract: ContractQuality) -> Charts:
 
 
 def render(quality: Quality, drawn: dict[str, Charts]) -> str:
+    return _environment(as_text).get_template("report.html").render(quality=quality, charts=drawn)
+
+
+def render_overview(quality: Quality, drawn: dict[str, Charts]) -> str:
+    return _environment(as_link).get_template("overview.html").render(quality=quality, charts=drawn)
+
+
+def new_environment(link: Link) -> Environment:
+    """With all that the templates' macros need. Another page can add its own loader."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -54,17 +62,27 @@ def render(quality: Quality, drawn: dict[str, Charts]) -> str:
         "count": "{:,}".format,
         "short": short_hash,
         "duration": _duration,
-        "reading": _reading,
+        "moment": spelt_out,
+        "advice": advice_on,
+        "listed": listed,
+        "period_days": _period_days,
     }
-    environment.globals |= {"marks": MARKS, "trend_marks": TREND_MARKS, "looks": charts.STATE_LOOKS}
-    totals = {contract.name: sum(contract.states.values(), Counter[str]()) for contract in quality.contracts}
-    return environment.get_template("report.html").render(quality=quality, charts=drawn, totals=totals)
+    environment.globals |= {
+        "link": link,
+        "marks": MARKS,
+        "trend_marks": TREND_MARKS,
+        "how_often": HOW_OFTEN,
+        "looks": charts.STATE_LOOKS,
+    }
+    return environment
 
 
-def _reading(found: Performance) -> str:
-    if found.reading == "informative" and found.auroc and found.auroc.estimate < WEAK_AUROC:
-        return "Weak: barely beats chance"
-    return _READINGS[found.reading]
+_environment = cache(new_environment)
+
+
+def _period_days(start: date, grain: str) -> Days:
+    length = {"day": 1, "week": 7, "month": monthrange(start.year, start.month)[1]}[grain]
+    return start, start + timedelta(days=length - 1)
 
 
 def _duration(hours: float) -> str:
