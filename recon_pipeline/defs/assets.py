@@ -8,6 +8,7 @@ import dagster as dg
 from pydantic import Field
 
 from recon_pipeline.config.settings import Writable
+from recon_pipeline.core.explorer_links import ExplorerAddress, runs_path
 from recon_pipeline.core.records import Problem, Report, State
 from recon_pipeline.core.times import parse_time
 from recon_pipeline.defs import steps
@@ -17,6 +18,7 @@ from recon_pipeline.defs.results import (
     Result,
     all_processed,
     as_markdown,
+    explorer_link,
     loop_asset,
     materialized,
     report_metadata,
@@ -95,10 +97,17 @@ def reconciliations(context: Context, recon_ledger: LedgerResource) -> Result:
     report.warnings += [Problem(contract, found.remedy) for contract, found in replaced.items() if found.remedy]
     columns = [*map(str, State), REPLACED]
     lines = [["Contract", *columns], ["---"] * (len(columns) + 1)]
-    lines += [[as_markdown(contract), *(str(states[name]) for name in columns)] for contract, states in counts.items()]
+    explorer = ExplorerAddress.of(job.project.home).link()
+
+    def cell(contract: str, state: str) -> str:
+        count = counts[contract][state]
+        return f"[{count}]({explorer}{runs_path(contract=contract, state=state)})" if explorer and count else str(count)
+
+    lines += [[as_markdown(contract), *(cell(contract, name) for name in columns)] for contract in counts]
     extra = {
         "states": dg.MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in lines)),
         **{name: sum(states[name] for states in counts.values()) for name in columns},
+        **explorer_link(explorer, steps.reconciliations),
     }
     return materialized(job, report, "states", "states WHERE replaces IS NULL", extra)
 
@@ -107,7 +116,9 @@ def reconciliations(context: Context, recon_ledger: LedgerResource) -> Result:
 def review_queue(recon_ledger: LedgerResource) -> Result:
     job = recon_ledger.job()
     report = steps.review_queue(job)
-    return materialized(job, report, "review_picks", extra=_outbox(job, "queue", report))
+    return materialized(
+        job, report, "review_picks", extra=_outbox(job, "queue", report) | _link(job, steps.review_queue)
+    )
 
 
 @loop_asset("quality")
@@ -127,6 +138,7 @@ def quality_report(recon_ledger: LedgerResource) -> Result:
         "summary": dg.MetadataValue.md("\n\n".join(sections)),
         **{f"accuracy of {one.contract}": round(one.accuracy, 3) for one in headlines if one.accuracy is not None},
         **{f"{one.contract} in words": one.answer for one in headlines},
+        **_link(job, steps.quality_report),
     }
     return dg.MaterializeResult(metadata=metadata | report_metadata(report), check_results=[all_processed(report)])
 
@@ -172,4 +184,8 @@ def _outbox(job: Job, channel: str, report: Report) -> dict[str, int]:
 
 
 def _run(step: Step, job: Job, table: str, rows: str | None = None) -> Result:
-    return materialized(job, step(job), table, rows)
+    return materialized(job, step(job), table, rows, _link(job, step))
+
+
+def _link(job: Job, step: Step) -> dict[str, Any]:
+    return explorer_link(ExplorerAddress.of(job.project.home).link(), step)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.core.records import Report
+from recon_pipeline.defs.explorer import SERVED_EXPLORER
 from recon_pipeline.defs.instance import dagster_home, open_instance, tracked_run
 from recon_pipeline.ledger import Ledger
 
@@ -79,15 +80,18 @@ def _execute(
         )
 
 
-def serve_ui(project: Project, host: str, port: int) -> NoReturn:
-    """Become `dagster dev`: the web server, and the daemon that runs the schedules and the sensors."""
-    with open_instance(project):
-        home = dagster_home(project)
+def serve_ui(project: Project, host: str, port: int, explorer_url: str | None) -> NoReturn:
+    """Become `dagster dev`: the web server, and the daemon that runs the schedules and the sensors.
+
+    The instance must have been opened before.
+    """
+    home = dagster_home(project)
     environment = os.environ | {
         "DAGSTER_HOME": str(home),
         "RECON_PROJECT": str(project.root),
         "RECON_HOME": str(project.home),
         "RECON_INBOX": str(project.inbox),
+        SERVED_EXPLORER: explorer_url or "",
         # Dagster recommends `dg dev`, which needs a project file that an installed package does not have.
         "PYTHONWARNINGS": "ignore:Function `dev_command` is superseded",
     }

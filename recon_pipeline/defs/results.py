@@ -1,5 +1,6 @@
 """A step's report as Dagster shows it, and as `recon run` reads it back."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -12,7 +13,8 @@ import dagster as dg
 
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import Problem, Report
-from recon_pipeline.defs.steps import LOOP, Job
+from recon_pipeline.defs.explorer import PAGES, SERVED_EXPLORER
+from recon_pipeline.defs.steps import LOOP, Job, Step
 from recon_pipeline.ledger.chain import column_types
 
 ALL_PROCESSED = "all_processed"
@@ -46,6 +48,7 @@ def loop_asset(group: str, *, optional: bool = False) -> Callable[[Callable[...,
         return dg.asset(
             description=step.__doc__,
             group_name=group,
+            metadata=explorer_link(os.environ.get(SERVED_EXPLORER), step),
             deps=[before.__name__ for before in LOOP[step]],
             kinds={"langsmith" if optional else "duckdb"},
             check_specs=[dg.AssetCheckSpec(ALL_PROCESSED, asset=step.__name__, description=description)],
@@ -54,6 +57,11 @@ def loop_asset(group: str, *, optional: bool = False) -> Callable[[Callable[...,
         )(without_traceback(function))
 
     return decorate
+
+
+def explorer_link(address: str | None, step: Step) -> dict[str, Any]:
+    page = PAGES.get(step.__name__)
+    return {"explorer": dg.MetadataValue.url(address + page)} if address and page else {}
 
 
 def materialized(

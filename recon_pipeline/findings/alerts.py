@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from datetime import datetime
 
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.explorer_links import ExplorerAddress, runs_path
 from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.findings.webhook import post, webhook_url
 from recon_pipeline.ledger import Ledger
@@ -18,11 +20,24 @@ known AS (
     FROM numbered n
     LEFT JOIN alerts_sent s ON (s.contract, s.kind, s.subject, s.alert) = (n.contract, n.kind, n.subject, n.batch)
 )
-SELECT contract, kind, subject, batch AS alert, message FROM known
+SELECT contract, kind, subject, batch AS alert, is_over, since, message FROM known
 QUALIFY NOT is_sent AND (is_announced OR is_over AND lag(is_announced) OVER (
     PARTITION BY contract, kind, subject ORDER BY batch
 ))
 ORDER BY batch, contract, kind, subject"""
+
+
+def runs_of(alert: Alert, now: datetime) -> str:
+    """The explorer's list of the runs that an alert is about."""
+    if alert.is_over:
+        return runs_path(contract=alert.contract)
+    filters = {
+        "disagreement": {"truth": "wrong", "release": alert.subject},
+        "missing": {"state": "MISSING_EVIDENCE"},
+        "noise": {"check": alert.subject},
+    }[alert.kind]
+    days = f"{alert.since:%Y-%m-%d}..{max(alert.since, now):%Y-%m-%d}" if alert.since else None
+    return runs_path(contract=alert.contract, **filters, day=days)
 
 
 def raise_alerts(ledger: Ledger, alerts: Iterable[Alert]) -> Report:
@@ -35,8 +50,10 @@ def raise_alerts(ledger: Ledger, alerts: Iterable[Alert]) -> Report:
             batch.append("alerts", [asdict(alert) | {"had_webhook": bool(webhook_url())} for alert in changed])
             unsent = batch.rows(_UNSENT) if webhook_url() else []
         for row in unsent:
+            alert = Alert(row["contract"], row["kind"], row["subject"], *map(row.pop, ("is_over", "since", "message")))
+            link = ExplorerAddress.of(ledger.path.parent).link(runs_of(alert, ledger.clock()))
             try:
-                post(f"recon: in {row['contract']}, {row.pop('message')}.")
+                post(f"recon: in {alert.contract}, {alert.message}.", {"The runs": link})
             except ReconError as error:
                 report.problems.append(Problem("webhook", f"{error}; the next job tries again"))
                 break

@@ -2,11 +2,13 @@
 
 import html
 import os
+from collections.abc import Mapping
 from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.explorer_links import ExplorerAddress, run_path, runs_path
 from recon_pipeline.core.records import Problem, Report, canonical
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.views.findings import Finding, list_findings
@@ -32,11 +34,13 @@ def webhook_url() -> str:
     return os.environ.get(VARIABLE, "").strip()
 
 
-def post(text: str) -> None:
+def post(text: str, links: Mapping[str, str | None] | None = None) -> None:
+    """`links` are into the explorer, by their labels."""
     if not webhook_url().lower().startswith(("https://", "http://")):
         raise ReconError(f"{VARIABLE} must begin with https:// or http://")
     # Escaped, a release's name can neither mention a channel nor pose as a link.
-    body = canonical({"text": html.escape(text, quote=False), "mrkdwn": False, "unfurl_links": False})
+    lines = [html.escape(text, quote=False), *(f"{label}: {url}" for label, url in (links or {}).items() if url)]
+    body = canonical({"text": "\n".join(lines), "mrkdwn": False, "unfurl_links": False})
     try:
         request = Request(webhook_url(), body, {"Content-Type": "application/json"})
         build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
@@ -56,7 +60,7 @@ def announce_findings(ledger: Ledger) -> Report:
             due = [finding for finding in list_findings(reader) if finding.open and finding.id not in announced]
         for finding in due[:MAX_MESSAGES]:
             try:
-                post(_message(finding))
+                post(_message(finding), _links(ExplorerAddress.of(ledger.path.parent), finding))
             except ReconError as error:
                 report.problems.append(Problem("webhook", f"{error}; the next job tries again"))
                 break
@@ -65,6 +69,13 @@ def announce_findings(ledger: Ledger) -> Report:
     if waiting := len(due) - report.counts["alerts"]:
         report.notes.append(f"{waiting:,} findings are yet to be sent to the webhook.")
     return report
+
+
+def _links(explorer: ExplorerAddress, finding: Finding) -> dict[str, str | None]:
+    return {
+        "Its runs": explorer.link(runs_path(contract=finding.contract, finding=finding.id)),
+        "One of them": explorer.link(run_path(finding.contract, finding.example)),
+    }
 
 
 def _message(finding: Finding) -> str:

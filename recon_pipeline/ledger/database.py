@@ -20,6 +20,7 @@ import duckdb
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY
 from recon_pipeline.ledger.reader import parsed, sql_file
+from recon_pipeline.ledger.waiting import waiting_for
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +35,14 @@ ROW_GROUP = 8_192
 """Every write compresses a table's last group again, and every look-up unpacks a whole one."""
 
 # One process can hold the file once only, and gets an error where another process would wait.
-_one_thread_at_a_time = threading.RLock()
+one_thread_at_a_time = threading.RLock()
 # Starting DuckDB costs four times what attaching does. Between uses it holds no file.
 _engines: dict[Path, duckdb.DuckDBPyConnection] = {}
 _attached: dict[Path, duckdb.DuckDBPyConnection] = {}
+
+
+class Busy(ReconError):
+    """Another process has the ledger, or waits for it."""
 
 
 def literal(path: Path) -> str:
@@ -48,7 +53,7 @@ def literal(path: Path) -> str:
 @contextmanager
 def attached(path: Path, *, read_only: bool, patience: float) -> Iterator[duckdb.DuckDBPyConnection]:
     with (
-        _one_thread_at_a_time,
+        one_thread_at_a_time,
         nullcontext() if path in _attached else holding(path, read_only, patience),
         _attached[path].cursor() as db,
     ):
@@ -67,10 +72,15 @@ def holding(path: Path, read_only: bool, patience: float) -> Iterator[None]:
         try:
             yield
         finally:
-            _attached.pop(path).execute(f"DETACH {CATALOG}")
+            let_go(path)
     except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         _stop_engines()
         raise ReconError(f"{path}: {str(error).splitlines()[0]}") from None
+
+
+def let_go(path: Path) -> None:
+    if engine := _attached.pop(path, None):
+        engine.execute(f"DETACH {CATALOG}")
 
 
 @contextmanager
@@ -105,24 +115,32 @@ def _stop_engines() -> None:
 
 
 def _attach(engine: duckdb.DuckDBPyConnection, path: Path, read_only: bool, patience: float) -> None:
-    options = "READ_ONLY" if read_only else f"ROW_GROUP_SIZE {ROW_GROUP}"
     started, announced = time.monotonic(), False
-    while True:
-        try:
-            with nobody_opening(path.parent, fcntl.LOCK_SH):
-                engine.execute(f"ATTACH {literal(path)} AS {CATALOG} (TYPE duckdb, {options})")
-            return
-        except duckdb.IOException as error:
-            if "Could not set lock" not in str(error):
-                raise
-            holder = re.search(r"held in (.*?\(PID \d+\))", str(error))
-        who, waited = holder[1] if holder else "another process", time.monotonic() - started
-        if waited > patience:
-            raise ReconError(f"{path} is held by {who}. Close that connection and run again.")
-        if waited > 5 and not announced:
-            log.warning("Waiting for the ledger, which is held by %s", who)
-            announced = True
-        time.sleep(random.uniform(0.02, 0.1))
+    if not (who := _holder_or_attach(engine, path, read_only)):
+        return
+    # The explorer lets go for whoever waits, and has no patience itself.
+    with waiting_for(path) if patience else nullcontext():
+        while who:
+            if (waited := time.monotonic() - started) > patience:
+                raise Busy(f"{path} is held by {who}. Close that connection and run again.")
+            if waited > 5 and not announced:
+                log.warning("Waiting for the ledger, which is held by %s", who)
+                announced = True
+            time.sleep(0.01 if waited < 0.1 else random.uniform(0.02, 0.1))
+            who = _holder_or_attach(engine, path, read_only)
+
+
+def _holder_or_attach(engine: duckdb.DuckDBPyConnection, path: Path, read_only: bool) -> str | None:
+    options = "READ_ONLY" if read_only else f"ROW_GROUP_SIZE {ROW_GROUP}"
+    try:
+        with nobody_opening(path.parent, fcntl.LOCK_SH):
+            engine.execute(f"ATTACH {literal(path)} AS {CATALOG} (TYPE duckdb, {options})")
+    except duckdb.IOException as error:
+        if "Could not set lock" not in str(error):
+            raise
+        holder = re.search(r"held in (.*?\(PID \d+\))", str(error))
+        return holder[1] if holder else "another process"
+    return None
 
 
 def copy_open_file(path: Path, copy: Path, after_detaching: ExitStack) -> None:

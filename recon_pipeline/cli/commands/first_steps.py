@@ -6,11 +6,20 @@ from typing import Annotated
 import typer
 
 from recon_pipeline.cli.app import SET_UP, ProjectOption, app
-from recon_pipeline.cli.commands.loop import HostOption, PortOption, serve
+from recon_pipeline.cli.commands.loop import (
+    ExplorerHostOption,
+    ExplorerPortOption,
+    ExplorerUrlOption,
+    HostOption,
+    PortOption,
+    serve,
+)
 from recon_pipeline.cli.dry_run_view import show_dry_run
 from recon_pipeline.cli.printing import exit_on_problems, say, say_report
 from recon_pipeline.cli.status_view import show_states
 from recon_pipeline.config.settings import Project
+from recon_pipeline.web.addresses import LOOPBACK
+from recon_pipeline.web.starting import Wanted
 
 
 @app.command(rich_help_panel=SET_UP)
@@ -20,8 +29,11 @@ def demo(
         Path | None, typer.Option(metavar="DIR", help="Where to make it. By default ./recon-demo.")
     ] = None,
     ui: Annotated[bool, typer.Option(help="Serve the UI afterwards.")] = True,
-    host: HostOption = "127.0.0.1",
+    host: HostOption = LOOPBACK,
     port: PortOption = 3000,
+    explorer_host: ExplorerHostOption = LOOPBACK,
+    explorer_port: ExplorerPortOption = None,
+    explorer_url: ExplorerUrlOption = None,
 ) -> None:
     """Make a worked project from three weeks of synthetic traffic, run the loop on it, and serve the UI."""
     from recon_pipeline.demo.building import DEFAULT_FOLDER, build_demo, what_to_try
@@ -38,7 +50,7 @@ def demo(
         say(what_to_try(reader, folder, has_ui=ui))
     exit_on_problems(report)
     if ui:
-        serve(located, host, port)
+        serve(located, host, port, Wanted(explorer_host, explorer_port, explorer_url))
 
 
 @app.command(rich_help_panel=SET_UP)

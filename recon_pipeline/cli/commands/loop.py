@@ -10,9 +10,22 @@ from recon_pipeline.cli.printing import exit_on_problems, say, say_report
 from recon_pipeline.cli.status_view import show_states
 from recon_pipeline.config.settings import Project
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.web.addresses import LOOPBACK, as_origin, http_url, listening
+from recon_pipeline.web.starting import PORT_OFFSET, Wanted, start_explorer
 
 HostOption = Annotated[str, typer.Option(help="The UI has no login: think before serving it beyond this machine.")]
 PortOption = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
+ExplorerHostOption = Annotated[
+    str,
+    typer.Option(metavar="HOST", help="Where the explorer listens. It shows users' content, and ignores --host."),
+]
+ExplorerPortOption = Annotated[
+    int | None, typer.Option(min=1, max=65535, metavar="PORT", help=f"By default --port plus {PORT_OFFSET}.")
+]
+ExplorerUrlOption = Annotated[
+    str | None,
+    typer.Option(metavar="URL", parser=as_origin, help="Its address behind a proxy or under another name, for links."),
+]
 
 
 def run_and_tell(project: Project, config: dict[str, Any] | None = None) -> None:
@@ -61,9 +74,16 @@ def rejudge(
 
 
 @app.command(rich_help_panel=OPERATE)
-def ui(project: ProjectOption = None, host: HostOption = "127.0.0.1", port: PortOption = 3000) -> None:
-    """Serve the Dagster UI, with the daemon that runs the hourly schedule and the sensors."""
-    serve(Project.locate(project), host, port)
+def ui(
+    project: ProjectOption = None,
+    host: HostOption = LOOPBACK,
+    port: PortOption = 3000,
+    explorer_host: ExplorerHostOption = LOOPBACK,
+    explorer_port: ExplorerPortOption = None,
+    explorer_url: ExplorerUrlOption = None,
+) -> None:
+    """Serve the explorer and the Dagster UI, with the daemon that runs the hourly schedule and the sensors."""
+    serve(Project.locate(project), host, port, Wanted(explorer_host, explorer_port, explorer_url))
 
 
 @app.command(rich_help_panel=OPERATE)
@@ -74,17 +94,30 @@ def worker() -> None:
     serve_shards()
 
 
-def serve(project: Project, host: str, port: int) -> None:
-    import socket
-
+def serve(project: Project, host: str, port: int, wanted: Wanted) -> None:
+    from recon_pipeline.defs.instance import open_instance
     from recon_pipeline.defs.launching import serve_ui
 
     try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        held_for_dagster = listening(host, port)
     except OSError as error:
         raise ReconError(f"cannot serve on {host}:{port}: {error.strerror}. Choose another --port.") from None
-    say(f"The UI will be at http://{host}:{port} in a few seconds. Ctrl-C stops it.")
-    serve_ui(project, host, port)
+    with held_for_dagster, open_instance(project):
+        say(f"The UI will be at {http_url(host, port)} in a few seconds. Ctrl-C stops it.")
+        explorer_url = _serve_explorer(project, wanted, host, port)
+    serve_ui(project, host, port, explorer_url)
+
+
+def _serve_explorer(project: Project, wanted: Wanted, host: str, port: int) -> str | None:
+    try:
+        started = start_explorer(project, wanted, host, port)
+    except Exception as error:  # none is a reason to stop the jobs
+        say(f"warning: Dagster runs without the explorer: {error}. See --explorer-host and --explorer-port.", "yellow")
+        return None
+    if started.taken_port:
+        say(f"warning: port {started.taken_port} is taken, so the explorer has another.", "yellow")
+    say(f"The explorer shows each run. Keep its address private: {started.url}/?token={started.token}")
+    return started.url
 
 
 @app.command(rich_help_panel=OPERATE)

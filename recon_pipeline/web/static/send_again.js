@@ -1,0 +1,1 @@
+setTimeout(() => document.getElementById("again").submit(), 2000);
