@@ -76,7 +76,8 @@ def _truth(reader: Reader, state: Row, evidence: Evidence) -> Truth | None:
         contract=state["contract"],
         fingerprint=rows[0]["fingerprint"],
     )
-    remarks = next(iter(reader.content_of("comparison", [row for row in compared if row["content_hash"]]).values()), {})
+    stored = reader.content_of("comparison", [row for row in compared if row["content_hash"]])
+    remarks: JsonObject = next(iter(stored.values()), {})
     pairs = side_by_side(
         evidence.answer_to_compare(reference),
         reference,

@@ -56,11 +56,11 @@ def _pairs(answer: Json, truth: Json, place: str, field: str, depth: int) -> Ite
     if depth < MAX_DEPTH and truth and isinstance(truth, dict) and (_is_nothing(answer) or isinstance(answer, dict)):
         given = answer if isinstance(answer, dict) else {}
         for name in truth | given:
-            inner = (f"{place}.{name}", f"{field}.{name}") if depth else (name, name)
+            its_place, its_field = (f"{place}.{name}", f"{field}.{name}") if depth else (name, name)
             if name in truth:
-                yield from _pairs(given.get(name, ABSENT), truth[name], *inner, depth + 1)
+                yield from _pairs(given.get(name, ABSENT), truth[name], its_place, its_field, depth + 1)
             else:
-                yield Pair(*inner, given[name], ABSENT, "extra")
+                yield Pair(its_place, its_field, given[name], ABSENT, "extra")
     elif depth < MAX_DEPTH and isinstance(answer, list) and isinstance(truth, list) and (answer or truth):
         for position, (item, wanted) in enumerate(_partners(answer, truth)):
             if item is ABSENT or wanted is ABSENT:
