@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -12,7 +12,10 @@ import msgspec
 import pyarrow as pa
 
 from recon_pipeline.ledger import Reader
+from recon_pipeline.reporting.listing.filters import RunFilter, one_of
 from recon_pipeline.reporting.tables.reading import JSON_COLUMNS, MASKED_TABLES, TABLES
+from recon_pipeline.reporting.tables.run_content import PARTS
+from recon_pipeline.reporting.tables.run_pieces import RunsWanted, run_pieces
 from recon_pipeline.settling.matching import outcome_rows
 
 if TYPE_CHECKING:
@@ -90,17 +93,58 @@ def _plain(value: Any) -> Any:
     return _plain(value.tolist()) if hasattr(value, "tolist") else value
 
 
-def read_table(name: str, *, project: Path | str | None = None, as_of: datetime | str | None = None) -> "pd.DataFrame":
-    """A table of `recon export`. The ledger is closed again before this returns, so no job waits for it."""
+def read_table(
+    name: str,
+    *,
+    project: Path | str | None = None,
+    as_of: datetime | str | None = None,
+    include: str | Sequence[str] = (),
+    unmasked: bool = False,
+    **filters: str | date | Sequence[str] | None,
+) -> "pd.DataFrame":
+    """A table of `recon export`. The ledger is closed again before this returns, so no job waits for it.
+
+    `include`, `unmasked` and filters such as `state="DISAGREED"` are the options of `recon export runs`.
+    """
     import pandas as pd
 
-    located = Project.locate(project)
-    table = arrow_table(Ledger.of(located), located.root, name, parse_as_of(as_of))
+    located, wanted = Project.locate(project), runs_wanted(filters, include, unmasked)
+    table = pa.concat_tables(table_pieces(Ledger.of(located), located.root, name, parse_as_of(as_of), wanted))
     frame: pd.DataFrame = table.to_pandas()
     for column in set(table.column_names) & set(JSON_COLUMNS):
         texts = table[column].to_pylist()
         frame[column] = pd.Series([None if text is None else parse_json(text) for text in texts], dtype=object)
     return frame
+
+
+def runs_wanted(filters: Mapping[str, Any], include: str | Sequence[str], unmasked: bool) -> RunsWanted:
+    """From the options of a command or of `read_table`, where the filter `q` is called `search`."""
+    names = ["search" if name == "q" else name for name in vars(RunFilter())]
+    for name, value in filters.items():
+        if name not in names:
+            raise ReconError(f"no filter `{name}`. {suggest(name, names)}")
+        # Sooner an unset variable than a wish for every run.
+        if value is not None and not _listed(value).strip():
+            raise ReconError(f"`{name}` is empty")
+    given = {"q" if name == "search" else name: _listed(value) for name, value in filters.items() if value is not None}
+    parts = [one_of("part of a run", part, PARTS) for part in _listed(include).split(",") if part.strip()]
+    if unmasked and not parts:
+        raise ReconError("`unmasked` is for the parts that `include` adds")
+    return RunsWanted(RunFilter.parse(given) if given else None, [part for part in PARTS if part in parts], unmasked)
+
+
+def _listed(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple | set) else str(value)
+
+
+def table_pieces(
+    ledger: Ledger, project_root: Path, name: str, as_of: datetime | None, wanted: RunsWanted
+) -> Iterator[pa.Table]:
+    if not wanted.only and not wanted.include:
+        return iter([arrow_table(ledger, project_root, name, as_of)])
+    if name != "runs":
+        raise ReconError(f"filters and `include` are for the table `runs`, and not for `{name}`")
+    return run_pieces(ledger, wanted, todays_masks(ledger, project_root), as_of)
 
 
 def arrow_table(ledger: Ledger, project_root: Path, name: str, as_of: datetime | None = None) -> pa.Table:

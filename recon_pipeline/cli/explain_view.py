@@ -1,5 +1,8 @@
 """`recon explain` for people."""
 
+import shlex
+from collections.abc import Sequence
+
 from recon_pipeline.cli.printing import STATE_STYLES, plain, show
 from recon_pipeline.core.exchanges import turn_lines
 from recon_pipeline.core.records import Json, JsonObject, is_blank, short_hash
@@ -12,7 +15,12 @@ def brief(value: Json, length: int = MAX_SHOWN) -> str:
     return text if len(text) <= length else f"{text[:length]}… ({len(text):,} characters in all)"
 
 
-def show_explanation(explanation: JsonObject) -> None:
+def show_explanation(explanation: JsonObject, options: Sequence[str] = ()) -> None:
+    """`options` are repeated in the commands that it gives."""
+    if (partial := explanation["partial"]) and explanation["runs"]:
+        show("No run has exactly this id or key. One has it as a part:", "yellow")
+    elif partial:
+        _show_matches(partial, options)
     for run in explanation["runs"]:
         if run["contract"]:
             _show_run(run)
@@ -24,6 +32,18 @@ def show_explanation(explanation: JsonObject) -> None:
     if rows := explanation["outcomes_without_run"]:
         show("No run has this key, but these outcome rows do:")
         _show_outcomes(rows)
+
+
+def _show_matches(partial: JsonObject, options: Sequence[str]) -> None:
+    runs, total = partial["runs"], partial["total"]
+    show(f"{total:,} runs have this in their id or key{f'. The latest {len(runs)}' if total > len(runs) else ''}:")
+    for run in runs:
+        facts = [brief("; ".join(run["keys"]), 80), run["contract"], run["state"], plain(run["started_at"])]
+        facts += ["gate case" * run["is_gate_case"], "erased" * run["is_erased"]]
+        show("  ".join(filter(None, facts)), STATE_STYLES.get(run["state"], ""), indent=1)
+        show(shlex.join(["recon", "explain", run["run_id"], *options]), indent=2)
+    if total > len(runs):
+        show("Give more of it, or list them with `recon export runs --search TEXT`.")
 
 
 def _show_run(run: JsonObject) -> None:

@@ -13,6 +13,7 @@ from recon_pipeline.engine.evaluation import gather
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.ledger import Reader, Row
 from recon_pipeline.ledger.lookup import find_runs, folded_keys, subjects_of
+from recon_pipeline.reporting.listing.matches import partial_matches
 from recon_pipeline.reporting.tables.reading import plain_rows
 
 MAX_RUNS = 20
@@ -24,7 +25,11 @@ OutcomeRows = Callable[[Reader, Sequence[str]], pa.Table]
 
 
 def explain(reader: Reader, words: Sequence[str], outcome_rows: OutcomeRows) -> JsonObject:
-    run_ids = find_runs(reader, words)
+    """An exact id or key wins. A part of one gives its run, or only a list where several have it."""
+    run_ids, partial = find_runs(reader, words), None
+    stray_rows = [] if run_ids else _without_keys(outcome_rows(reader, folded_keys(words)))
+    if not run_ids and not stray_rows:
+        run_ids, partial = partial_matches(reader, words)
     snapshots, subjects = load_snapshots(reader), subjects_of(reader, run_ids)
     histories = [
         _history(reader, run_id, contract, snapshots, outcome_rows)
@@ -32,11 +37,8 @@ def explain(reader: Reader, words: Sequence[str], outcome_rows: OutcomeRows) -> 
         else {"run_id": run_id, "contract": None}
         for run_id, contract in subjects[-MAX_RUNS:]
     ]
-    stray_rows = [] if run_ids else _without_keys(outcome_rows(reader, folded_keys(words)))
-    if not run_ids and not stray_rows:
-        raise ReconError(f"no run has the id or key `{' '.join(words)}`. Give every part of a composite key.")
     earlier = list(dict.fromkeys(run_id for run_id, _ in subjects[:-MAX_RUNS]))
-    return {"runs": histories, "earlier_runs": earlier, "outcomes_without_run": stray_rows}
+    return {"runs": histories, "earlier_runs": earlier, "outcomes_without_run": stray_rows, "partial": partial}
 
 
 def _history(

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -37,7 +37,7 @@ def status(
 
 @app.command(rich_help_panel=LOOK)
 def explain(
-    run_or_key: Annotated[list[str] | None, typer.Argument(help="A run's id, or each part of its key.")] = None,
+    run_or_key: Annotated[list[str] | None, typer.Argument(help="A run's id or key, or a part of one.")] = None,
     sample: Annotated[
         str | None,
         typer.Option(metavar="CHECK", help="Show what a check was given, and said, on a few runs."),
@@ -59,7 +59,15 @@ def explain(
     elif isinstance(found, list):
         show_samples(found)
     else:
-        show_explanation(found)
+        show_explanation(found, _repeated({"--project": project, "--as-of": as_of}))
+
+
+def _repeated(options: dict[str, Path | str | None]) -> list[str]:
+    return [word for name, value in options.items() if value for word in (name, str(value))]
+
+
+def _filter(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Only some runs")
 
 
 @app.command(rich_help_panel=LOOK)
@@ -70,19 +78,40 @@ def export(
         typer.Option(help="By default from the file's name, else jsonl."),
     ] = None,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="By default, standard output.")] = None,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PARTS", help="Add to `runs` any of metadata,inputs,answer,truth, under the mask."),
+    ] = None,
+    unmasked: Annotated[bool, typer.Option("--unmasked", help="Include them without the contract's mask.")] = False,
+    contract: Annotated[str | None, _filter("NAME", "Of this contract.")] = None,
+    state: Annotated[list[str] | None, _filter("STATES", "In one of these states, or `replaced`.")] = None,
+    release: Annotated[str | None, _filter("NAME", "Of this release.")] = None,
+    snapshot: Annotated[str | None, _filter("HASH", "Bound to this snapshot.")] = None,
+    day: Annotated[str | None, _filter("FIRST[..LAST]", "Started on these days, UTC.")] = None,
+    verdict: Annotated[str | None, _filter("WORD", "pass, fail or unscored.")] = None,
+    truth: Annotated[str | None, _filter("WORD", "right, wrong, any or none.")] = None,
+    check: Annotated[str | None, _filter("NAME", "Failed this check. Or `NAME:passed`, `NAME:unscored`.")] = None,
+    field: Annotated[str | None, _filter("NAME", "Wrong in this field.")] = None,
+    finding: Annotated[str | None, _filter("ID", "Of this finding.")] = None,
+    spot: Annotated[str | None, _filter("ID", "Of this weak spot.")] = None,
+    search: Annotated[str | None, _filter("TEXT", "With this in a key or id.")] = None,
     project: ProjectOption = None,
     as_of: AsOfOption = None,
 ) -> None:
     """Write a table as JSONL, CSV or Parquet."""
-    from recon_pipeline.api import arrow_table
+    from recon_pipeline.api import runs_wanted, table_pieces
     from recon_pipeline.reporting.tables.writing import write_table
 
     chosen = format or (output.suffix[1:].lower() if output else "jsonl")
     if chosen == "parquet" and not output and sys.stdout.isatty():
         raise ReconError("Parquet is not text; name a file with -o")
-    rows = arrow_table(ledger_of(project), Project.locate(project).root, table, parse_as_of(as_of))
+    filters = {"contract": contract, "state": state or None, "release": release, "snapshot": snapshot, "day": day}
+    filters |= {"verdict": verdict, "truth": truth, "check": check, "field": field}
+    filters |= {"finding": finding, "spot": spot, "search": search}
+    wanted = runs_wanted(filters, include or (), unmasked)
+    pieces = table_pieces(ledger_of(project), Project.locate(project).root, table, parse_as_of(as_of), wanted)
     if output is None:
-        write_table(rows, chosen, sys.stdout.buffer)
+        write_table(pieces, chosen, sys.stdout.buffer)
         return
     with written_whole(output) as draft, draft.open("wb") as file:
-        write_table(rows, chosen, file)
+        write_table(pieces, chosen, file)

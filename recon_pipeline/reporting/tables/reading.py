@@ -7,16 +7,21 @@ import pyarrow as pa
 from recon_pipeline.contracts.masking import mask_example
 from recon_pipeline.contracts.todays_masks import Masks
 from recon_pipeline.core.records import canonical, parse_json
-from recon_pipeline.ledger import Reader, Row, sql_file
+from recon_pipeline.ledger import Reader, Row, Table, sql_file
 from recon_pipeline.ledger.views.examples import live_examples
 from recon_pipeline.reporting.field_names import masked_names
 
-JSON_COLUMNS = ("keys", "key", "cells", "inputs", "outputs", "metadata", "correction", "differs")
+JSON_COLUMNS = ("keys", "key", "cells", "inputs", "outputs", "metadata", "correction", "differs", "answer", "truth")
 """Columns that hold JSON text, and are objects or lists in JSONL and in a DataFrame."""
 
 
 def _from_file(name: str) -> Callable[[Reader, Masks], pa.Table]:
     return lambda reader, _: reader.arrow(sql_file(__package__, name))
+
+
+def _runs(reader: Reader, _: Masks) -> pa.Table:
+    states, judgements, content = map(Table, ("current_states", "current_judgements", "content"))
+    return reader.arrow(sql_file(__package__, "runs"), states=states, judgements=judgements, content=content)
 
 
 def _examples(reader: Reader, masks: Masks) -> pa.Table:
@@ -45,7 +50,7 @@ def _investigations(reader: Reader, masks: Masks) -> pa.Table:
 
 MASKED_TABLES = {"examples": _examples, "investigations": _investigations}
 """Made to be passed on. The others are the ledger's own record, as `recon explain` is."""
-TABLES = MASKED_TABLES | {name: _from_file(name) for name in ("runs", "scores", "reviews", "outbox")}
+TABLES = MASKED_TABLES | {"runs": _runs} | {name: _from_file(name) for name in ("scores", "reviews", "outbox")}
 
 
 def plain_rows(table: pa.Table) -> Iterator[Row]:

@@ -1,0 +1,139 @@
+"""A page of runs, the newest first."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+
+from recon_pipeline.contracts.pinned import load_snapshots
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import Json, canonical, parse_json
+from recon_pipeline.engine.conversation import Conversation
+from recon_pipeline.engine.judged_runs import COLUMNS, bound_tasks
+from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.engine.subjects import evidence_of
+from recon_pipeline.ledger import Reader, Row
+from recon_pipeline.ledger.reader import in_batches
+from recon_pipeline.reporting.listing.selecting import SHOWN_STATE, Selection
+from recon_pipeline.reporting.listing.wrong_fields import differing_fields
+
+PAGE_SIZE = 50
+EXCERPT = 160
+_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class ListedRun:
+    """It has users' text, unmasked, as `recon explain` has."""
+
+    run_id: str
+    contract: str
+    keys: list[str]
+    """Each different one, with commas between its parts."""
+    state: str
+    """`replaced` is apart from PASS."""
+    reason: str
+    verdict: str
+    failed_checks: list[str]
+    release: str | None
+    started_at: datetime
+    turns: int | None
+    """None unless it is a conversation."""
+    differs: list[str]
+    input: str
+    """The beginning of the question, or of a conversation's first one, on one line."""
+    answer: str
+    is_erased: bool
+    is_gate_case: bool
+
+
+@dataclass(frozen=True)
+class Page:
+    runs: list[ListedRun]
+    total: int
+    newer: int
+    """How many of the total come before this page."""
+    next: str | None
+    """The `after` of the next page."""
+
+
+def page_of(reader: Reader, selection: Selection, after: str | None = None, size: int = PAGE_SIZE) -> Page:
+    """A page goes on from the last run of the one before, so new runs do not shift it."""
+    is_older = "(started_at, run_id, contract) < ($last_start, $last_run, $last_contract)" if after else "true"
+    # One pass gives the counts and the page.
+    [found] = reader.rows(
+        f"""SELECT count(*) AS total, count(*) FILTER ({is_older}) AS left,
+            max((started_at, run_id, contract, batch), {size:d}) FILTER ({is_older}) AS top
+        FROM {selection.sql}""",
+        **selection.inputs | (_place(after) if after else {}),
+    )
+    names = ("started_at", "run_id", "contract", "batch")
+    runs = _listed(reader, [dict(zip(names, one, strict=True)) for one in found["top"]]) if found["top"] else []
+    following = _cursor(runs[-1]) if found["left"] > size else None
+    return Page(runs, found["total"], found["total"] - found["left"], following)
+
+
+def _cursor(run: ListedRun) -> str:
+    return f"{(run.started_at - _EPOCH) // _TICK}/{run.contract}/{run.run_id}"
+
+
+def _place(cursor: str) -> Row:
+    try:
+        ticks, contract, run_id = cursor.split("/", 2)
+        return {"last_start": _EPOCH + int(ticks) * _TICK, "last_run": run_id, "last_contract": contract}
+    except (ValueError, OverflowError):
+        raise ReconError("`after` is no place in a list. Leave it out to start at the newest run.") from None
+
+
+def _listed(reader: Reader, places: list[Row]) -> list[ListedRun]:
+    # Constants let DuckDB skip most of each table.
+    near = {"runs": pa.Table.from_pylist(places), "since": places[-1]["started_at"], "until": places[0]["started_at"]}
+    states = reader.rows(
+        f"""SELECT * REPLACE ({SHOWN_STATE} AS state) FROM states SEMI JOIN $runs USING (run_id, contract, batch)
+        WHERE started_at BETWEEN $since AND $until ORDER BY started_at DESC, run_id DESC, contract DESC""",
+        **near,
+    )
+    judgements = reader.arrow(
+        f"""SELECT {COLUMNS}, contract, turn_count FROM current_judgements SEMI JOIN $runs USING (run_id, contract)
+        WHERE started_at BETWEEN $since AND $until""",
+        **near,
+    )
+    judged = {(row["run_id"], row["contract"]): row for row in judgements.to_pylist()}
+    failed = reader.pairs(
+        f"""SELECT (run_id, contract), list("check" ORDER BY "check")
+        FROM scores SEMI JOIN $judgements USING (run_id, contract, batch)
+        WHERE NOT passed AND {in_batches(judgements["batch"].to_pylist())} GROUP BY run_id, contract""",
+        judgements=judgements,
+    )
+    differs, snapshots = differing_fields(reader, states), load_snapshots(reader)
+    tasks, rows = dict(zip(judged, bound_tasks(reader, judgements), strict=True)), []
+    for state in states:
+        run = state["run_id"], state["contract"]
+        task = tasks.get(run)
+        evidence = evidence_of(task, snapshots[task.candidates[0]].terms) if task else None
+        keys = parse_json(task.judged.details)["keys"].values() if task and task.judged else ()
+        rows.append(
+            ListedRun(
+                *run,
+                **{name: state[name] for name in ("state", "reason", "verdict", "release", "started_at")},
+                keys=list(dict.fromkeys(", ".join(key) for key in keys if key)),
+                failed_checks=failed.get(run, []),
+                turns=judged.get(run, {}).get("turn_count"),
+                differs=differs.get(run, []),
+                input=excerpt(evidence and _opening(evidence)),
+                answer=excerpt(evidence and evidence.answer),
+                is_erased=run in judged and not task,
+                is_gate_case=state["is_gate_case"],
+            )
+        )
+    return rows
+
+
+def _opening(evidence: Evidence) -> Json:
+    return evidence.parts[0].question if isinstance(evidence, Conversation) else evidence.question
+
+
+def excerpt(value: Json) -> str:
+    text = value if isinstance(value, str) else "" if value is None else canonical(value).decode()
+    line = " ".join(text.lstrip()[: 20 * EXCERPT].split())
+    return line if len(line) <= EXCERPT else f"{line[: EXCERPT - 1]}…"
