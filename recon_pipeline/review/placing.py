@@ -25,6 +25,8 @@ class Review:
     """Counted from 1."""
     is_of_turn: bool = False
     """It is about the run `run_id` alone, and not about its conversation."""
+    unusable: str | None = None
+    """Why the correction, which is then kept as it was typed, can be no reference."""
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,24 @@ from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.traces.spans import parse_run_json
 from recon_pipeline.ledger import Batch, Contents
 from recon_pipeline.ledger.reader import texts
+from recon_pipeline.review.cells import fields_left_out
 from recon_pipeline.review.placing import Placed, Review, place
+
+CORRECTOR = "{} (correction)"
 
 
 def record_reviews(
-    batch: Batch, provider: str, origin: str, reviews: Sequence[Review], covered: Collection[tuple[str, str]]
+    batch: Batch,
+    provider: str,
+    origin: str,
+    reviews: Sequence[Review],
+    covered: Collection[tuple[str, str]],
+    only_of: str | None = None,
 ) -> tuple[int, list[Problem]]:
-    """`reviews` are all that `origin` now says of the `covered` runs and contracts; the rest is withdrawn."""
+    """`reviews` are all that `origin` now says of the `covered` runs and contracts; the rest is withdrawn.
+
+    With `only_of`, they are all that this one reviewer now says, wherever the rest was said.
+    """
     run_ids = sorted({run_id for run_id, _ in covered})
     standing = batch.rows(
         """SELECT *, batch = max(batch) OVER (PARTITION BY run_id, contract, reviewer) AS is_current FROM reviews
@@ -24,7 +35,11 @@ def record_reviews(
         runs=run_ids,
     )
     # Only what this origin itself says anew counts: saving a sheet again must not undo a later one.
-    own = {(row["run_id"], row["contract"], str(row["reviewer"])): row for row in standing if row["origin"] == origin}
+    said_here = [row for row in standing if row["origin"] == origin]
+    if only_of is not None:
+        names = {digest(name.casefold()) for name in (only_of, CORRECTOR.format(only_of))}
+        said_here = [row for row in standing if str(row["reviewer"]) in names]
+    own = {(row["run_id"], row["contract"], str(row["reviewer"])): row for row in said_here}
     contents, rows, warnings = Contents(), {}, []
     conversations = _conversations_of(batch, run_ids)
     subjects = _subjects(batch, [review for review in reviews if not is_blank(review.correction)], conversations)
@@ -42,13 +57,13 @@ def record_reviews(
             covered = {one for one in covered if conversations.get(one, one) != conversations.get(run, run)}
             continue
         try:
-            reference, inputs_hash = _corrected(review.correction, subject, placed)
+            reference, inputs_hash = _corrected(review, subject, placed)
         except ValueError as error:
             warnings.append(Problem(review.place, f"the corrected answer is not used: {error}"))
         said = [(review.reviewer, review.is_right)] if review.is_right is not None else []
         # A correction says wrong. Beside "right" it is a conflict, like that between two reviewers.
         if says_wrong and review.is_right is not False:
-            said.append((f"{review.reviewer} (correction)" if said else review.reviewer, False))
+            said.append((CORRECTOR.format(review.reviewer) if said else review.reviewer, False))
         for reviewer, is_right in said:
             value = None if is_right else reference
             content = {"run_id": placed.run_id, "reviewer": reviewer, "value": value, "correction": review.correction}
@@ -104,8 +119,11 @@ def _subjects(
     return {key: found[key[1]][run_id] for key, run_id in wanted.items() if run_id in found[key[1]]}
 
 
-def _corrected(correction: Json, subject: Evidence | None, placed: Placed) -> tuple[JsonObject | None, str | None]:
+def _corrected(review: Review, subject: Evidence | None, placed: Placed) -> tuple[JsonObject | None, str | None]:
     """The reference, and for a turn the hash of the history up to it."""
+    if review.unusable:
+        raise ValueError(review.unusable)
+    correction = review.correction
     if not isinstance(subject, Conversation):
         return _reference(correction, subject and subject.answer), None
     if placed.judgement or (position := subject.position_of(placed.run_id)) is None:
@@ -125,18 +143,9 @@ def _reference(correction: Json, answer: Json) -> JsonObject | None:
     if isinstance(answer, dict) and "answer" not in answer and not isinstance(correction, dict):
         raise ValueError("the answer is a JSON object, so its correction must be one too")
     # Copying them from the answer would make truth of what nobody vouched for.
-    if left_out := _fields_left_out(answer, correction):
+    if left_out := fields_left_out(answer, correction):
         raise ValueError(
             f"it leaves out {left_out} of the answer's fields, which an example would then not test. "
             "Give the whole answer, with null for a field that should be empty"
         )
     return as_reference(correction) or None
-
-
-def _fields_left_out(answer: Json, correction: Json) -> int:
-    if isinstance(answer, dict) and isinstance(correction, dict):
-        return sum(_fields_left_out(answer[name], correction[name]) if name in correction else 1 for name in answer)
-    if isinstance(answer, list) and isinstance(correction, list) and answer:
-        # Items may be added, dropped or reordered, so each is measured against the one that it is most like.
-        return sum(min(_fields_left_out(given, item) for given in answer) for item in correction)
-    return 0

@@ -10,18 +10,25 @@ from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.exchanges import transcript_text
 from recon_pipeline.core.files import hash_file, inbox_files, written_whole
 from recon_pipeline.core.moves import find_moves
-from recon_pipeline.core.records import Json, Problem, Report, hash_bytes
+from recon_pipeline.core.records import Json, Problem, Report
 from recon_pipeline.engine.conversation import Conversation
-from recon_pipeline.engine.judged_runs import load_evidence
-from recon_pipeline.engine.mapping import Evidence
-from recon_pipeline.formats.tables import check_bytes, read_table
+from recon_pipeline.formats.tables import check_bytes
 from recon_pipeline.ledger import Ledger, Reader, Row
-from recon_pipeline.ledger.reader import texts
-from recon_pipeline.review.placing import Review, typed_number
-from recon_pipeline.review.recording import record_reviews
+from recon_pipeline.review.fields import cut_short
+from recon_pipeline.review.sheet_columns import (
+    CONTRACT,
+    CORRECTION,
+    FIELD,
+    JUDGEMENT,
+    PREFILLED,
+    REVIEWER,
+    RUN,
+    TURN,
+    VERDICT,
+)
+from recon_pipeline.review.sheet_intake import ingest_sheet
+from recon_pipeline.review.shown import Shown, as_shown, open_picks
 
-RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER = "Run", "Contract", "Right or wrong", "Corrected answer", "Reviewer"
-TURN, JUDGEMENT = "Wrong turn", "Judgement"
 SHEET_NAME = "review-{}.xlsx"
 WIDTHS = {
     "Conversation": 80,
@@ -30,6 +37,7 @@ WIDTHS = {
     "Outcome": 30,
     VERDICT: 16,
     TURN: 11,
+    FIELD: 20,
     CORRECTION: 50,
     REVIEWER: 14,
     "Context": 60,
@@ -38,48 +46,43 @@ WIDTHS = {
     CONTRACT: 14,
     RUN: 38,
     JUDGEMENT: 11,
+    PREFILLED: 14,
 }
-_ASKED = (VERDICT, TURN, CORRECTION, REVIEWER)
-CELL_LIMIT = 32_000
-VERDICTS = {
-    **dict.fromkeys(("right", "correct", "yes", "y", "true", "1", "ok"), True),
-    **dict.fromkeys(("wrong", "incorrect", "no", "n", "false", "0"), False),
-}
+_ASKED = (VERDICT, TURN, FIELD, CORRECTION, REVIEWER)
+MAX_FIELD_COLUMNS = 2_000
+"""A run whose fields would take the sheet past this is corrected in one cell."""
 
 
 def open_reviews(reader: Reader, contract: str | None = None) -> list[dict[str, str]]:
-    picks = reader.rows(
-        """SELECT run_id, contract, why, j.batch, j.content_hash, if(basis IS NULL, '', reason) AS outcome
-        FROM unanswered_picks JOIN current_judgements j USING (run_id, contract)
-        LEFT JOIN current_states USING (run_id, contract)
-        WHERE expires_at > $now AND contract = coalesce($contract, contract) ORDER BY contract, md5(run_id)""",
-        contract=contract,
-    )
-    rows, details = [], reader.content_of("judgement", picks)
-    for name in dict.fromkeys(pick["contract"] for pick in picks):
-        own = [pick for pick in picks if pick["contract"] == name]
-        evidence = load_evidence(reader, name, (pick["run_id"] for pick in own))
-        rows += [
-            _row(pick, run, details[pick["content_hash"]]["keys"])
-            for pick in own
-            if (run := evidence.get(pick["run_id"])) and not run.answer_changed
-        ]
+    """Each row has the columns that apply to it."""
+    picks = {(pick["run_id"], pick["contract"], pick["batch"]): pick for pick in open_picks(reader, contract)}
+    shown, rows, titles = as_shown(reader, picks), [], set[str]()
+    for judgement in (one for one in picks if one in shown):
+        fields = {FIELD + one.name: cut_short(one.text) for one in shown[judgement].fields.shown}
+        fields = fields if len(titles | fields.keys()) <= MAX_FIELD_COLUMNS else {}
+        titles |= fields.keys()
+        rows.append(_row(picks[judgement], shown[judgement], fields))
     return rows
 
 
-def _row(pick: Row, run: Evidence, keys: dict[str, list[str] | None]) -> dict[str, str]:
-    row = {"Why chosen": pick["why"].replace("_", " "), CONTRACT: pick["contract"], RUN: pick["run_id"]}
-    row |= {"Key": _cell("\n".join(dict.fromkeys(", ".join(key) for key in keys.values() if key)))}
+def _row(pick: Row, shown: Shown, fields: dict[str, str]) -> dict[str, str]:
+    run, row = shown.run, {VERDICT: "", REVIEWER: "", CONTRACT: pick["contract"], RUN: pick["run_id"]}
+    row |= {"Why chosen": pick["why"].replace("_", " "), "Key": _cell("\n".join(shown.keys))}
     row |= {"Outcome": pick["outcome"] or "", "Context": _cell("\n\n".join(run.context))}
+    row |= fields | {PREFILLED: str(pick["batch"])} if fields else {}
+    row |= {} if fields and shown.fields.is_whole else {CORRECTION: ""}
     if not isinstance(run, Conversation):
         return row | {"Question": _cell(run.question), "Answer": _cell(run.answer)}
-    row |= {"Conversation": _cell(transcript_text(run.exchanges())), JUDGEMENT: str(pick["batch"])}
+    row |= {"Conversation": _cell(transcript_text(run.exchanges())), JUDGEMENT: str(pick["batch"]), TURN: ""}
     return row if isinstance(run.answer, str | None) else row | {"Answer": _cell(run.answer)}
 
 
 def _cell(value: Json) -> str:
-    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, indent=1, ensure_ascii=False)
-    return text if len(text) <= CELL_LIMIT else f"{text[:CELL_LIMIT]}\n[cut short: `recon explain` has all of it]"
+    return cut_short(value or "" if isinstance(value, str | None) else json.dumps(value, indent=1, ensure_ascii=False))
+
+
+def _group(title: str) -> str:
+    return FIELD if title.startswith(FIELD) else title
 
 
 def write_sheet(rows: list[dict[str, str]], path: Path) -> None:
@@ -89,18 +92,20 @@ def write_sheet(rows: list[dict[str, str]], path: Path) -> None:
         sheet = book.add_worksheet("Review")
         text = {"num_format": "@", "text_wrap": True, "valign": "top"}
         shown, asked = book.add_format(text), book.add_format(text | {"bg_color": "#FFF8DC", "border": 1})
-        heading = book.add_format({"bold": True})
-        has_turns = any(JUDGEMENT in row for row in rows)
-        filled = {title for row in rows for title in row} | set(_ASKED) - (set() if has_turns else {TURN})
-        titles = [title for title in WIDTHS if title in filled]
+        heading = book.add_format({"bold": True, "text_wrap": True})
+        filled = dict.fromkeys(title for row in rows for title in row)
+        titles = [title for group in WIDTHS for title in filled if _group(title) == group]
         for column, title in enumerate(titles):
-            sheet.set_column(column, column, WIDTHS[title])
+            has_lines = _group(title) == FIELD and any("\n" in row.get(title, "") for row in rows)
+            sheet.set_column(column, column, WIDTHS[CORRECTION if has_lines else _group(title)], shown)
             sheet.write_string(0, column, title, heading)
-            for line, row in enumerate(rows, start=1):
+        columns = {title: column for column, title in enumerate(titles)}
+        for line, row in enumerate(rows, start=1):
+            sheet.set_row(line, 300 if JUDGEMENT in row else 120)
+            for title, cell in row.items():
                 # As a string whatever it starts with, so that no run's text becomes a formula or a link.
-                sheet.write_string(line, column, row.get(title, ""), asked if title in _ASKED else shown)
-                sheet.set_row(line, 300 if JUDGEMENT in row else 120)
-        verdicts = titles.index(VERDICT)
+                sheet.write_string(line, columns[title], cell, asked if _group(title) in _ASKED else shown)
+        verdicts = columns[VERDICT]
         sheet.data_validation(1, verdicts, len(rows), verdicts, {"validate": "list", "source": ["right", "wrong"]})
         sheet.freeze_panes(1, 0)
 
@@ -111,10 +116,14 @@ def blank_sheet(path: Path, erased: Collection[str]) -> None:
 
     book = load_workbook(path)
     rows = [row for sheet in book for row in sheet.iter_rows() if any(cell.value in erased for cell in row)]
-    for row in rows:
-        for cell in row:
-            if cell.value is not None:
-                cell.value = None
+    emptied = [cell for row in rows for cell in row if cell.value is not None or cell.fill.fill_type]
+    for cell in emptied:
+        cell.value, cell.style = None, "Normal"
+    # The name of a field that only they had is their data too.
+    for sheet, column in {(cell.parent, cell.column) for cell in emptied}:
+        title, *cells = next(sheet.iter_cols(column, column))
+        if str(title.value).startswith(FIELD) and not any(cell.value or cell.fill.fill_type for cell in cells):
+            title.value = None
     if rows:
         with written_whole(path) as draft:
             book.save(draft)
@@ -147,7 +156,7 @@ def ingest_sheets(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
                 continue
             try:
                 first_name = before.get("first_name") or _unused(name, {one["first_name"] for one in readings})
-                report += _ingest(ledger, name, first_name, (folder / name).read_bytes())
+                report += ingest_sheet(ledger, name, first_name, (folder / name).read_bytes())
             except (ReconError, OSError) as error:
                 report.problems.append(Problem(place, str(error)))
     return report
@@ -156,49 +165,3 @@ def ingest_sheets(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
 def _unused(name: str, taken: Collection[str]) -> str:
     """A new sheet may have the name that another had before it was moved."""
     return next(one for one in chain([name], (f"{name} ({n})" for n in count(2))) if one not in taken)
-
-
-def _ingest(ledger: Ledger, name: str, first_name: str, data: bytes) -> Report:
-    """A sheet that was moved is still the same reviewer's, so its reviews keep its first name."""
-    report, path, origin = Report(), f"inbox/{REVIEW_FOLDER}/{name}", f"inbox/{REVIEW_FOLDER}/{first_name}"
-    columns = [RUN, CONTRACT, VERDICT, CORRECTION, REVIEWER]
-    table = read_table(name, data, columns)
-    of_turns = [table.column(one) if table.columns(one) else [""] * len(table.rows) for one in (TURN, JUDGEMENT)]
-    rows = list(zip(table.lines, *map(table.column, columns), *of_turns, strict=True))
-    report.warnings += [
-        Problem(f"{path}: line {row.line}", f"rejected: {row.reason}")
-        for row in table.odd_rows
-        if row.kind == "rejected"
-    ]
-    with ledger.write("reviews") as batch:
-        # Any turn's id finds a conversation, and a review that names a turn is kept under that turn's.
-        judged = batch.pairs(
-            """SELECT (id, contract), list(DISTINCT turn_id) FROM (
-                SELECT run_id AS id, contract, run_id AS turn_id FROM judgements SEMI JOIN $runs USING (run_id)
-                UNION ALL
-                SELECT own.turn_id, contract, other.turn_id
-                FROM turns own JOIN turns other USING (run_id, contract, batch)
-                WHERE own.turn_id IN (FROM $runs)
-            ) GROUP BY id, contract""",
-            runs=texts("run_id", (row[1] for row in rows)),
-        )
-        reviews, covered = [], set()
-        for line, run_id, contract, verdict, correction, reviewer, turn, judgement in rows:
-            place = f"{path}: line {line}"
-            if verdict and verdict.casefold() not in VERDICTS:
-                report.warnings.append(Problem(place, f"rejected: `{VERDICT}` is neither right nor wrong"))
-            elif turn and typed_number(turn) is None:
-                report.warnings.append(Problem(place, f"rejected: `{TURN}` is not the number of one turn"))
-            elif (run_id, contract) in judged:
-                covered |= {(turn_id, contract) for turn_id in judged[run_id, contract]}
-                # Unsigned sheets count as one reviewer each, so that two of them can differ.
-                said = (reviewer or origin, VERDICTS.get(verdict.casefold()), correction, batch.now, place)
-                reviews.append(Review(run_id, contract, *said, typed_number(judgement), typed_number(turn)))
-            elif verdict or correction or turn:
-                report.warnings.append(Problem(place, "rejected: no such run under that contract"))
-        report.counts["reviews"], warnings = record_reviews(batch, "file", origin, reviews, covered)
-        batch.append("review_files", [{"name": first_name, "content_hash": hash_bytes(data)}])
-        if name != first_name:
-            batch.append("sightings", [{"reading": batch.number, "name": name}])
-    report.warnings += warnings
-    return report
