@@ -102,7 +102,7 @@ def ingest_sheet(ledger: Ledger, name: str, first_name: str, data: bytes) -> Rep
             if run in judged:
                 # Unsigned sheets count as one reviewer each, so that two of them can differ.
                 said = (row.reviewer or origin, VERDICTS.get(row.verdict.casefold()), row.correction, batch.now, place)
-                review = Review(*run, *said, typed_number(row.judgement), typed_number(row.turn))
+                review = Review(row.run_id, row.contract, *said, typed_number(row.judgement), typed_number(row.turn))
                 if whole := fields.added_to(review, row, report.warnings):
                     covered |= {(turn_id, row.contract) for turn_id in judged[run]}
                     reviews.append(whole)

@@ -116,12 +116,10 @@ def blank_sheet(path: Path, erased: Collection[str]) -> None:
 
     book = load_workbook(path)
     rows = [row for sheet in book for row in sheet.iter_rows() if any(cell.value in erased for cell in row)]
-    emptied = [cell for row in rows for cell in row if cell.value is not None or cell.fill.fill_type]
-    for cell in emptied:
+    for cell in (cell for row in rows for cell in row if cell.value is not None or cell.fill.fill_type):
         cell.value, cell.style = None, "Normal"
     # The name of a field that only they had is their data too.
-    for sheet, column in {(cell.parent, cell.column) for cell in emptied}:
-        title, *cells = next(sheet.iter_cols(column, column))
+    for title, *cells in (column for sheet in book for column in sheet.columns):
         if str(title.value).startswith(FIELD) and not any(cell.value or cell.fill.fill_type for cell in cells):
             title.value = None
     if rows:

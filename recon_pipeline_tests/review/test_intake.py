@@ -88,6 +88,7 @@ def test_a_sheet_is_read_against_the_answer_that_it_showed(bench):
     assert not record_entry(bench.ledger, "app", run_id("e"), again.entry) and reviews(bench) == {"e": (True, None)}
 
 
+@pytest.mark.slow
 def test_a_form_is_answered_changed_and_withdrawn(bench):
     set_up(bench)
     with bench.ledger.read() as reader:

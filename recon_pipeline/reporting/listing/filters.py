@@ -66,7 +66,7 @@ class RunFilter:
                 raise ReconError(f"`{name}` is longer than {MAX_LENGTH:,} characters")
             if text and text.strip():
                 given[name] = _PARSERS.get(name, str)(text.strip().encode(errors="replace").decode())
-        return cls(**given)  # type: ignore[arg-type]
+        return cls(**given)
 
     def params(self) -> dict[str, str]:
         """What `parse` reads back as this filter."""
