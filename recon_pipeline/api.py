@@ -12,9 +12,9 @@ import msgspec
 import pyarrow as pa
 
 from recon_pipeline.ledger import Reader
-from recon_pipeline.reporting.listing.filters import RunFilter, one_of
+from recon_pipeline.reporting.listing.filters import RunFilter
 from recon_pipeline.reporting.tables.reading import JSON_COLUMNS, MASKED_TABLES, TABLES
-from recon_pipeline.reporting.tables.run_content import PARTS
+from recon_pipeline.reporting.tables.run_content import included_parts
 from recon_pipeline.reporting.tables.run_pieces import RunsWanted, run_pieces
 from recon_pipeline.settling.matching import outcome_rows
 
@@ -119,7 +119,7 @@ def read_table(
 
 def runs_wanted(filters: Mapping[str, Any], include: str | Sequence[str], unmasked: bool) -> RunsWanted:
     """From the options of a command or of `read_table`, where the filter `q` is called `search`."""
-    names = ["search" if name == "q" else name for name in vars(RunFilter())]
+    names = ["search" if name == "q" else name for name in vars(RunFilter()) if name != "counted"]
     for name, value in filters.items():
         if name not in names:
             raise ReconError(f"no filter `{name}`. {suggest(name, names)}")
@@ -127,10 +127,10 @@ def runs_wanted(filters: Mapping[str, Any], include: str | Sequence[str], unmask
         if value is not None and not _listed(value).strip():
             raise ReconError(f"`{name}` is empty")
     given = {"q" if name == "search" else name: _listed(value) for name, value in filters.items() if value is not None}
-    parts = [one_of("part of a run", part, PARTS) for part in _listed(include).split(",") if part.strip()]
+    parts = included_parts(_listed(include))
     if unmasked and not parts:
         raise ReconError("`unmasked` is for the parts that `include` adds")
-    return RunsWanted(RunFilter.parse(given) if given else None, [part for part in PARTS if part in parts], unmasked)
+    return RunsWanted(RunFilter.parse(given) if given else None, parts, unmasked)
 
 
 def _listed(value: Any) -> str:
@@ -144,7 +144,7 @@ def table_pieces(
         return iter([arrow_table(ledger, project_root, name, as_of)])
     if name != "runs":
         raise ReconError(f"filters and `include` are for the table `runs`, and not for `{name}`")
-    return run_pieces(ledger, wanted, todays_masks(ledger, project_root), as_of)
+    return (piece(ledger) for piece in run_pieces(ledger, wanted, todays_masks(ledger, project_root), as_of))
 
 
 def arrow_table(ledger: Ledger, project_root: Path, name: str, as_of: datetime | None = None) -> pa.Table:

@@ -1,10 +1,13 @@
 import gc
 import os
+import pickle
 import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
+from recon_pipeline.demo.building import build_demo
 from recon_pipeline.ledger import database
 
 from .langsmith_standin.fixture import langsmith as langsmith
@@ -37,3 +40,26 @@ if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**32
 @pytest.fixture
 def bench(tmp_path):
     return Bench(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, worker_id):
+    """The demo project, built once for all of pytest's processes, to be read and never changed."""
+    folder = tmp_path_factory.getbasetemp() / ("." if worker_id == "master" else "..")
+    with FileLock(folder / "demo.lock"):
+        if not (saved := folder / "demo.pickle").exists():
+            bench = Bench(folder.resolve() / "demo")
+            bench.project.settings_file.unlink()
+            bench.report = build_demo(bench.project)
+            saved.write_bytes(pickle.dumps(bench))
+    return pickle.loads(saved.read_bytes())
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs `chromium` on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

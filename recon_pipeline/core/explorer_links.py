@@ -12,9 +12,17 @@ def run_path(contract: str, run_id: str) -> str:
     return f"/run/{quote(contract, safe='')}/{quote(run_id, safe='')}"
 
 
+def review_path(contract: str, run_id: str) -> str:
+    return "/review" + run_path(contract, run_id).removeprefix("/run")
+
+
 def runs_path(**filters: str | None) -> str:
-    query = urlencode({name: value for name, value in filters.items() if value}, quote_via=quote)
-    return f"/runs?{query}" if query else "/runs"
+    return with_query("/runs", **filters)
+
+
+def with_query(path: str, /, **parameters: str | None) -> str:
+    query = urlencode({name: value for name, value in parameters.items() if value}, quote_via=quote)
+    return f"{path}?{query}" if query else path
 
 
 @dataclass(frozen=True)

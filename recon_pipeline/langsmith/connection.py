@@ -71,9 +71,9 @@ class Connection:
 
     @classmethod
     def from_environment(cls) -> Self:
-        if not (api_key := _setting("API_KEY")):
+        if not (api_key := setting("API_KEY")):
             raise Denied("LANGSMITH_API_KEY is not set. Set it, or leave `langsmith:` out of the settings.")
-        return cls(_setting("ENDPOINT") or DEFAULT_ENDPOINT, api_key, _setting("WORKSPACE_ID"))
+        return cls(setting("ENDPOINT") or DEFAULT_ENDPOINT, api_key, setting("WORKSPACE_ID"))
 
     def __enter__(self) -> Self:
         return self
@@ -211,6 +211,6 @@ def _wait_out(diagnosis: Diagnosis, waited: list[float]) -> bool:
     return True
 
 
-def _setting(name: str) -> str | None:
+def setting(name: str) -> str | None:
     values = (os.environ.get(f"{prefix}_{name}", "") for prefix in ("LANGSMITH", "LANGCHAIN"))
     return next(filter(None, (value.strip().strip("\"'") for value in values)), None)

@@ -3,13 +3,12 @@
 import re
 from urllib.parse import quote, urlsplit
 
-from recon_pipeline.langsmith.connection import DEFAULT_ENDPOINT, _setting
+from recon_pipeline.langsmith.connection import DEFAULT_ENDPOINT, setting
 
 
-def trace_url(project_id: str, run_id: str) -> str | None:
-    """None without LANGSMITH_WORKSPACE_ID, which is part of the address."""
-    endpoint, workspace_id = urlsplit(_setting("ENDPOINT") or DEFAULT_ENDPOINT), _setting("WORKSPACE_ID")
-    if not workspace_id or endpoint.scheme not in ("http", "https"):
+def trace_url(workspace_id: str, project_id: str, run_id: str) -> str | None:
+    endpoint = urlsplit(setting("ENDPOINT") or DEFAULT_ENDPOINT)
+    if endpoint.scheme not in ("http", "https"):
         return None
     host = re.sub(r"\bapi\.(?=smith\.langchain\.com$)", "", endpoint.netloc.rpartition("@")[2])
     prefix = re.sub(r"(/api)?(/v1)?/*$", "", endpoint.path)

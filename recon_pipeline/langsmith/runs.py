@@ -43,6 +43,7 @@ LONG_TRACE = timedelta(minutes=10)
 class Project:
     id: str
     name: str
+    workspace_id: str
     retention: timedelta | None
     """How long a trace is kept unless it is upgraded. None if the server does not say."""
 
@@ -93,15 +94,16 @@ class _Run:
 
 def find_project(connection: Connection, name: str) -> Project:
     action = f"read project `{name}`"
-    project_id = connection.call(action, lambda: str(connection.client.read_project(project_name=name).id))
+    found = connection.call(action, lambda: connection.client.read_project(project_name=name))
+    project = partial(Project, str(found.id), name, str(found.tenant_id))
     try:
-        details = connection.call(action, lambda: connection.api.sessions.retrieve_v2(project_id))
+        details = connection.call(action, lambda: connection.api.sessions.retrieve_v2(str(found.id)))
     except (NotFound, Denied):
         # Older servers lack the route, and a pull can do without it.
-        return Project(project_id, name, None)
+        return project(None)
     if details.trace_tier == "LONG_LIVED" and details.longlived_ttl_days:
-        return Project(project_id, name, timedelta(days=details.longlived_ttl_days))
-    return Project(project_id, name, BASE_RETENTION if details.trace_tier == "SHORT_LIVED" else None)
+        return project(timedelta(days=details.longlived_ttl_days))
+    return project(BASE_RETENTION if details.trace_tier == "SHORT_LIVED" else None)
 
 
 def fetch_window(

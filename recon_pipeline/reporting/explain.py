@@ -32,7 +32,7 @@ def explain(reader: Reader, words: Sequence[str], outcome_rows: OutcomeRows) -> 
         run_ids, partial = partial_matches(reader, words)
     snapshots, subjects = load_snapshots(reader), subjects_of(reader, run_ids)
     histories = [
-        _history(reader, run_id, contract, snapshots, outcome_rows)
+        history_of(reader, run_id, contract, snapshots, outcome_rows)
         if contract
         else {"run_id": run_id, "contract": None}
         for run_id, contract in subjects[-MAX_RUNS:]
@@ -41,7 +41,7 @@ def explain(reader: Reader, words: Sequence[str], outcome_rows: OutcomeRows) -> 
     return {"runs": histories, "earlier_runs": earlier, "outcomes_without_run": stray_rows, "partial": partial}
 
 
-def _history(
+def history_of(
     reader: Reader, run_id: str, contract: str, snapshots: Mapping[str, Snapshot], outcome_rows: OutcomeRows
 ) -> JsonObject:
     about = {"run": run_id, "contract": contract}

@@ -8,7 +8,7 @@ from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.ledger import Reader, Row
-from recon_pipeline.reporting.explain import OutcomeRows, _history
+from recon_pipeline.reporting.explain import OutcomeRows, history_of
 from recon_pipeline.reporting.side_by_side import Pair, side_by_side
 
 
@@ -33,7 +33,9 @@ class RunDetails:
     truth: Truth | None
     findings: list[str]
     pulled_from: Row | None
-    """Its `project` and `project_id` in LangSmith."""
+    """Its `workspace_id` and `project_id` in LangSmith."""
+    is_reviewed_since: bool
+    """A review is newer than its state."""
 
 
 def run_details(reader: Reader, contract: str, run_id: str, outcome_rows: OutcomeRows) -> RunDetails:
@@ -41,14 +43,25 @@ def run_details(reader: Reader, contract: str, run_id: str, outcome_rows: Outcom
     own, about = "run_id = $run AND contract = $contract", {"run": run_id, "contract": contract}
     state = next(iter(reader.rows(f"FROM current_states WHERE {own}", **about)), None)
     evidence = load_evidence(reader, contract, [run_id]).get(run_id)
-    pulled = reader.rows("SELECT project, project_id FROM pulled_runs WHERE run_id = $run", run=run_id)
+    history = history_of(reader, run_id, contract, load_snapshots(reader), outcome_rows)
+    pulled = reader.rows(
+        """SELECT workspace_id, project_id FROM spans JOIN pulls USING (project_id)
+        WHERE run_id = $run AND workspace_id IS NOT NULL LIMIT 1""",
+        run=run_id,
+    )
+    reviewed = reader.value(
+        "SELECT max(batch) FROM reviews WHERE run_id IN $ids AND contract = $contract",
+        ids=history["turn_ids"] or [run_id],
+        contract=contract,
+    )
     return RunDetails(
-        history=_history(reader, run_id, contract, load_snapshots(reader), outcome_rows),
+        history=history,
         state=state,
         evidence=evidence,
         truth=_truth(reader, state, evidence) if state and evidence and not evidence.answer_changed else None,
         findings=reader.column(f"SELECT finding FROM current_investigations WHERE {own} AND status = 'open'", **about),
         pulled_from=next(iter(pulled), None),
+        is_reviewed_since=bool(state and reviewed and reviewed > state["batch"]),
     )
 
 

@@ -1,6 +1,7 @@
 """States, accuracy and health, for `recon status`."""
 
 from dataclasses import asdict
+from typing import Any
 
 from recon_pipeline.core.records import JsonObject, State
 from recon_pipeline.langsmith.outbox import outbox_counts
@@ -80,8 +81,8 @@ def status(reader: Reader) -> JsonObject:
 
 
 def _accuracy(summary: Summary, alerts: list[Alert]) -> JsonObject:
-    beside = asdict(summary.overall)
-    releases = [(name, asdict(release)) for name, release in summary.releases.items()]
+    beside = asdict(summary.overall, dict_factory=_shown)
+    releases = [(name, asdict(release, dict_factory=_shown)) for name, release in summary.releases.items()]
     return {
         "now": asdict(summary.now),
         "alerts": [{"kind": alert.kind, "message": alert.message} for alert in alerts if not alert.is_over],
@@ -92,5 +93,11 @@ def _accuracy(summary: Summary, alerts: list[Alert]) -> JsonObject:
         "forecast_period": summary.forecast_period,
         "fall": summary.fall and asdict(summary.fall),
         "releases": [{"release": name, **release.pop("figures"), **release} for name, release in releases],
-        "periods": [{summary.grain: start, **asdict(figures)} for start, figures in summary.periods.items()],
+        "periods": [
+            {summary.grain: start, **asdict(figures, dict_factory=_shown)} for start, figures in summary.periods.items()
+        ],
     }
+
+
+def _shown(fields: list[tuple[str, Any]]) -> JsonObject:
+    return {name: value for name, value in fields if name != "counted_before"}

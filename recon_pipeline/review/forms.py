@@ -1,6 +1,6 @@
 """Reviewing one run at a time: what a form asks, and recording what one reviewer answers. There is no web code here."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from recon_pipeline.contracts.pinned import require_contract
@@ -55,8 +55,8 @@ class Form:
 class Pick:
     form: Form
     why: str
-    waiting: int
-    """Open picks, with this one and those that were skipped."""
+    place: str
+    """In the order of the picks."""
 
 
 class _Refused(Exception):
@@ -66,13 +66,15 @@ class _Refused(Exception):
         self.form = form
 
 
-def next_pick(reader: Reader, contract: str | None = None, skipped: Collection[str] = ()) -> Pick | None:
-    """`skipped` are run ids."""
+def next_pick(reader: Reader, contract: str | None = None, after: str = "") -> tuple[Pick | None, int]:
+    """The first pick after a `place`, and how many are open in all."""
     picks = open_picks(reader, contract and require_contract(reader, contract))
-    for pick in (one for one in picks if one["run_id"] not in skipped):
+    waiting = len(picks)
+    for pick in (one for one in picks if one["place"] > after):
         for judgement, shown in as_shown(reader, [(pick["run_id"], pick["contract"], pick["batch"])]).items():
-            return Pick(_blank(*judgement, shown), pick["why"], len(picks))
-    return None
+            return Pick(_blank(*judgement, shown), pick["why"], pick["place"]), waiting
+        waiting -= 1
+    return None, waiting
 
 
 def form_for(reader: Reader, contract: str, run_id: str, reviewer: str = "") -> Form:

@@ -50,7 +50,7 @@ def place(reader: Reader, review: Review, conversation: Conversation | None) -> 
             raise ValueError(f"the conversation has turns 1 to {len(turn_ids)}, and no turn {review.wrong_turn}")
         return Placed(turn_ids[review.wrong_turn - 1])
     if conversation and not is_blank(review.correction):
-        answered = [one for one in conversation.parts if not one.is_closing and not one.is_paused]
+        answered = [one for one in conversation.parts if not (one.is_closing or one.is_paused or one.is_interim)]
         # A result such as a booking is the conversation's. A text could be meant for any turn.
         is_plain = len(answered) <= 1 or isinstance(conversation.answer, dict | list)
         if is_plain and conversation.answering_turn.run_id in turn_ids:
@@ -78,6 +78,6 @@ def _turns_seen(reader: Reader, review: Review) -> tuple[str, int, list[str]] | 
 
 
 def typed_number(text: str) -> int | None:
-    """As people and spreadsheets write it: 2, 2.0, #2, Turn 2 or [Turn 2]."""
-    found = re.fullmatch(r"\[?(?:turn)?\s*#?(\d{1,9})(?:[.,]0*)?\]?", text, re.IGNORECASE)
+    """As people and spreadsheets write it: 2, 2.0, 2nd, #2, Turn 2 or [Turn 2]."""
+    found = re.fullmatch(r"\[?(?:turn)?\s*#?(\d{1,9})(?:[.,]0*|st|nd|rd|th)?\]?", text, re.IGNORECASE)
     return int(found[1]) if found else None

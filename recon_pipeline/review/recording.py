@@ -1,6 +1,7 @@
 """What reviewers said, as rows of the ledger."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from recon_pipeline.core.pleasantries import is_courtesy
 from recon_pipeline.core.records import Json, JsonObject, Problem, as_reference, digest, hash_json, is_blank
@@ -60,11 +61,15 @@ def record_reviews(
             reference, inputs_hash = _corrected(review, subject, placed)
         except ValueError as error:
             warnings.append(Problem(review.place, f"the corrected answer is not used: {error}"))
+        named = placed
         said = [(review.reviewer, review.is_right)] if review.is_right is not None else []
         # A correction says wrong. Beside "right" it is a conflict, like that between two reviewers.
         if says_wrong and review.is_right is not False:
             said.append((CORRECTOR.format(review.reviewer) if said else review.reviewer, False))
         for reviewer, is_right in said:
+            # "Right" is said of the whole conversation, whichever turn the rest is about.
+            is_of_whole = is_right and says_wrong and run in conversations
+            placed = place(batch, replace(review, wrong_turn=None, correction=None), None) if is_of_whole else named
             value = None if is_right else reference
             content = {"run_id": placed.run_id, "reviewer": reviewer, "value": value, "correction": review.correction}
             if review.judgement:

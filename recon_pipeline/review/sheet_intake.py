@@ -1,7 +1,7 @@
 """The rows of one filled-in review sheet, as reviews."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recon_pipeline.config.settings import REVIEW_FOLDER
 from recon_pipeline.core.errors import ReconError
@@ -30,6 +30,7 @@ VERDICTS = {
     **dict.fromkeys(("right", "correct", "yes", "y", "true", "1", "ok"), True),
     **dict.fromkeys(("wrong", "incorrect", "no", "n", "false", "0"), False),
 }
+NO_TURN = ("", "-", "–", "—", "0", "n/a", "na", "none")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ def _rows(table: Table, field_columns: Mapping[str, int]) -> list[_Row]:
         for title in (RUN, CONTRACT, VERDICT, REVIEWER, CORRECTION, TURN, JUDGEMENT, PREFILLED)
     ]
     fields = [{name: row[at] for name, at in field_columns.items()} for row in table.rows]
-    return [_Row(*cells) for cells in zip(table.lines, *columns, fields, strict=True)]
+    rows = [_Row(*cells) for cells in zip(table.lines, *columns, fields, strict=True)]
+    return [replace(row, turn="") if row.turn.casefold() in NO_TURN else row for row in rows]
 
 
 def ingest_sheet(ledger: Ledger, name: str, first_name: str, data: bytes) -> Report:
@@ -89,11 +91,13 @@ def ingest_sheet(ledger: Ledger, name: str, first_name: str, data: bytes) -> Rep
         reviews, covered = [], set()
         for row in rows:
             place, run = f"{path}: line {row.line}", (row.run_id, row.contract)
+            is_right, turn = VERDICTS.get(row.verdict.casefold()), typed_number(row.turn) or None
+            unclear_turn = f"`{TURN}` is not the number of one turn" if row.turn and not turn else None
             try:
-                if row.verdict and row.verdict.casefold() not in VERDICTS:
+                if row.verdict and is_right is None:
                     raise ValueError(f"`{VERDICT}` is neither right nor wrong")
-                if row.turn and typed_number(row.turn) is None:
-                    raise ValueError(f"`{TURN}` is not the number of one turn")
+                if unclear_turn and is_right is not False:
+                    raise ValueError(unclear_turn)
                 if run not in judged and (row.verdict or row.correction or row.turn or any(row.fields.values())):
                     raise ValueError("no such run under that contract")
             except ValueError as error:
@@ -101,11 +105,11 @@ def ingest_sheet(ledger: Ledger, name: str, first_name: str, data: bytes) -> Rep
                 continue
             if run in judged:
                 # Unsigned sheets count as one reviewer each, so that two of them can differ.
-                said = (row.reviewer or origin, VERDICTS.get(row.verdict.casefold()), row.correction, batch.now, place)
-                review = Review(row.run_id, row.contract, *said, typed_number(row.judgement), typed_number(row.turn))
+                said = (row.reviewer or origin, is_right, row.correction, batch.now, place)
+                review = Review(row.run_id, row.contract, *said, typed_number(row.judgement), turn)
                 if whole := fields.added_to(review, row, report.warnings):
                     covered |= {(turn_id, row.contract) for turn_id in judged[run]}
-                    reviews.append(whole)
+                    reviews.append(replace(whole, unusable=unclear_turn) if unclear_turn else whole)
         report.counts["reviews"], warnings = record_reviews(batch, "file", origin, reviews, covered)
         batch.append("review_files", [{"name": first_name, "content_hash": hash_bytes(data)}])
         if name != first_name:

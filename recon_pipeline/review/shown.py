@@ -30,10 +30,11 @@ class Shown:
 def open_picks(reader: Reader, contract: str | None) -> list[Row]:
     """In an order that says nothing of why they were picked."""
     return reader.rows(
-        """SELECT run_id, contract, why, j.batch, if(basis IS NULL, '', reason) AS outcome
+        """SELECT run_id, contract, why, j.batch, if(basis IS NULL, '', reason) AS outcome,
+            contract || '/' || md5(run_id) AS place
         FROM unanswered_picks JOIN current_judgements j USING (run_id, contract)
         LEFT JOIN current_states USING (run_id, contract)
-        WHERE expires_at > $now AND contract = coalesce($contract, contract) ORDER BY contract, md5(run_id)""",
+        WHERE expires_at > $now AND contract = coalesce($contract, contract) ORDER BY place""",
         contract=contract,
     )
 

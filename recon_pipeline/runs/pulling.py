@@ -144,8 +144,9 @@ class _Pull:
 
     def _note_pulled(self, since: datetime, until: datetime, *, backfill: bool) -> None:
         row = {"project": self.project.name, "project_id": self.project.id, "since": since, "until": until}
+        row |= {"workspace_id": self.project.workspace_id, "provider": "langsmith"}
         with self.ledger.write("pulls") as batch:
-            batch.append("pulls", [row | {"provider": "langsmith", "backfill": backfill}])
+            batch.append("pulls", [row | {"backfill": backfill}])
 
     def _revisit(self, since: datetime, until: datetime) -> None:
         """Fetch the roots that reached LangSmith late, and those that had not finished."""

@@ -44,6 +44,8 @@ class Figures:
     replaced: int
     open: int
     uncovered: int
+    counted_before: tuple[int, int]
+    """Of the open and of the uncovered runs, those count that started before these Unix times."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,13 @@ def figures(weighed: Weighed, sample: Sample | None = None) -> Figures:
         replaced=phases[REPLACED],
         open=phases[OPEN],
         uncovered=phases[UNCOVERED],
+        counted_before=(_after_last(sample.runs, OPEN), _after_last(sample.runs, UNCOVERED)),
     )
+
+
+def _after_last(runs: Runs, phase: int) -> int:
+    starts = runs.start[runs.phase == phase]
+    return int(round(starts[-1] * 86_400, 5) // 1) + 1 if len(starts) else 0
 
 
 def grain_for(days: Collection[date], most: int = MAX_PERIODS) -> str:

@@ -1,6 +1,8 @@
 """Templates into responses. The report's macros and stylesheet are found by their names, as ours are."""
 
 import re
+import sys
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -10,7 +12,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from recon_pipeline.core.explorer_links import run_path, runs_path
+from recon_pipeline.core.explorer_links import review_path, run_path, runs_path, with_query
 from recon_pipeline.core.records import Json, is_blank
 from recon_pipeline.reporting.html import page as report
 from recon_pipeline.reporting.html.links import as_link
@@ -22,13 +24,25 @@ _JSON = msgspec.json.Encoder(decimal_format="number")
 _UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+@dataclass(frozen=True)
+class Limits:
+    """Of each text and each list, so that a huge run opens quickly."""
+
+    characters: int = 10_000
+    items: int = 100
+
+
+def limits_of(request: Request) -> Limits:
+    return Limits(sys.maxsize, sys.maxsize) if request.query_params.get("whole") else Limits()
+
+
 @cache
 def _templates() -> Environment:
     templates = report.new_environment(as_link)
     templates.loader = ChoiceLoader([PackageLoader(str(__package__)), PackageLoader(str(report.__package__))])
     templates.filters |= {"text": as_text}
     templates.tests |= {"blank": is_blank}
-    templates.globals |= {"run_path": run_path, "runs_path": runs_path}
+    templates.globals |= {one.__name__: one for one in (run_path, runs_path, review_path, with_query)}
     return templates
 
 
@@ -47,6 +61,7 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
         "project": site.project.root.name,
         "path": request.scope["path"],
         "query": request.query_params.get("q", ""),
+        "whole": with_query("", **dict(request.query_params) | {"whole": "1"}),
         "dagster": http_url(host, site.dagster_port),
     }
     return HTMLResponse(_templates().get_template(template).render(values, frame=frame), status)

@@ -38,12 +38,12 @@ class Door:
             if wanted == "/":
                 wanted = _on_this_site(unquote(request.cookies.get(self._wanted_cookie, "")))
             response: Response = RedirectResponse(wanted, 303)
-            _set_cookie(request, response, self._pass_cookie, self._pass, SIGNED_IN_SECONDS)
+            set_cookie(request, response, self._pass_cookie, self._pass, SIGNED_IN_SECONDS)
             response.delete_cookie(self._wanted_cookie)
             return response
         response = page(request, "sign_in.html", 401, wanted=wanted, is_wrong=offered is not None)
         if offered is None and request.headers.get("sec-fetch-dest", "document") == "document":
-            _set_cookie(request, response, self._wanted_cookie, quote(wanted, safe=""), WANTED_SECONDS)
+            set_cookie(request, response, self._wanted_cookie, quote(wanted, safe=""), WANTED_SECONDS)
         return response
 
 
@@ -61,7 +61,7 @@ def _on_this_site(path: str) -> str:
     return "/" + path.lstrip("/\\")
 
 
-def _set_cookie(request: Request, response: Response, name: str, value: str, seconds: int) -> None:
+def set_cookie(request: Request, response: Response, name: str, value: str, seconds: int) -> None:
     # Lax, or a link from a chat message would come without it. Behind a proxy, only the setting tells of TLS.
     is_secure = site_of(request).url == f"https://{request.headers['host'].lower()}"
     response.set_cookie(name, value, seconds, httponly=True, samesite="lax", secure=is_secure)

@@ -57,6 +57,19 @@ def test_a_reviewer_names_the_turn_and_its_correction_becomes_an_example_with_th
     assert examples(bench)["a"] == (whole, "No, it has left.") and len(bench.table("examples")) == 2
 
 
+def test_what_people_write_under_wrong_turn(bench):
+    bench.set_up(support("desk", dataset="tickets"), desk=LABELS)
+    bench.runs(*(one for name in "abcde" for one in ticket(name)))
+    bench.run()
+    rows, titles = sheet(bench), ("Right or wrong", "Wrong turn", "Corrected answer")
+    said = {"a": ("right", "n/a", ""), "b": ("wrong", "all", "No."), "c": ("", "1st", "No.")}
+    said |= {"d": ("right", "2", ""), "e": ("right", "all", "")}
+    causes = hand_in(bench, [rows[key] | dict(zip(titles, cells, strict=True)) for key, cells in said.items()])
+    assert bench.states("a0", "b0", "c0", "d0", "e0") == ["CONFIRMED", "DISAGREED", "DISAGREED", "PENDING", "PENDING"]
+    assert [one["run_id"] for one in bench.table("investigations") if one["kind"] == "conflict"] == [run_id("d0")]
+    assert len(causes) == 2 and examples(bench).keys() == {"a", "c"}
+
+
 def test_a_review_holds_for_the_turns_that_the_reviewer_saw(bench):
     bench.set_up(support("desk", dataset="tickets"), desk=LABELS)
     bench.runs(*ticket("a", turns=2), *ticket("b", turns=2), turn("c", 1), turn("c", 3))

@@ -23,13 +23,13 @@ def names(pages):
 def test_a_project_is_found_with_its_retention(langsmith, connection):
     langsmith.add_runs("other", [])
     project_id = langsmith.add_runs("bot & co", [])
-    assert find_project(connection, "bot & co") == Project(project_id, "bot & co", 14 * DAY)
+    assert find_project(connection, "bot & co") == Project(project_id, "bot & co", langsmith.workspace_id, 14 * DAY)
     langsmith.projects[project_id]["trace_tier"] = "longlived"
     assert find_project(connection, "bot & co").retention is None
     langsmith.projects[project_id]["longlived_ttl_days"] = 90
     assert find_project(connection, "bot & co").retention == 90 * DAY
     langsmith.switches.older_server = True
-    assert find_project(connection, "bot & co") == Project(project_id, "bot & co", None)
+    assert find_project(connection, "bot & co") == Project(project_id, "bot & co", langsmith.workspace_id, None)
 
 
 def test_a_missing_project_is_named(connection):

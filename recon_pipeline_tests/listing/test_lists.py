@@ -169,7 +169,7 @@ def test_exports_as_a_user_takes_them(bench, monkeypatch):
     assert "empty" in bench.recon("export", "runs", "--search", "", code=2).stderr
 
     wanted = run_pieces.RunsWanted(RunFilter(), ["answer"])
-    pieces = run_pieces.run_pieces(bench.ledger, wanted, {})
+    pieces = (piece(bench.ledger) for piece in run_pieces.run_pieces(bench.ledger, wanted, {}))
     states = next(pieces)["state"].to_pylist()
     before = [row["state"] for row in bench.table("runs")]
     bench.wait(days=30)

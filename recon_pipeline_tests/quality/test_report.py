@@ -1,13 +1,11 @@
 import colorsys
 import re
-import shutil
 from base64 import b64decode
 from datetime import timedelta
 from xml.etree.ElementTree import fromstring
 
 import dagster as dg
 import pytest
-from playwright.sync_api import sync_playwright
 
 from recon_pipeline.defs.instance import open_instance
 from recon_pipeline.reporting.html.charts import ACCURACY, accuracy_over_time
@@ -20,14 +18,6 @@ from .counted import TODAY, Alike, counted
 from .projects import FAIR, labelled, with_judge
 
 MARKUP = "<script>document.title='x'</script><img src=x>{{ 7*7 }}\x07"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs `chromium` on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def opened(browser, path, width=1200):

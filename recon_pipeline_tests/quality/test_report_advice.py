@@ -28,7 +28,7 @@ def gathered(bench):
 
 def text_of(quality, *names):
     quality = replace(quality, contracts=[one for one in quality.contracts if one.name in names])
-    body = render(quality, dict.fromkeys(names, NO_CHARTS)).partition("<main>")[2]
+    body = render(quality, dict.fromkeys(names, NO_CHARTS)).partition("</header>")[2]
     return " ".join(unescape(re.sub("<[^>]+>", "", body)).split())
 
 

@@ -92,9 +92,10 @@ def test_a_sheet_is_read_against_the_answer_that_it_showed(bench):
 def test_a_form_is_answered_changed_and_withdrawn(bench):
     set_up(bench)
     with bench.ledger.read() as reader:
-        first = next_pick(reader, "app")
-        assert first.waiting == 6 and next_pick(reader, "app", [first.form.run_id]).form.run_id != first.form.run_id
-        assert next_pick(reader, "other").form.takes_text and not next_pick(reader, "other", [run_id("text")])
+        first, waiting = next_pick(reader, "app")
+        assert waiting == 6 and next_pick(reader, "app", first.place)[0].form.run_id != first.form.run_id
+        only, _ = next_pick(reader, "other")
+        assert only.form.takes_text and next_pick(reader, "other", only.place) == (None, 1)
         form = form_for(reader, "app", run_id("a"), "Kim")
 
     def answer(**given):

@@ -1,9 +1,11 @@
 """The explorer on a loopback port of this process, and other processes that want its ledger."""
 
+import re
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from html import unescape
 
 import httpx
 
@@ -28,6 +30,10 @@ def explorer(bench, *routes, url=None, patience=2):
         finally:
             server.should_exit = server.force_exit = True
             thread.join()
+
+
+def words(response):
+    return " ".join(unescape(re.sub(r"<[^>]+>", " ", response.text)).split())
 
 
 JOB = """

@@ -72,6 +72,4 @@ def test_recon_run_links_assets_and_findings_without_the_token(bench, webhook):
 )
 def test_a_trace_is_linked_where_langsmith_is(monkeypatch, endpoint, site):
     monkeypatch.setenv("LANGSMITH_ENDPOINT", endpoint)
-    assert trace_url("p", "r") is None
-    monkeypatch.setenv("LANGSMITH_WORKSPACE_ID", "w")
-    assert trace_url("p", "r") == f"{site}/o/w/projects/p/p/r/r"
+    assert trace_url("w", "p", "r") == f"{site}/o/w/projects/p/p/r/r"

@@ -10,14 +10,10 @@ from recon_pipeline.upkeep.erasure.recording import erase
 from ..conversations.tickets import support, ticket
 from ..langsmith_loop.projects import connect, serve
 from ..workbench import VALUES, ago, expecting, run_id, trace
-from .serving import explorer, other_job
+from .serving import explorer, other_job, words
 
 MARKUP = "<script>document.title='x'</script><img src=x>{{ 7*7 }} https://a.test \u202e"
 ODD_ID = "a/b c?#ü"
-
-
-def words(response):
-    return " ".join(unescape(re.sub(r"<[^>]+>", " ", response.text)).split())
 
 
 def page_of(name, contract="app"):
@@ -77,15 +73,13 @@ def test_a_later_turn_leads_to_its_place_in_the_conversation(bench):
 
 
 @pytest.mark.slow
-def test_a_pulled_run_shows_its_judges_prompt_and_links_to_its_trace(bench, langsmith, model, monkeypatch):
+def test_a_pulled_run_shows_its_judges_prompt_and_links_to_its_trace(bench, langsmith, model):
     connect(bench, {"runs": {"name": "app"}, "checks": {"grounded": {"use": "llm_grounding", "model": "m"}}})
     serve(langsmith, trace("a", context=["We open at nine."]))
     model.answer = lambda _: {"claims": [{"claim": "We never close.", "reason": "not said", "supported": False}]}
     bench.run()
     [pull, *_], requests = bench.query("FROM pulls"), len(langsmith.requests)
     with explorer(bench) as client:
-        assert "LANGSMITH_WORKSPACE_ID" in client.get(page_of("a")).text
-        monkeypatch.setenv("LANGSMITH_WORKSPACE_ID", langsmith.workspace_id)
         page = client.get(page_of("a"))
     assert f"{langsmith.url}/o/{langsmith.workspace_id}/projects/p/{pull['project_id']}/r/{run_id('a')}" in page.text
     assert "grounded ✗ failed" in words(page) and 'Reply {"claims"' in words(page)

@@ -20,3 +20,6 @@ CREATE TABLE feedback_listings (
     resume_before TIMESTAMPTZ,
     batch BIGINT NOT NULL
 );
+
+-- The project's, which the address of a trace needs.
+ALTER TABLE pulls ADD COLUMN workspace_id VARCHAR;

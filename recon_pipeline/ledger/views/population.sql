@@ -3,12 +3,7 @@
 
 CREATE OR REPLACE TEMP TABLE population AS
 WITH runs AS NOT MATERIALIZED (
-    SELECT *, CASE
-        WHEN replaced THEN 'replaced'
-        WHEN closes_at >= $now OR state = 'PENDING' THEN 'open'
-        WHEN NOT covered THEN 'uncovered'
-        ELSE 'closed'
-    END AS phase
+    SELECT *, phase_of(replaced, closes_at, state, covered, $now) AS phase
     FROM current_states WHERE NOT is_gate_case
 ),
 -- Format 1 has a run's case only in the judgement's content. The digest of a case begins as its hash does.

@@ -107,3 +107,10 @@ SELECT
     CASE WHEN NOT is_known THEN at_gate WHEN is_bound OR result = 'wrong' THEN result ELSE 'masked' END AS candidate,
     if(is_known, baseline_result, baseline_at_gate) AS baseline
 FROM paired WINDOW same_run AS (PARTITION BY receipt_id);
+
+CREATE MACRO phase_of(replaced, closes_at, state, covered, moment) AS CASE
+    WHEN replaced THEN 'replaced'
+    WHEN closes_at >= moment OR state = 'PENDING' THEN 'open'
+    WHEN NOT covered THEN 'uncovered'
+    ELSE 'closed'
+END;

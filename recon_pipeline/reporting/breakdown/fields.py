@@ -34,7 +34,7 @@ def field_figures(reader: Reader, runs: Runs, mask: Mask | None) -> list[FieldFi
             # A name comes out of the user's data, and can be a person's.
             shown = Masker(mask, reference).in_path if mask else str
             wrong: dict[str, bool] = defaultdict(bool)
-            for name in set(_fields_of(reference)):
+            for name in set(field_names(reference)):
                 wrong[shown(name)] |= any(overlap(name, other) for other in differs)
             for name, is_wrong in wrong.items():
                 results[name].append((row["group"], is_wrong))
@@ -50,13 +50,13 @@ def overlap(field: str, other: str) -> bool:
     return f"{field}.".startswith(f"{other}.") or other.startswith(f"{field}.")
 
 
-def _fields_of(value: Json, path: str = "") -> Iterator[str]:
+def field_names(value: Json, path: str = "") -> Iterator[str]:
     """As `fields` names them: dotted, and alike for all the items of a list."""
     if isinstance(value, dict) and value:
         for name, item in value.items():
-            yield from _fields_of(item, f"{path}.{name}" if path else name)
+            yield from field_names(item, f"{path}.{name}" if path else name)
     elif isinstance(value, list) and value:
         for item in value:
-            yield from _fields_of(item, path)
+            yield from field_names(item, path)
     elif path:
         yield path

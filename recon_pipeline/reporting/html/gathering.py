@@ -26,7 +26,6 @@ from recon_pipeline.reporting.idle_contracts import idle_contracts
 from recon_pipeline.reporting.replaced_runs import Replaced, replaced_runs
 from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.reporting.source_advice import SourceState, source_states, why_no_estimate
-from recon_pipeline.stats.accuracy import Sample, Weighed
 from recon_pipeline.stats.dating import lifetime, well_dated
 from recon_pipeline.stats.runs import Runs, as_date, as_time, places_by
 from recon_pipeline.stats.summary import Figures, Summary
@@ -34,8 +33,6 @@ from recon_pipeline.stats.summary import Figures, Summary
 PERCENTILES = range(0, 96, 5)
 MAX_CHANGES = 4
 LATEST_RELEASES = 12
-
-Days = tuple[date, date]
 
 
 @dataclass(frozen=True)
@@ -57,10 +54,8 @@ class ContractQuality:
     latest_review_at: datetime | None
     sources: list[SourceState]
     summary: Summary
-    counted_days: Days | None
-    """Those that the overall figures are about."""
-    release_days: dict[str | None, Days | None]
-    """The same for the releases that are shown: the latest, and all that still run."""
+    shown_releases: list[str | None]
+    """The latest, and all that still run."""
     pending: dict[str | None, int]
     """By release."""
     changes: list[tuple[date, str]]
@@ -125,7 +120,7 @@ def gather(reader: Reader, masks: Masks, causes_file: Path | None = None, *, loo
         own_findings = [finding for finding in findings if finding.contract == name]
         measured = [judge for judge in own_judges if judge.performance.labels]
         summary, alerts = summary_and_alerts(name, runs, recorded, is_active=name in active, judges=measured)
-        dated, weighed = well_dated(runs.start, runs.now), Weighed.of(runs)
+        dated = well_dated(runs.start, runs.now)
         stray = set(map(as_date, np.unique(np.floor(np.delete(runs.start, dated)))))
         causes = keeper.causes(name, runs, summary)
         spots = shown_spots(causes)
@@ -141,8 +136,7 @@ def gather(reader: Reader, masks: Masks, causes_file: Path | None = None, *, loo
                 latest_review_at=reviewed.get(name),
                 sources=[source for source in sources if name in source.contracts],
                 summary=summary,
-                counted_days=_counted_days(weighed),
-                release_days=_release_days(weighed, summary),
+                shown_releases=_shown_releases(summary),
                 pending=_pending(reader, POPULATION, name),
                 changes=_changes(runs[dated]),
                 states=_states_by_day(reader, POPULATION, name),
@@ -164,20 +158,9 @@ def gather(reader: Reader, masks: Masks, causes_file: Path | None = None, *, loo
     return Quality(reader.now, looks_back, contracts, sources)
 
 
-def _counted_days(weighed: Weighed) -> Days | None:
-    counted = Sample(weighed).runs
-    starts = counted.start[well_dated(counted.start, counted.now)]
-    return (as_date(starts[0]), as_date(starts[-1])) if len(starts) else None
-
-
-def _release_days(weighed: Weighed, summary: Summary) -> dict[str | None, Days | None]:
-    runs, latest = weighed.runs, list(summary.releases)[-LATEST_RELEASES:]
-    places = {runs.releases[code] if code >= 0 else None: own for code, own in places_by(runs.release)}
-    return {
-        name: _counted_days(weighed[places[name]])
-        for name, release in summary.releases.items()
-        if release.is_live or name in latest
-    }
+def _shown_releases(summary: Summary) -> list[str | None]:
+    latest = list(summary.releases)[-LATEST_RELEASES:]
+    return [name for name, release in summary.releases.items() if release.is_live or name in latest]
 
 
 def _pending(reader: Reader, runs: Table, contract: str) -> dict[str | None, int]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from datetime import date
-from urllib.parse import quote, urlencode
 
 from markupsafe import Markup, escape
+
+from recon_pipeline.core.explorer_links import run_path, runs_path
 
 Link = Callable[..., Markup]
 """`link(text, contract, **filters)` for a list, and `link(text, contract, run=ID)` for a run's page."""
@@ -19,11 +20,8 @@ def as_link(text: object, contract: str, **filters: Filter) -> Markup:
     """A filter that is None is left out, and a figure with no run behind it stays text."""
     if text in ("0", "–"):
         return escape(text)
-    if run := filters.get("run"):
-        url = f"/run/{quote(contract, safe='')}/{quote(str(run), safe='')}"
-    else:
-        given = {name: _written(value) for name, value in filters.items() if value is not None}
-        url = f"/runs?{urlencode({'contract': contract, **given})}"
+    given = {name: _written(value) for name, value in filters.items() if value is not None}
+    url = run_path(contract, given["run"]) if "run" in given else runs_path(contract=contract, **given)
     return Markup('<a href="{}">{}</a>').format(url, text)
 
 

@@ -1,6 +1,5 @@
 """The report's body with links, kept by the job so that the explorer need not gather it."""
 
-from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,9 +13,8 @@ from recon_pipeline.ledger import Ledger, Reader
 
 class Overview(msgspec.Struct):
     premises: str
-    written_at: datetime
     body: str
-    """HTML that is already escaped: a `header` and a `main`, to be styled by styles.html."""
+    """HTML that is already escaped, to be styled by styles.html."""
 
 
 def overview_file(ledger: Ledger) -> Path:

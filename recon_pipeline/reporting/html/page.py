@@ -10,7 +10,7 @@ from recon_pipeline.core.records import State, short_hash
 from recon_pipeline.core.times import spelt_out
 from recon_pipeline.reporting.check_advice import advice_on
 from recon_pipeline.reporting.html import charts
-from recon_pipeline.reporting.html.gathering import ContractQuality, Days, Quality
+from recon_pipeline.reporting.html.gathering import ContractQuality, Quality
 from recon_pipeline.reporting.html.links import Link, as_link, as_text
 from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.stats.estimates import percent
@@ -80,7 +80,7 @@ def new_environment(link: Link) -> Environment:
 _environment = cache(new_environment)
 
 
-def _period_days(start: date, grain: str) -> Days:
+def _period_days(start: date, grain: str) -> tuple[date, date]:
     length = {"day": 1, "week": 7, "month": monthrange(start.year, start.month)[1]}[grain]
     return start, start + timedelta(days=length - 1)
 

@@ -99,7 +99,7 @@ def refresh_report(ledger: Ledger, project_root: Path) -> list[Headline]:
         from recon_pipeline.reporting.html.page import render_overview
 
         quality, drawn = _write(ledger, masks, path, None)
-        keep_overview(ledger, Overview(premises, quality.as_of, render_overview(quality, drawn)))
+        keep_overview(ledger, Overview(premises, render_overview(quality, drawn)))
         headlines = _headlines(quality, drawn)
         with written_whole(memo) as draft:
             draft.write_bytes(msgspec.json.encode(_Kept(stamp, headlines)))

@@ -1,5 +1,6 @@
 """What a list of runs is narrowed by. It needs no ledger."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import date
@@ -54,6 +55,8 @@ class RunFilter:
     finding: Qualified | None = None
     spot: str | None = None
     q: str | None = None
+    counted: str | None = None
+    """The runs that a figure is about: its `counted_before`, with a comma."""
 
     @classmethod
     def parse(cls, params: Mapping[str, str | None]) -> Self:
@@ -97,7 +100,14 @@ def _qualified(text: str, what: str, valid: Iterable[str]) -> Qualified:
     return Qualified(name.strip(), one_of(what, qualifier, valid) if colon else None)
 
 
+def _counted(text: str) -> str:
+    if not re.fullmatch(r"-?[0-9]{1,12},-?[0-9]{1,12}", text):
+        raise ReconError("`counted` is not as a link of the overview has it")
+    return text
+
+
 _PARSERS = {
+    "counted": _counted,
     "state": lambda text: tuple(dict.fromkeys(one_of("state", name, STATES) for name in text.split(","))),
     "snapshot": lambda text: text.lower().removeprefix("sha256:"),
     "day": _days,

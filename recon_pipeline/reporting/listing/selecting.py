@@ -21,6 +21,9 @@ from recon_pipeline.reporting.shown_states import REPLACED
 
 SHOWN_STATE = f"if(replaced AND state = 'PASS', '{REPLACED}', state)"
 _TRUTHS = {"right": "is_right", "wrong": "NOT is_right", "any": "is_right IS NOT NULL", "none": "is_right IS NULL"}
+_COUNTED = """CASE phase_of(replaced, closes_at, state, covered, $now) WHEN 'closed' THEN true
+    WHEN 'open' THEN epoch_us(started_at) / 1e6 < $before_open
+    WHEN 'uncovered' THEN epoch_us(started_at) / 1e6 < $before_uncovered ELSE false END"""
 _RESULTS = {"failed": "NOT passed", "passed": "passed"}
 
 
@@ -64,6 +67,9 @@ def select_runs(reader: Reader, wanted: RunFilter, masks: Masks, spots_file: Pat
     if wanted.day:
         since, until = map(datetime.combine, wanted.day, (time.min, time.max), (UTC, UTC))
         selection.narrow("started_at BETWEEN $since AND $until", since=since, until=until)
+    if wanted.counted:
+        before_open, before_uncovered = map(int, wanted.counted.split(","))
+        selection.narrow(_COUNTED, now=reader.now, before_open=before_open, before_uncovered=before_uncovered)
     if wanted.verdict:
         selection.narrow("verdict = $verdict", verdict=wanted.verdict)
     if wanted.truth:

@@ -11,7 +11,7 @@ from recon_pipeline.core.errors import ReconError, suggest
 from recon_pipeline.core.records import parse_json
 from recon_pipeline.ledger import Reader, Row, Table, sql_file
 from recon_pipeline.ledger.views.value_fields import declared_fields
-from recon_pipeline.reporting.breakdown.fields import _fields_of, overlap
+from recon_pipeline.reporting.breakdown.fields import field_names, overlap
 
 _RUNS = pa.schema({"run_id": pa.string(), "contract": pa.string()})
 
@@ -52,7 +52,7 @@ def _wrong_in(compared: pa.Table, field: str, masks: Masks) -> Iterator[Row]:
             if not mask and not any(overlaps(field, other) for other in differs):
                 continue
             reference = parse_json(row["reference"])["value"]
-            wrong = [name for name in _fields_of(reference) if any(overlaps(name, other) for other in differs)]
+            wrong = [name for name in field_names(reference) if any(overlaps(name, other) for other in differs)]
             if field in (map(Masker(mask, reference).in_path, wrong) if mask else wrong):
                 yield row
 

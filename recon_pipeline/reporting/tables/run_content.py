@@ -17,6 +17,7 @@ from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.engine.subjects import evidence_of
 from recon_pipeline.engine.tasks import Task
 from recon_pipeline.ledger import Reader
+from recon_pipeline.reporting.listing.filters import one_of
 
 PARTS = ("metadata", "inputs", "answer", "truth")
 
@@ -26,6 +27,11 @@ _TRUTHS = """WITH held AS MATERIALIZED (
     FROM $states s LEFT JOIN outcome_rows r ON (r.batch, r.line) = (s.outcome_batch, s.outcome_line) AND basis = 'value'
 )
 SELECT (run_id, contract), body FROM held JOIN (FROM content WHERE kind IN ('outcome', 'review')) USING (hash)"""
+
+
+def included_parts(listed: str) -> list[str]:
+    named = [one_of("part of a run", part, PARTS) for part in listed.split(",") if part.strip()]
+    return [part for part in PARTS if part in named]
 
 
 @dataclass(frozen=True)

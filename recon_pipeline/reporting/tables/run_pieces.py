@@ -1,8 +1,9 @@
 """The table of some runs, a piece at a time. The ledger is closed between pieces, so no job waits for a download."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -36,8 +37,11 @@ class RunsWanted:
     unmasked: bool = False
 
 
-def run_pieces(ledger: Ledger, wanted: RunsWanted, masks: Masks, as_of: datetime | None = None) -> Iterator[pa.Table]:
-    """The oldest first, and at least one piece. A bad filter is refused at once, before any piece is taken.
+Piece = Callable[[Ledger], pa.Table]
+
+
+def run_pieces(ledger: Ledger, wanted: RunsWanted, masks: Masks, as_of: datetime | None = None) -> list[Piece]:
+    """A function that reads each piece, the oldest first. There is at least one.
 
     The rows are as they stood at the call, whatever a job records meanwhile. Only an erasure shows.
     """
@@ -47,10 +51,10 @@ def run_pieces(ledger: Ledger, wanted: RunsWanted, masks: Masks, as_of: datetime
     weights = np.maximum(places["size"].to_numpy(), PIECE_BYTES // PIECE_ROWS)
     starts = np.flatnonzero(np.diff((np.cumsum(weights) - weights) // PIECE_BYTES)) + 1
     masks = {} if wanted.unmasked else masks
-    return (
-        _piece(ledger, as_of, places.slice(start, end - start), wanted.include, masks)
+    return [
+        partial(_piece, as_of, places.slice(start, end - start), wanted.include, masks)
         for start, end in pairwise([0, *starts.tolist(), len(places)])
-    )
+    ]
 
 
 def _places(reader: Reader, selection: Selection, with_sizes: bool) -> pa.Table:
@@ -67,7 +71,7 @@ def _places(reader: Reader, selection: Selection, with_sizes: bool) -> pa.Table:
     )
 
 
-def _piece(ledger: Ledger, as_of: datetime | None, places: pa.Table, include: Sequence[str], masks: Masks) -> pa.Table:
+def _piece(as_of: datetime | None, places: pa.Table, include: Sequence[str], masks: Masks, ledger: Ledger) -> pa.Table:
     held_in = {name: in_batches(places[name].unique().to_pylist() or [0]) for name in ("state", "judgement")}
     with ledger.read(as_of) as reader:
         states, judgements = (

@@ -1,7 +1,5 @@
 """A run's page."""
 
-import sys
-from dataclasses import dataclass
 from urllib.parse import quote
 
 from starlette.requests import Request
@@ -15,16 +13,8 @@ from recon_pipeline.ledger.lookup import subjects_of
 from recon_pipeline.reporting.run_details import RunDetails, run_details
 from recon_pipeline.reporting.side_by_side import ABSENT
 from recon_pipeline.settling.matching import outcome_rows
-from recon_pipeline.web.rendering import page
+from recon_pipeline.web.rendering import limits_of, page
 from recon_pipeline.web.site import site_of
-
-
-@dataclass(frozen=True)
-class Limits:
-    """Of each text and each list, so that a huge run opens quickly. `?whole=1` lifts them."""
-
-    characters: int = 10_000
-    items: int = 100
 
 
 def show_run(request: Request) -> Response:
@@ -46,8 +36,8 @@ def show_run(request: Request) -> Response:
         "run.html",
         run=run,
         elsewhere=elsewhere,
-        trace_url=run.pulled_from and trace_url(run.pulled_from["project_id"], run_id),
-        limits=Limits(sys.maxsize, sys.maxsize) if request.query_params.get("whole") else Limits(),
+        trace_url=run.pulled_from and trace_url(**run.pulled_from, run_id=run_id),
+        limits=limits_of(request),
         absent=ABSENT,
     )
 
