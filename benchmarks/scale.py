@@ -4,19 +4,24 @@ python benchmarks/scale.py [RUNS]      needs about 4 GB of temporary space for a
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from html import unescape
 from pathlib import Path
 from statistics import median
 
+import httpx
 import psutil
 from synthetic_invoices import add_traffic, start_project
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.defs.instance import open_instance
+from recon_pipeline.web.addresses import LOOPBACK
+from recon_pipeline.web.starting import Wanted, start_explorer
 
 RECON = str(Path(sys.executable).with_name("recon"))
 REPEATS = 3
@@ -93,9 +98,23 @@ def afterwards(folder: Path, large: Path, runs: int) -> None:
     for ours, demos in ((["status"], ["status"]), (["explain", "INV-5001"], ["explain", demo_run["run_id"]])):
         pairs = [(seconds(large, *ours), seconds(folder / "demo", *demos)) for _ in range(REPEATS)]
         _compare(ours[0], *zip(*pairs, strict=True), "the demo")
+    explorer_pages(large)
     for command in (["verify"], ["backup", str(folder / "backup.duckdb")], ["erase", "INV-5001", "--yes"]):
         took, peak = measure(large, RECON, *command)
         print(f"{command[0]}: {took:.1f} s, {peak:.2f} GB", flush=True)
+
+
+def explorer_pages(root: Path) -> None:
+    started = start_explorer(Project.self_contained(root), Wanted(), LOOPBACK, 3000)
+    with httpx.Client(base_url=started.url, trust_env=False, timeout=600) as client:
+        client.get("/", params={"token": started.token})
+        listed = unescape(client.get("/runs").text)
+        older, run = re.findall(r'rel="next" href="(.*?)"', listed)[0], re.findall(r'href="(/run/.*?)"', listed)[0]
+        filters = ("state=DISAGREED", "check=completed:passed", "field=total", "q=NV-50012")
+        for path in ("/", "/runs", older, *(f"/runs?{one}" for one in filters), run, "/review"):
+            took = [client.get(path).raise_for_status().elapsed.total_seconds() for _ in range(REPEATS)]
+            print(f"explorer {path[:30]}: {median(took):.2f} s", flush=True)
+        print(f"explorer /runs.csv: {client.get('/runs.csv').raise_for_status().elapsed.total_seconds():.1f} s")
 
 
 def _compare(what: str, ours: list[float], theirs: list[float], other: str) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
+from msgspec.json import format as format_json
 
 from recon_pipeline.contracts.pinned import load_snapshots
 from recon_pipeline.core.errors import ReconError
@@ -134,6 +135,8 @@ def _opening(evidence: Evidence) -> Json:
 
 
 def excerpt(value: Json) -> str:
-    text = value if isinstance(value, str) else "" if value is None else canonical(value).decode()
+    text = (
+        value if isinstance(value, str) else "" if value is None else format_json(canonical(value), indent=0).decode()
+    )
     line = " ".join(text.lstrip()[: 20 * EXCERPT].split())
     return line if len(line) <= EXCERPT else f"{line[: EXCERPT - 1]}…"
