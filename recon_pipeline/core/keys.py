@@ -39,8 +39,8 @@ def key_text(value: Json) -> str | None:
 
 def is_blank_key(key: Sequence[str]) -> bool:
     """Whether a part of the key is what people and programs write where they have none."""
-    # Beside another part, these are a region, a country or a stock.
-    if len(key) == 1 and key[0].casefold() in ("na", "nil", "nan"):
+    # Beside another part, these are a region, a country, a stock or a tenant.
+    if len(key) == 1 and key[0].casefold() in ("na", "nil", "nan", "default"):
         return True
     return any(_NO_KEY.fullmatch(part.strip()) for part in key)
 

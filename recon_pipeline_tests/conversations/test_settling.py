@@ -38,7 +38,8 @@ def test_truth_and_checks_are_about_all_turns(bench):
         *ticket("b", key="N/A"),
         *ticket("c", turns=4),
         *ticket("d"),
-        *(turn("e", number, metadata={"thread_id": None}, key=f"e{number}") for number in range(2)),
+        *(turn("e", number, metadata={"thread_id": "default"}, key=f"e{number}") for number in range(2)),
+        *(turn("f", number, metadata={"thread_id": None}, key=f"f{number}") for number in range(2)),
     )
     between = ago(5 - 1.5 / 1000)
     bench.rows(
@@ -57,6 +58,8 @@ def test_truth_and_checks_are_about_all_turns(bench):
         "d0": ("CONFIRMED", 3),  # and this was only thanked
         "e0": ("FAIL", 1),
         "e1": ("PENDING", 1),
+        "f0": ("FAIL", 1),
+        "f1": ("PENDING", 1),
     }
     assert [one["score"] for one in bench.scores("tools", "a0", "b0")] == [0, 1]
     assert bench.scores("no_day", "b0")[0]["comment"] == "Turn 1: It names a day."

@@ -123,7 +123,7 @@ def test_placeholders_are_blank_keys(key):
 
 
 def test_real_keys_that_look_like_placeholders_are_not():
-    assert not any(map(is_blank_key, (["NA", "17"], ["null-1"], ["0"], ["Nan Li"], ["#12"])))
+    assert not any(map(is_blank_key, (["NA", "17"], ["default", "17"], ["null-1"], ["0"], ["Nan Li"], ["#12"])))
 
 
 def loose(key):
