@@ -45,6 +45,7 @@ def evaluate(inputs, context, tool_calls):
 """
 
 
+@pytest.mark.slow
 def test_whatever_a_target_does_costs_one_case(gate, capfd):
     gate.app(UNRULY)
     gate.examples(8)

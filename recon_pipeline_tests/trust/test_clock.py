@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+import pytest
+
 from recon_pipeline.defs.steps import erase_content
 from recon_pipeline.upkeep.verify import verify
 
@@ -16,6 +18,7 @@ def erased(bench):
     return {row["run_id"] for row in bench.query("FROM erasures")}
 
 
+@pytest.mark.slow
 def test_a_job_a_year_ahead_erases_nothing_is_named_and_is_got_over(bench):
     bench.contract(expecting("books", "desk"))
     bench.settings(sources={"books": UNDATED, "desk": EVENTS}, retention="30d")

@@ -158,6 +158,7 @@ def test_inputs_that_are_not_found_make_no_runs_alike(bench):
     assert (plan.retries, plan.same_text, plan.near_rows) == ([], [], ["inbox/qa/1.csv, line 2"])
 
 
+@pytest.mark.slow
 def test_a_prompt_that_another_run_needs_stays_and_verify_misses_one_that_was_stored_again(bench, model):
     bench.set_up({"runs": {"name": "app"}, "checks": {"relevant": {"use": "llm_relevance", "model": "m"}}})
     bench.runs(private("p"), private("twin"))
@@ -186,6 +187,7 @@ def test_a_key_with_no_run_can_be_erased_and_one_in_another_case_stays(bench):
         erase(bench.ledger, ["nobody"])
 
 
+@pytest.mark.slow
 def test_prompts_go_also_where_a_probe_lent_the_answer_to_another_run(bench, model):
     bench.set_up({"runs": {"name": "app"}, "checks": {"relevant": {"use": "llm_relevance", "model": "m"}}})
     bench.runs(trace("p", {"answer": SECRET}), *(trace(str(number)) for number in range(11)))
@@ -232,6 +234,7 @@ def test_a_retention_in_minutes_is_refused_and_one_shorter_than_a_window_is_name
     assert "erases them before that" in str(bench.run().warnings)
 
 
+@pytest.mark.slow
 def test_retention_spares_a_young_row_whose_key_an_old_run_had(bench):
     bench.set_up(expecting("books"), books=VALUES)
     bench.runs(trace("old", {"total": 1}, age=40, key="k"))
@@ -243,6 +246,7 @@ def test_retention_spares_a_young_row_whose_key_an_old_run_had(bench):
     assert bench.states("young") == ["CONFIRMED"]
 
 
+@pytest.mark.slow
 def test_results_outlive_a_new_reading_or_a_rejudging_but_not_a_revised_value(bench):
     bench.set_up(expecting("books"), books=VALUES)
     bench.runs(*(trace(name, {"total": 1}) for name in ("right", "wrong")), trace("retry", {"total": 1}, key="right"))
@@ -259,6 +263,7 @@ def test_results_outlive_a_new_reading_or_a_rejudging_but_not_a_revised_value(be
     assert bench.states("right", "retry") == ["PENDING", "DISAGREED"]
 
 
+@pytest.mark.slow
 def test_rows_that_hold_the_key_without_having_it_go_and_stay_out(bench):
     lines = {"key": ["id"], "value": {"lines": {"rows": {"name": "name", "note": "note"}}}}
     bench.set_up(expecting("lines"), lines=lines)
@@ -274,6 +279,7 @@ def test_rows_that_hold_the_key_without_having_it_go_and_stay_out(bench):
     assert (in_ledger(bench), in_ledger(bench, "spared"), verify(bench.ledger).faults) == ([], ["content"], [])
 
 
+@pytest.mark.slow
 def test_a_gate_run_loses_the_erased_case_and_a_saved_receipt_does_not_bring_it_back(shop):
     shop.runs(private("p"), trace("retry", {"name": "y"}, key="p"), *(trace(name, {"name": name}) for name in "abc"))
     shop.rows("names/1.csv", "id,at,name", ("p", ago(1), SECRET), *((name, ago(1), name) for name in "abc"))

@@ -17,6 +17,7 @@ def retract(bench, name, version=None, undo=False):
     return bench.run()
 
 
+@pytest.mark.slow
 def test_the_command_shows_asks_settles_again_and_leaves_the_past(bench):
     bench.set_up(expecting("books", dataset="d"), books=VALUES)
     bench.runs(trace("a", {"total": 1}), trace("b", {"total": 1}))
@@ -45,6 +46,7 @@ def test_the_command_shows_asks_settles_again_and_leaves_the_past(bench):
     assert (bench.states("a", "b"), verify(bench.ledger).faults) == (["DISAGREED", "DISAGREED"], [])
 
 
+@pytest.mark.slow
 def test_an_overwritten_event_file_points_to_it_and_a_retracted_one_covers_nothing(bench):
     bench.set_up(expecting("desk"), desk=EVENTS)
     bench.runs(trace("a", age=12), trace("b", age=12))
@@ -89,6 +91,7 @@ def test_a_retracted_sheet_gives_way_to_what_other_sheets_say(bench):
     assert "wrong, since retracted" in bench.recon("explain", run_id("b")).stdout
 
 
+@pytest.mark.slow
 def test_versions_move_with_their_file_and_retracted_rows_do_not_return_when_it_grows(bench):
     bench.set_up(expecting("books"), books=VALUES)
     bench.runs(*(trace(name, {"total": 1}) for name in "abrs"))
