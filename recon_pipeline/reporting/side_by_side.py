@@ -36,9 +36,14 @@ def side_by_side(answer: Json, reference: JsonObject, differs: Collection[str], 
         reference = {"answer": _opened(reference["answer"])}
     readings = _readings(answer, reference)
     found, reference = _aligned(readings[0] if len(readings) == 1 else answer, reference)
-    if not isinstance(found, dict):
-        found = {"answer": found}
-    pairs = list(_pairs(found, reference, "", "", 0))
+    if isinstance(found, dict):
+        pairs = list(_pairs(found, reference, "", "", 0))
+    else:
+        # Giving no object is not the same as giving nulls.
+        pairs = [
+            replace(pair, mark="unequal") if pair.answer is ABSENT else pair
+            for pair in _pairs({"answer": found}, reference, "", "", 0)
+        ]
 
     def is_named(pair: Pair) -> bool:
         return any(pair.field == name or pair.field.startswith(f"{name}.") for name in differs)

@@ -8,9 +8,12 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Literal
 
+import msgspec
+
 from recon_pipeline.core.records import Json, JsonObject
 from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.evaluators.fields import _readings
 from recon_pipeline.formats.tables.cells import Typed, Unreadable, sheet_text, tidy
 from recon_pipeline.formats.traces.spans import parse_run_json
 from recon_pipeline.ledger.views.value_fields import FieldPath
@@ -21,6 +24,8 @@ MAX_FIELDS = 500
 CELL_LIMIT = 32_000
 Medium = Literal["form", "workbook", "csv"]
 
+_JSON = msgspec.json.Encoder(decimal_format="number")
+_ABSENT = object()
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
@@ -88,7 +93,7 @@ def fields_of(run: Evidence, usual: UsualFields) -> Fields:
         position = run.turn_with(truth) if answer is None and truth else run.parts.index(run.answering_turn)
         turn = position + 1
     if answer is None and truth:
-        answer = _as_object(run.answer_to_compare(truth)) or {}
+        answer = _object_within(run.answer_to_compare(truth), truth)
     if answer is None:
         return Fields()
     own = dict(leaves(answer))
@@ -118,6 +123,14 @@ def _as_object(answer: Json) -> JsonObject | None:
     return answer if isinstance(answer, dict) else None
 
 
+def _object_within(answer: Json, truth: JsonObject) -> JsonObject:
+    """As the default comparison finds it, also amid prose. Empty where there is none, or several."""
+    found = _readings(answer, truth)
+    if len(found) != 1 or not isinstance(found[0], dict):
+        return {}
+    return _as_object(_JSON.encode(found[0]).decode()) or {}
+
+
 def _has_room(holder: Json, path: FieldPath) -> bool:
     for step in path:
         if not isinstance(holder, dict | None):
@@ -142,7 +155,13 @@ def read_edit(fields: Fields, texts: Mapping[str, str], medium: Medium) -> Edit:
             )
             continue
         try:
-            if (value := _value(one, text, medium)) == one.value and kind_of(value) == kind_of(one.value):
+            value = _value(one, text, medium)
+            if value is None and _at(answer, one.path) is _ABSENT:
+                # It belongs in a correction, and alone corrects only an answer that has no field at all.
+                _put(answer, one.path, None)
+                if fields.answer:
+                    continue
+            elif _is_same(value, one.value):
                 continue
             _put(answer, one.path, value)
         except Unreadable as fault:
@@ -153,6 +172,34 @@ def read_edit(fields: Fields, texts: Mapping[str, str], medium: Medium) -> Edit:
         edit.unclear |= dict.fromkeys(_unseen(fields, texts), "is missing, so nobody has vouched for that field")
         edit.correction = None if edit.unclear else answer
     return edit
+
+
+def texts_for(fields: Fields, correction: JsonObject) -> dict[str, str]:
+    """What `read_edit` reads from a form as that correction again."""
+    return {one.name: _text_for(one, _at(fields.answer, one.path), _at(correction, one.path)) for one in fields.shown}
+
+
+def _text_for(one: Field, given: Json, wanted: Json) -> str:
+    if wanted is None and given is _ABSENT:
+        return "null"
+    plain = "" if wanted is _ABSENT else text_of(wanted)
+    if not _is_same(wanted, given):
+        # Such as "7" for a number, or 1.2340.
+        for text in (plain, f'"{plain}"', f"{plain}0"):
+            with suppress(Unreadable):
+                if not is_unchanged(one, text, "form") and _is_same(_value(one, text, "form"), wanted):
+                    return text
+    return plain
+
+
+def _is_same(value: Json, other: Json) -> bool:
+    return value == other and kind_of(value) == kind_of(other)
+
+
+def _at(holder: Json, path: FieldPath) -> Json:
+    for step in path:
+        holder = holder.get(step, _ABSENT) if isinstance(holder, dict) else _ABSENT
+    return holder
 
 
 def _unseen(fields: Fields, texts: Mapping[str, str]) -> Iterator[str]:

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from recon_pipeline.contracts.pinned import require_contract
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import Json, digest
+from recon_pipeline.core.records import digest
 from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.formats.tables.cells import tidy
-from recon_pipeline.ledger import Batch, Ledger, Reader
+from recon_pipeline.ledger import Batch, Ledger, Reader, Row
 from recon_pipeline.ledger.lookup import subjects_of
-from recon_pipeline.review.cells import text_of
-from recon_pipeline.review.fields import Field, read_edit
+from recon_pipeline.review.fields import Field, read_edit, texts_for
 from recon_pipeline.review.placing import Review
 from recon_pipeline.review.recording import record_reviews
 from recon_pipeline.review.shown import Shown, as_shown, open_picks, with_edit
@@ -51,14 +50,6 @@ class Form:
     field_problems: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Pick:
-    form: Form
-    why: str
-    place: str
-    """In the order of the picks."""
-
-
 class _Refused(Exception):
     """Leaves the batch, so that nothing of it is recorded."""
 
@@ -66,20 +57,20 @@ class _Refused(Exception):
         self.form = form
 
 
-def next_pick(reader: Reader, contract: str | None = None, after: str = "") -> tuple[Pick | None, int]:
-    """The first pick after a `place`, and how many are open in all."""
+def next_pick(reader: Reader, contract: str | None = None, after: str = "") -> tuple[Row | None, int]:
+    """The first of `open_picks` after a `place` that can be shown, and how many are open in all."""
     picks = open_picks(reader, contract and require_contract(reader, contract))
     waiting = len(picks)
     for pick in (one for one in picks if one["place"] > after):
-        for judgement, shown in as_shown(reader, [(pick["run_id"], pick["contract"], pick["batch"])]).items():
-            return Pick(_blank(*judgement, shown), pick["why"], pick["place"]), waiting
+        if as_shown(reader, [(pick["run_id"], pick["contract"], pick["batch"])]):
+            return pick, waiting
         waiting -= 1
     return None, waiting
 
 
 def form_for(reader: Reader, contract: str, run_id: str, reviewer: str = "") -> Form:
     """For any judged run, or any turn's id. It holds the reviewer's own standing review, if there is one."""
-    form, _ = _current(reader, contract, run_id)
+    form, shown = _current(reader, contract, run_id)
     reviews = reader.rows(
         """SELECT is_right, turn_id, judgement, content_hash, batch FROM current_reviews
         WHERE run_id = $run AND contract = $contract AND reviewer = $reviewer""",
@@ -95,16 +86,10 @@ def form_for(reader: Reader, contract: str, run_id: str, reviewer: str = "") -> 
         turn = reader.value(query, turn=review["turn_id"], contract=contract) if is_of_turn else None
         entry = replace(entry, is_right=review["is_right"], turn=turn)
         if form.fields and said.get("value") and not (form.takes_text and isinstance(said["correction"], str)):
-            entry = replace(entry, fields={one.name: text_of(_at(said["value"], one)) for one in form.fields})
+            entry = replace(entry, fields=texts_for(shown.fields, said["value"]))
         elif isinstance(said.get("correction"), str) and form.takes_text:
             entry = replace(entry, text=said["correction"])
     return replace(form, entry=entry, is_answered=bool(reviews))
-
-
-def _at(value: Json, one: Field) -> Json:
-    for step in one.path:
-        value = value.get(step) if isinstance(value, dict) else None
-    return value
 
 
 def _current(reader: Reader, contract: str, run_id: str) -> tuple[Form, Shown]:
@@ -113,7 +98,9 @@ def _current(reader: Reader, contract: str, run_id: str) -> tuple[Form, Shown]:
     judgement = run_id, contract, reader.value(query, run=run_id, contract=contract)
     if not (shown := as_shown(reader, [judgement]).get(judgement)):
         raise ReconError("the run cannot be reviewed: it is erased, or its answer can no longer be read")
-    return _blank(*judgement, shown), shown
+    turns, fields = len(shown.run.parts) if isinstance(shown.run, Conversation) else None, shown.fields
+    entry = Entry(judgement[2], fields={one.name: one.text for one in fields.shown})
+    return Form(run_id, contract, fields.shown, not fields.is_whole, turns, entry), shown
 
 
 def _subject(reader: Reader, contract: str, run_id: str) -> str:
@@ -121,12 +108,6 @@ def _subject(reader: Reader, contract: str, run_id: str) -> str:
         if its_contract == contract:
             return subject
     raise ReconError(f"`{require_contract(reader, contract)}` has judged no run with that id")
-
-
-def _blank(run_id: str, contract: str, judgement: int, shown: Shown) -> Form:
-    turns, fields = len(shown.run.parts) if isinstance(shown.run, Conversation) else None, shown.fields
-    entry = Entry(judgement, fields={one.name: one.text for one in fields.shown})
-    return Form(run_id, contract, fields.shown, not fields.is_whole, turns, entry)
 
 
 def record_entry(ledger: Ledger, contract: str, run_id: str, entry: Entry) -> Form | None:

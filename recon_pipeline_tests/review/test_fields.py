@@ -5,7 +5,7 @@ import pytest
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.tables.cells import Typed
 from recon_pipeline.formats.traces.trace import Trace
-from recon_pipeline.review.fields import fields_of, read_edit
+from recon_pipeline.review.fields import fields_of, read_edit, texts_for
 from recon_pipeline.review.usual_fields import UsualFields
 
 
@@ -153,3 +153,25 @@ def test_nested_fields_odd_names_and_those_of_the_truth():
 )
 def test_answers_of_other_shapes(answer, names):
     assert [one.name for one in fields(answer, {("total",): "decimal"}).shown] == names
+
+
+@pytest.mark.parametrize(
+    ("answer", "typed", "correction"),
+    [
+        ('Here it is: {"total": 5.10, "to": "x"}. Anything else?', {"total": "6"}, {"total": 6, "to": "x"}),
+        ('Sure:\n```json\n{"total": 5.10, "to": "x"}\n```', {"to": "y"}, {"total": 5.1, "to": "y"}),
+        ("Sorry", {"total": "6"}, {"total": 6}),
+        ("Sorry", {"total": "6", "to": "null"}, {"total": 6, "to": None}),
+        ("Sorry", {"total": "null", "to": "null"}, {"total": None, "to": None}),
+        ({"total": 5}, {"total": "6", "to": "null"}, {"total": 6, "to": None}),
+        ({"total": 5}, {"to": "null"}, None),
+        ({"total": 5, "to": "x"}, {"total": '"5"', "to": '"null"'}, {"total": "5", "to": "null"}),
+        ({"total": 5, "to": "x"}, {"total": '"n/a"', "to": '""'}, {"total": "n/a", "to": ""}),
+        ({"total": 5, "to": "x"}, {"total": "1.2340", "to": ""}, {"total": 1.234, "to": None}),
+    ],
+)
+def test_a_correction_has_all_that_was_shown_or_typed_and_survives_being_reopened(answer, typed, correction):
+    found = fields(answer, {("total",): "decimal", ("to",): "text"})
+    texts = {one.name: one.text for one in found.shown} | typed
+    assert read_edit(found, texts, "form").correction == correction
+    assert read_edit(found, texts_for(found, correction or answer), "form").correction == correction

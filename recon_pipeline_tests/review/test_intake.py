@@ -93,9 +93,10 @@ def test_a_form_is_answered_changed_and_withdrawn(bench):
     set_up(bench)
     with bench.ledger.read() as reader:
         first, waiting = next_pick(reader, "app")
-        assert waiting == 6 and next_pick(reader, "app", first.place)[0].form.run_id != first.form.run_id
+        assert waiting == 6 and next_pick(reader, "app", first["place"])[0]["run_id"] != first["run_id"]
         only, _ = next_pick(reader, "other")
-        assert only.form.takes_text and next_pick(reader, "other", only.place) == (None, 1)
+        assert form_for(reader, "other", only["run_id"]).takes_text
+        assert next_pick(reader, "other", only["place"]) == (None, 1)
         form = form_for(reader, "app", run_id("a"), "Kim")
 
     def answer(**given):

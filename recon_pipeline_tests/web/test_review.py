@@ -74,21 +74,45 @@ def test_picks_are_answered_skipped_and_changed_by_key_also_during_a_job(bench, 
             return re.search(r"/app/([\w-]+)", page.get_attribute("form#review", "action"))[1]
 
         skipped = shown()
-        page.keyboard.press("Escape")
         press(page, "s")
         first = shown()
         page.get_by_label("Your name").press_sequentially("Kim\n")
         press(page, "r")
         second = shown()
+        page.go_back()
+        assert shown() == first and "You said right" in page.inner_text("form#review")
+        page.go_forward()
+        # The second half of a double click, after the first has brought this run.
+        page.get_by_role("button", name="Right").hover()
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        page.wait_for_timeout(1000)
+        assert shown() == second and said(bench) == {first: True}
         with job.holding():
             press(page, "w")
             assert "not saved yet" in page.content()
         page.get_by_role("heading", name="That was the last one").wait_for()
         assert said(bench) == {first: True, second: False}
         page.get_by_role("link", name="Change it").click()
-        page.get_by_role("button", name="Withdraw").click()
+        page.get_by_label("Your name").fill("Lee")
+        with page.expect_navigation():
+            page.get_by_role("button", name="Withdraw").click()
+        assert shown() == second and "is saved" not in page.content()
+        press(page, "s")
         page.get_by_role("link", name="Go through the 2 still open").click()
         assert shown() == skipped and said(bench) == {first: True}
+
+
+def test_a_reviewer_sees_the_context_and_the_earlier_requests(bench, browser):
+    talk = [("user", "Cancel my flight"), ("assistant", "It is cancelled."), ("user", "Thanks")]
+    messages = [{"role": role, "content": text} for role, text in talk]
+    bench.set_up(expecting("qa"), qa=LABELS)
+    bench.runs(trace("a", inputs={"messages": messages}, context=["Fares are final.\n" * 80]))
+    bench.run()
+    with explorer(bench) as client:
+        page = opened(browser, client, f"{client.url}/review", 390)
+        assert "Cancel my flight" in page.inner_text("main") and "Fares are final." in page.inner_text("main")
+        assert page.evaluate("scrollY") == 0
 
 
 def test_a_turn_is_corrected_and_a_stale_form_is_not_recorded(bench):

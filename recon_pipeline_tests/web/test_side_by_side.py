@@ -20,6 +20,7 @@ A, B = {"name": "a", "price": 1}, {"name": "b", "price": 2}
         ({"ok": True}, {"ok": 1}, {"ok": "differs"}),
         ('Here:\n```json\n{"to": "x", "n": 1.5}\n```', {"to": "y", "n": 1.5}, {"to": "differs"}),
         ("Sorry, I cannot", {"to": "y"}, {"to": "differs", "answer": "extra"}),
+        ("Sorry, I cannot", {"to": None}, {"to": "differs", "answer": "extra"}),
         ("Lyon", {"answer": "Paris"}, {"answer": "differs"}),
     ],
 )

@@ -1,6 +1,6 @@
 """Reviewing the next picked run, or any run."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from urllib.parse import quote, unquote
 
 from starlette.datastructures import QueryParams
@@ -8,11 +8,12 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from recon_pipeline.core.explorer_links import run_path, with_query
+from recon_pipeline.core.explorer_links import review_path, run_path, with_query
 from recon_pipeline.ledger import Reader
-from recon_pipeline.reporting.run_details import RunDetails, run_details
-from recon_pipeline.review.forms import Entry, Form, Pick, form_for, next_pick, record_entry, withdraw_review
+from recon_pipeline.reporting.run_details import run_details
+from recon_pipeline.review.forms import Entry, Form, form_for, next_pick, record_entry, withdraw_review
 from recon_pipeline.review.placing import typed_number
+from recon_pipeline.review.shown import open_picks
 from recon_pipeline.settling.matching import outcome_rows
 from recon_pipeline.web.rendering import limits_of, page
 from recon_pipeline.web.signing_in import SIGNED_IN_SECONDS, set_cookie
@@ -24,38 +25,31 @@ NAME_COOKIE = "recon_reviewer"
 
 def show_next(request: Request) -> Response:
     given = request.query_params
-
-    def look_up(reader: Reader) -> tuple[Pick | None, int, RunDetails | None]:
-        pick, waiting = next_pick(reader, given.get("contract") or None, given.get("after", ""))
-        return pick, waiting, _details(reader, pick.form) if pick else None
-
-    pick, waiting, run = site_of(request).read(look_up)
-    if not pick or not run:
+    contract, after = given.get("contract") or None, given.get("after", "")
+    pick, waiting = site_of(request).read(lambda reader: next_pick(reader, contract, after))
+    if not pick:
         return page(request, "no_pick.html", given=given, waiting=waiting)
-    form = replace(pick.form, entry=replace(pick.form.entry, reviewer=_reviewer(request)))
-    onward = {"contract": given.get("contract"), "after": pick.place}
-    return _form_page(request, form, run, onward, why=pick.why, waiting=waiting)
+    # To the run's own address, so that going back or reloading never puts another run in its place.
+    path = review_path(pick["contract"], pick["run_id"])
+    return RedirectResponse(with_query(path, **dict(given) | {"after": pick["place"]}), 303)
 
 
 def show_one(request: Request) -> Response:
-    def look_up(reader: Reader) -> tuple[Form, RunDetails]:
-        form = form_for(reader, **request.path_params, reviewer=_reviewer(request))
-        return form, _details(reader, form)
-
-    return _form_page(request, *site_of(request).read(look_up), _onward(request))
+    return _form_page(request, lambda reader: form_for(reader, **request.path_params, reviewer=_reviewer(request)))
 
 
 def record(request: Request) -> Response:
     site, sent, entry = site_of(request), request.state.form, _entry(request.state.form)
     contract, run_id = request.path_params["contract"], request.path_params["run_id"]
-    if sent.get("say") == "withdraw":
-        site.with_ledger(lambda ledger: withdraw_review(ledger, contract, run_id, entry.reviewer))
-    elif form := site.with_ledger(lambda ledger: record_entry(ledger, contract, run_id, entry)):
-        return _form_page(request, form, site.read(lambda reader: _details(reader, form)), _onward(request), 422)
-    if onward := _onward(request):
-        target = with_query("/review", **onward, last_contract=contract, last_run=run_id)
-    else:
-        target = f"{run_path(contract, run_id)}#reviews"
+    onward, target = _onward(request), f"{run_path(contract, run_id)}#reviews"
+    if "withdraw" in sent:
+        # The button names whose review was shown, whatever the input for a name holds by now.
+        site.with_ledger(lambda ledger: withdraw_review(ledger, contract, run_id, sent["withdraw"]))
+        return RedirectResponse(with_query(review_path(contract, run_id), **onward) if onward else target, 303)
+    if refused := site.with_ledger(lambda ledger: record_entry(ledger, contract, run_id, entry)):
+        return _form_page(request, lambda _: refused, 422)
+    if onward:
+        target = with_query("/review", **onward, last_contract=contract, last_run=run_id, last_after=onward["after"])
     response = RedirectResponse(target, 303)
     set_cookie(request, response, NAME_COOKIE, quote(entry.reviewer, safe=""), SIGNED_IN_SECONDS)
     return response
@@ -82,21 +76,17 @@ def _onward(request: Request) -> dict[str, str | None]:
     return {"contract": given.get("contract"), "after": given["after"]} if "after" in given else {}
 
 
-def _details(reader: Reader, form: Form) -> RunDetails:
-    return run_details(reader, form.contract, form.run_id, outcome_rows)
+def _form_page(request: Request, form_in: Callable[[Reader], Form], status: int = 200) -> Response:
+    onward = _onward(request)
 
+    def look_up(reader: Reader) -> dict[str, object]:
+        form, picks = form_in(reader), open_picks(reader, onward["contract"] or None) if onward else []
+        why = {(pick["contract"], pick["run_id"]): pick["why"] for pick in picks}.get((form.contract, form.run_id))
+        run = run_details(reader, form.contract, form.run_id, outcome_rows)
+        return {"form": form, "run": run, "why": why, "waiting": len(picks)}
 
-def _form_page(
-    request: Request,
-    form: Form,
-    run: RunDetails,
-    onward: dict[str, str | None],
-    status: int = 200,
-    why: str | None = None,
-    waiting: int | None = None,
-) -> Response:
-    shown = {"form": form, "run": run, "onward": onward, "why": why, "waiting": waiting}
-    return page(request, "review.html", status, **shown, given=request.query_params, limits=limits_of(request))
+    shown = site_of(request).read(look_up) | {"onward": onward, "given": request.query_params}
+    return page(request, "review.html", status, **shown, limits=limits_of(request))
 
 
 routes = [

@@ -11,3 +11,8 @@ addEventListener("keydown", (event) => {
     input.blur();
   }
 });
+
+// The second half of a double click may land on the next run.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest(".verdicts")) event.preventDefault();
+});
