@@ -208,7 +208,8 @@ def test_every_figure_of_the_demo_agrees_with_its_list(bench):
     demo.recon("run", apart=True)
     masks, file = todays_masks(demo.ledger, demo.root), causes_file(demo.ledger)
     with demo.ledger.read() as reader:
-        assert reader.value("SELECT count_if(is_gate_case) FROM current_states")
+        case = reader.value("SELECT min(run_id) FROM current_states WHERE is_gate_case")
+        assert (total(reader, q=case), total(reader, q=case[:-1])) == (1, 0)
         for contract, states in state_counts(reader).items():
             assert {state: total(reader, contract=contract, state=state) for state in states} == states
         assert all(total(reader, finding=one.id) == one.open for one in list_findings(reader) if one.open)

@@ -104,6 +104,8 @@ def test_picks_are_answered_skipped_and_changed_by_key_also_during_a_job(bench, 
 
 
 def test_a_reviewer_sees_the_context_and_the_earlier_requests(bench, browser):
+    from playwright.sync_api import expect
+
     talk = [("user", "Cancel my flight"), ("assistant", "It is cancelled."), ("user", "Thanks")]
     messages = [{"role": role, "content": text} for role, text in talk]
     bench.set_up(expecting("qa"), qa=LABELS)
@@ -113,6 +115,10 @@ def test_a_reviewer_sees_the_context_and_the_earlier_requests(bench, browser):
         page = opened(browser, client, f"{client.url}/review", 390)
         assert "Cancel my flight" in page.inner_text("main") and "Fares are final." in page.inner_text("main")
         assert page.evaluate("scrollY") == 0
+        page.get_by_label("Corrected answer").fill("No.")
+        page.get_by_label("Your name").press_sequentially("Kim\n")
+        press(page, "r")
+        expect(page.get_by_role("alert")).to_be_in_viewport()
 
 
 def test_a_turn_is_corrected_and_a_stale_form_is_not_recorded(bench):

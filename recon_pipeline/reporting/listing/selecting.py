@@ -53,6 +53,8 @@ def select_runs(reader: Reader, wanted: RunFilter, masks: Masks, spots_file: Pat
     selection = Selection()
     if wanted.finding:
         _of_finding(reader, selection, wanted.finding)
+    elif wanted.q:
+        selection.narrow("(NOT is_gate_case OR run_id = $whole_id)", whole_id=wanted.q)
     else:
         selection.narrow("NOT is_gate_case")
     if wanted.contract:
