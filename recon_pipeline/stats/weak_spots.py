@@ -99,7 +99,9 @@ def find_weak_spots(runs: Labelled, symptoms: Collection[int] = ()) -> list[Spot
             suggested = min(suggested, _extended(own, causes), key=own.misfit)
         confirmed.update(_confirmed(suggested, runs[~half]))
     excess = {spot: _excess(runs, runs.meeting(spot)) for spot in confirmed}
-    by_clarity = sorted(confirmed, key=lambda spot: (-excess[spot].z, len(spot), spot))
+    # A later spot was held only against what the earlier ones left, and may be no worse than the average.
+    clear = [spot for spot in confirmed if _is_clear(excess[spot], _STANDS_ALONE)]
+    by_clarity = sorted(clear, key=lambda spot: (-excess[spot].z, len(spot), spot))
     causes_first = sorted(by_clarity, key=lambda spot: any(column in symptoms for column in spot))
     kept = min(_distinct(runs, causes_first), _distinct(runs, by_clarity), key=runs.misfit)
     return sorted(kept, key=lambda spot: -excess[spot].wrong_runs)[:MAX_SPOTS]

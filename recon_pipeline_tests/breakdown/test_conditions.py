@@ -44,7 +44,11 @@ def words(*texts):
             "discount müller",
         ),
         ({"messages": [{"role": "system", "content": "Policy"}, {"role": "user", "content": "Refund"}]}, "refund"),
-        ({"text": "割引あり", "user_id": "kim", "image": "data:image/png;base64,abcd/efgh"}, "割引 引あ あり"),
+        ({"user": "Refund", "email": "Overdue"}, "refund overdue"),
+        (
+            {"text": "割引あり", "user_id": "kim", "lastName": "Brandt", "image": "data:image/png;base64,abcd/efgh"},
+            "割引 引あ あり",
+        ),
     ],
 )
 def test_words_are_the_users_and_no_ids(inputs, expected):
@@ -60,10 +64,46 @@ def test_metadata_tags_and_tools_but_no_ids():
     }
 
 
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"user": "jsmith"},
+        {"user": {"name": "Zoltan Brandt"}},
+        {"customerName": "Zoltan Brandt"},
+        {"client_ip": "203.0.113.77"},
+        {"account": "cus_NffrFeUfNV2Hib"},
+        {"upload": "01ARZ3NDEKTSV4RRFFQ69G5FAV"},
+        {"account": "CUST-10421"},
+        {"seen_by": {"jo@shop.example": True}},
+        {"files": {"06f62b86-68e6-4eda-a80e-ef77e08ffa57": "pdf"}},
+    ],
+)
+def test_ids_and_names_in_other_shapes_are_no_conditions(metadata):
+    assert conditions({}, metadata) == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        *(("model", one, one) for one in ("claude-3-5-sonnet-20241022", "mixtral-8x7b-32768", "convertToBase64")),
+        ("is_new_user", True, "true"),
+        ("note", "one\ntwo\u202e", r"one\ntwo\u202e"),
+    ],
+)
+def test_other_values_are_conditions_of_one_line(name, value, shown):
+    assert conditions({}, {name: value}) == {f"metadata.{name} is {shown}"}
+
+
+def test_a_masked_value_is_no_part_of_a_path():
+    assert conditions({}, {"paid": {"Zoltan Brandt": True}}, {"fields": ["customer"]}, children=[TOOL]) == {
+        "it calls refund"
+    }
+
+
 def test_masked_values_are_no_conditions():
     mask = {"fields": ["customer"], "patterns": ["Project [A-Z][a-z]+"], "kinds": ["phone"]}
     inputs = {"text": "Zoltan asks about Project Falcon"}
-    metadata = {"customer": {"tier": "gold"}, "owner": "Brandt", "job": "Project Heron", "phone": "+49 30 123 456"}
+    metadata = {"customer": {"tier": "gold"}, "owner": "Brandt", "job": "Project Heron", "call": "+49 30 123 456"}
     given = (inputs, metadata | {"plan": "pro"})
     masked = conditions(*given, mask, tags=["zoltan"], children=[TOOL])
     assert masked == {"metadata.plan is pro", "it calls refund", *words("asks", "about")}

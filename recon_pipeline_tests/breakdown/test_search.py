@@ -26,6 +26,11 @@ def test_spots_come_costliest_first_and_overlapping_conditions_are_one(rng):
     assert find_weak_spots(labelled(rng, has, chance)) == [(0,), (2, 3), (4,)]
 
 
+def test_what_is_no_worse_than_the_average_is_no_spot(rng):
+    has = np.arange(RUNS)[:, None] % 3 == np.arange(2)
+    assert find_weak_spots(labelled(rng, has, np.select(list(has.T), [0.6, 0.3], 0.02))) == [(0,)]
+
+
 def test_a_symptom_gives_way_to_its_causes_but_not_to_its_own_side_effects(rng):
     has = rng.random((RUNS, 50)) < 0.1
     has[:, 9] = has[:, :3].any(axis=1) | (rng.random(RUNS) < 0.1)

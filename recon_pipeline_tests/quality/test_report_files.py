@@ -77,7 +77,8 @@ def test_the_overview_has_links_and_is_withheld_after_a_mask_or_an_upgrade(bench
     body = kept_overview(bench.ledger, bench.root).body
     lists = set(re.findall(r'href="/runs\?contract=app&([^"]+)"', unescape(body)))
     assert {"state=PENDING", "release=%28none%29", "check=judge%3Apassed&truth=wrong"} < lists
-    assert f"truth=wrong&release=1&day={day(10)}" in lists and f'href="/run/app/{run_id("a-0")}"' in body
+    assert any(one.startswith("truth=wrong&release=1&counted=") for one in lists)
+    assert f'href="/run/app/{run_id("a-0")}"' in body
     assert "someone@" in body and 'href="/' not in kept_report(bench.ledger).read_text()
     with monkeypatch.context() as upgraded:
         upgraded.setattr(overview, "version", lambda _: "99")

@@ -90,13 +90,15 @@ def compare(
 
 @app.command(rich_help_panel=LOOK)
 def findings(
-    everything: Annotated[bool, typer.Option("--all", help="Closed ones too, with their notes.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="The smaller ones too, and closed ones with their notes.")
+    ] = False,
     project: ProjectOption = None,
     as_of: AsOfOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the weak spots, and where truth contradicted the verdict, with similar runs as one finding."""
-    from recon_pipeline.cli.breakdown_view import show_causes
+    from recon_pipeline.cli.breakdown_view import show_causes, show_largest
     from recon_pipeline.cli.quality_view import show_findings
     from recon_pipeline.contracts.todays_masks import todays_masks
     from recon_pipeline.reporting.breakdown.keeping import Keeper, causes_file
@@ -108,7 +110,7 @@ def findings(
         found = [finding for finding in masked_findings(reader, masks) if finding.open or everything]
         causes = {} if as_json else Keeper(reader, masks, None if as_of else causes_file(ledger)).of_all_contracts()
     show_causes(causes)
-    (show_json if as_json else show_findings)(found)
+    (show_json if as_json else show_findings if everything else show_largest)(found)
 
 
 @app.command(rich_help_panel=LOOK)

@@ -63,6 +63,10 @@ def breakdown(
         weighed = weighed[weighed.runs.phase != REPLACED]
         causes = causes_of(reader, contract, everything, mask, release)
         fields = causes.fields if causes.looked_at == causes.runs else field_figures(reader, weighed.runs, mask)
+        if mask and mask.fields:
+            # Only of the runs that were read is it known whether a field's name is a masked value.
+            checked = {one.field for one in causes.fields}
+            fields = [one for one in fields if one.field in checked]
         runs = reader.arrow(
             f"""SELECT run_id, place, run_id IN (SELECT run_id FROM erasures) AS is_erased
             FROM {POPULATION} p JOIN $runs r ON r.position = p.rowid""",

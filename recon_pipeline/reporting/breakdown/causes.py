@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.contracts.snapshot import Mask
-from recon_pipeline.core.records import digest, hash_fraction
+from recon_pipeline.core.records import digest, hash_fraction, parse_json
 from recon_pipeline.engine.judged_runs import evidence_in, judged_chunks
 from recon_pipeline.ledger import Reader, Row, sql_file
 from recon_pipeline.ledger.reader import texts
@@ -16,8 +16,9 @@ from recon_pipeline.ledger.views.population import POPULATION
 from recon_pipeline.reporting.breakdown.conditions import Conditions
 from recon_pipeline.reporting.breakdown.fields import field_figures
 from recon_pipeline.reporting.breakdown.records import Causes, WeakSpot
+from recon_pipeline.reporting.tables.run_content import truths_of
 from recon_pipeline.stats.accuracy import Sample, Weighed
-from recon_pipeline.stats.runs import REPLACED, UNKNOWN, WRONG, Array
+from recon_pipeline.stats.runs import REPLACED, RIGHT, UNKNOWN, WRONG, Array
 from recon_pipeline.stats.weak_spots import Labelled, comparable_strata, find_weak_spots
 
 SAMPLE = 4_000
@@ -46,6 +47,10 @@ def causes_of(reader: Reader, contract: str, weighed: Weighed, mask: Mask | None
         for run_id, evidence in evidence_in(reader, chunk):
             rows.append(row := drawn[run_id])
             conditions.add(evidence, row["release"], row["failed_checks"])
+    if mask and mask.fields:
+        query = "FROM current_states SEMI JOIN $runs USING (run_id) WHERE contract = $contract"
+        states = reader.arrow(query, runs=texts("run_id", drawn), contract=contract)
+        conditions.hide([parse_json(truth).get("value") for truth in truths_of(reader, states).values()])
     columns, matrix = conditions.matrix()
     _add_groups(rows, conditions.documents)
     # From here on they are in the order of time, as statistics take them.
@@ -59,9 +64,8 @@ def causes_of(reader: Reader, contract: str, weighed: Weighed, mask: Mask | None
     for spot in find_weak_spots(labelled, {column for column, one in enumerate(columns) if one.is_symptom}):
         where = " and ".join(str(columns[column]) for column in spot)
         spots.append(_described(digest([contract, release, where])[:8], where, everything.meeting(spot), read, rows))
-    return Causes(
-        len(weighed.runs), len(rows), spots, field_figures(reader, read.runs, mask), _why_none(spots, labelled)
-    )
+    fields = [one for one in field_figures(reader, read.runs, mask) if not conditions.quotes_hidden(one.field)]
+    return Causes(len(weighed.runs), len(rows), spots, fields, None if spots else _why_none(read.runs.truth, labelled))
 
 
 def _draw(reader: Reader, weighed: Weighed, is_telling: Array) -> dict[str, Row]:
@@ -102,13 +106,12 @@ def _described(name: str, where: str, inside: Array, read: Weighed, rows: list[R
     )
 
 
-def _why_none(spots: Sequence[WeakSpot], labelled: Labelled) -> str | None:
-    if spots:
-        return None
-    wrong, size = int(labelled.is_wrong.sum()), len(labelled.is_wrong)
-    if min(wrong, size - wrong) < MIN_WRONG:
-        return (
-            f"it takes about {MIN_WRONG} wrong and {MIN_WRONG} right runs whose truth has had as long to come, "
-            f"and there are {wrong:,} and {size - wrong:,}"
-        )
-    return f"among {size:,} runs with truth, no condition goes with wrong answers beyond what chance would give"
+def _why_none(truth: Array, labelled: Labelled) -> str:
+    wrong, right = (int((truth == side).sum()) for side in (WRONG, RIGHT))
+    if not wrong + right:
+        return "no run has truth yet"
+    if min(wrong, right) < MIN_WRONG:
+        return f"it takes about {MIN_WRONG} wrong and {MIN_WRONG} right runs, and there are {wrong:,} and {right:,}"
+    if min(labelled.is_wrong.sum(), (~labelled.is_wrong).sum()) < MIN_WRONG:
+        return "too few wrong and right runs have had equally long for their truth; wait for more windows to close"
+    return f"among {len(labelled.is_wrong):,} runs with truth, no condition clearly goes with wrong answers"

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from enum import IntEnum, auto
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -32,12 +33,22 @@ _LETTERS = re.compile(rf"[^\W\d_{_UNSPACED}]{{3,30}}")
 _UNSPACED_TEXT = re.compile(f"[{_UNSPACED}]{{2,}}")
 _SEPARATORS = re.compile(r"""[\s,;()\[\]{}<>"|=]+|:(?!//)""")
 _NO_WORD = re.compile(r"[\d@]|://")
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|ids|uuid|guid))$|[a-z](Id|ID)s?$")
-_ID_VALUE = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{16}|\d{7}|\S@\S+\.", re.IGNORECASE)
+_NAME_BREAK = re.compile(r"\W+|(?<=[a-z])(?=[A-Z])")
+_PERSON = "user|customer|client|patient|employee|contact|person|author|first|last|full|given|family|sur|nick"
+_ID_FIELD = re.compile(rf"_(ids?|uuid|guid|({_PERSON})_?name)$")
+_ID_LABEL = re.compile(r"_(user|login|session|thread|ip|(ip|remote)_addr(ess)?|phone|api_key|token)$")
+"""Ids only in metadata. In an input, `user` or `thread` is sooner what was said."""
+_ID_VALUE = re.compile(
+    r"""[0-9a-f]{8}-[0-9a-f]{4}- | [0-9a-f]{16} | \d{7} | \S@\S+\. | ^[a-z]+[-_\#]?\d{5,}$
+    | (?<![a-z\d]) (?=[a-z\d]{14}) [a-z\d]* [a-z]\d+[a-z]  # random letters and digits""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_DATE = re.compile(r"(?<=[-_@])20\d\d[01]\d[0-3]\d(?!\d)")
+"""As in a model's name."""
 _FUNCTION_WORDS = frozenset(
     _LETTERS.findall(
         """the and for are was were been has have had with from this that these those not but you your our its their
-        they there which who can will would could should into than then also all any"""
+        they there which who can will would could should into than then also all any please"""
     )
 )
 
@@ -68,7 +79,7 @@ class Condition(NamedTuple):
     def __str__(self) -> str:
         subject, value = self.subject, self.value
         unit = " characters" * (subject == _INPUT)
-        return {
+        text = {
             Kind.RELEASE: f"the release is {subject}",
             Kind.VALUE: f"{subject} is {value}",
             Kind.TAG: f"it is tagged {subject}",
@@ -79,6 +90,8 @@ class Condition(NamedTuple):
             Kind.UNDER: f"{subject} is under {value}{unit}",
             Kind.CHECK: f"the check {subject} fails",
         }[self.kind]
+        # A line break or a change of direction would rearrange the figures that follow.
+        return "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
 
 
 _INPUT = "the input"
@@ -108,7 +121,7 @@ class Conditions:
         found |= {Condition(Kind.TAG, tag) for root in run.roots for _, tag in _texts(root.get("tags"))}
         found |= {Condition(Kind.RELEASE, release)} if release else set()
         for path, value in (("name", run.roots[0].get("name")), *_leaves(run.metadata, "metadata")):
-            if path not in self._left_out and (text := key_text(value)) and not _ID_NAME.search(path):
+            if path not in self._left_out and (text := key_text(value)) and not _is_id(path, value):
                 found.add(Condition(Kind.VALUE, path, text))
                 if isinstance(value, int | float) and abs(value) < 1e6:
                     self._numbers[path][row] = value
@@ -122,11 +135,21 @@ class Conditions:
         self.documents.append(hash_json(longest) if len(longest) >= _DOCUMENT else None)
         self._numbers[_INPUT][row], text = len(text), text[:MAX_CHARACTERS]
         if self._mask:
-            masker = Masker(self._mask, [])
-            self._masked.update(value for _, value in masker.field_values(run.recorded))
-            text = masker.in_text(text)
+            self.hide(run.recorded)
+            text = Masker(self._mask, []).in_text(text)
         for word in _words(text):
             self._words[word].append(row)
+
+    def hide(self, content: Json) -> None:
+        """The values of its masked fields, wherever else they stand."""
+        if self._mask:
+            self._masked.update(value for _, value in Masker(self._mask, []).field_values(content))
+
+    def quotes_hidden(self, name: str) -> bool:
+        folded = name.casefold()
+        if not (self._mask and (values := [value for value in self._masked if value.casefold() in folded])):
+            return False
+        return Masker(self._mask, {self._mask.fields[0]: values}).in_text(name) != name
 
     def matrix(self) -> tuple[list[Condition], Any]:
         """The conditions that enough runs meet and that may be shown, and a sparse matrix of which runs do."""
@@ -156,14 +179,26 @@ class Conditions:
         if kind in (Kind.RELEASE, Kind.CHECK) or subject == _INPUT:
             return True
         text = value if kind is Kind.VALUE else subject
-        if len(text) > MAX_VALUE or _ID_VALUE.search(text):
+        steps = subject.split(".")
+        if any(len(one) > MAX_VALUE or _ID_VALUE.search(_DATE.sub("", one)) for one in (text, subject, *steps)):
             return False
         if not self._mask:
             return True
-        masker, steps = Masker(self._mask, []), subject.split(".")
+        masker = Masker(self._mask, [])
         is_in_field = any(masker.apply("any", step) != "any" for step in steps)
         is_changed = masker.apply(text, steps[-1]) != text or masker.in_text(subject) != subject
-        return not (is_in_field or is_changed or text in self._masked or any(word in hidden for word in _words(text)))
+        is_hidden = text in self._masked or any(word in hidden for word in _words(text)) or self.quotes_hidden(subject)
+        return not (is_in_field or is_changed or is_hidden)
+
+
+@lru_cache(4_096)
+def _snake_case(path: str) -> str:
+    return _NAME_BREAK.sub("_", path).lower()
+
+
+def _is_id(path: str, value: Json) -> bool:
+    name = _snake_case(path)
+    return not isinstance(value, bool) and bool(_ID_FIELD.search(name) or _ID_LABEL.search(name))
 
 
 def _leaves(value: Json, path: str, depth: int = 4) -> Iterator[tuple[str, Json]]:
@@ -189,7 +224,9 @@ def _input_texts(run: Evidence) -> list[str]:
         inputs = run.example_inputs
         messages = find_messages(inputs)
         given = [one.text for one in messages if one.is_question] if messages else [inputs]
-    return [text for path, text in _texts(given) if not _ID_NAME.search(path) and not text.startswith("data:")]
+    return [
+        text for path, text in _texts(given) if not (_ID_FIELD.search(_snake_case(path)) or text.startswith("data:"))
+    ]
 
 
 def _words(text: str) -> set[str]:

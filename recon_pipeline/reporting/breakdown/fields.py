@@ -20,7 +20,7 @@ MAX_FIELDS = 200
 
 
 def field_figures(reader: Reader, runs: Runs, mask: Mask | None) -> list[FieldFigures]:
-    """The most often wrong first. A comparison counts if its evaluator names the fields that differ."""
+    """The one with the most wrong runs first. A comparison counts if its evaluator names the fields that differ."""
     places = pa.table({"position": runs.position, "group": runs.group})
     compared = reader.arrow(sql_file(__package__, "compared"), population=POPULATION, runs=places)
     naming = {key for key, one in load_snapshots(reader).items() if one.terms.compare.use == "fields"}

@@ -40,7 +40,14 @@ class Keeper:
 
     def __init__(self, reader: Reader, masks: Masks, file: Path | None) -> None:
         self._reader, self._masks, self._file = reader, masks, file
-        self._states = reader.pairs("SELECT contract, count(*) FROM states WHERE NOT is_gate_case GROUP BY 1")
+        # A window that closes makes its run comparable with others, though its state may stay.
+        self._states = reader.pairs(
+            """SELECT contract, count(*) FROM (
+                SELECT contract FROM states WHERE NOT is_gate_case
+                UNION ALL SELECT contract FROM run_keys WHERE closes_at < $now
+            ) GROUP BY 1""",
+            now=reader.now,
+        )
         # After one of these, what was found may quote what must not be shown, or rest on what was taken back.
         self._upheaval = reader.value(
             "SELECT arg_max(hash, batch) FROM batches WHERE step IN ('erasures', 'retractions', 'pins')"

@@ -29,6 +29,11 @@ _TRUTHS = """WITH held AS MATERIALIZED (
 SELECT (run_id, contract), body FROM held JOIN (FROM content WHERE kind IN ('outcome', 'review')) USING (hash)"""
 
 
+def truths_of(reader: Reader, states: pa.Table) -> dict[tuple[str, str], str]:
+    """By run id and contract, the outcome or review that has its true value, as JSON text."""
+    return reader.pairs(_TRUTHS, states=states)
+
+
 def included_parts(listed: str) -> list[str]:
     named = [one_of("part of a run", part, PARTS) for part in listed.split(",") if part.strip()]
     return [part for part in PARTS if part in named]
@@ -46,7 +51,7 @@ class RunContent:
     def read(cls, reader: Reader, states: pa.Table, judgements: pa.Table) -> Self:
         runs = zip(judgements["run_id"].to_pylist(), judgements["contract"].to_pylist(), strict=True)
         tasks = bound_tasks(reader, judgements.drop_columns("self_contained"))
-        return cls(dict(zip(runs, tasks, strict=True)), reader.pairs(_TRUTHS, states=states), load_snapshots(reader))
+        return cls(dict(zip(runs, tasks, strict=True)), truths_of(reader, states), load_snapshots(reader))
 
     def added_to(self, table: pa.Table, include: Sequence[str], masks: Masks) -> pa.Table:
         columns: dict[str, list[str | None]] = {name: [] for name in ("case", "keys", *include)}
