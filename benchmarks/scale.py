@@ -106,15 +106,19 @@ def afterwards(folder: Path, large: Path, runs: int) -> None:
 
 def explorer_pages(root: Path) -> None:
     started = start_explorer(Project.self_contained(root), Wanted(), LOOPBACK, 3000)
-    with httpx.Client(base_url=started.url, trust_env=False, timeout=600) as client:
+    with httpx.Client(base_url=started.url, trust_env=False, timeout=600, follow_redirects=True) as client:
+
+        def took(path: str) -> float:
+            page = client.get(path).raise_for_status()
+            return sum(one.elapsed.total_seconds() for one in (*page.history, page))
+
         client.get("/", params={"token": started.token})
         listed = unescape(client.get("/runs").text)
         older, run = re.findall(r'rel="next" href="(.*?)"', listed)[0], re.findall(r'href="(/run/.*?)"', listed)[0]
         filters = ("state=DISAGREED", "check=completed:passed", "field=total", "q=NV-50012")
         for path in ("/", "/runs", older, *(f"/runs?{one}" for one in filters), run, "/review"):
-            took = [client.get(path).raise_for_status().elapsed.total_seconds() for _ in range(REPEATS)]
-            print(f"explorer {path[:30]}: {median(took):.2f} s", flush=True)
-        print(f"explorer /runs.csv: {client.get('/runs.csv').raise_for_status().elapsed.total_seconds():.1f} s")
+            print(f"explorer {path[:30]}: {median(took(path) for _ in range(REPEATS)):.2f} s", flush=True)
+        print(f"explorer /runs.csv: {took('/runs.csv'):.1f} s")
 
 
 def _compare(what: str, ours: list[float], theirs: list[float], other: str) -> None:

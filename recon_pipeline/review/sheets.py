@@ -7,7 +7,7 @@ from pathlib import Path
 
 from recon_pipeline.config.settings import REVIEW_FOLDER
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.exchanges import transcript_text
+from recon_pipeline.core.exchanges import transcript_text, turn_lines
 from recon_pipeline.core.files import hash_file, inbox_files, written_whole
 from recon_pipeline.core.moves import find_moves
 from recon_pipeline.core.records import Json, Problem, Report
@@ -72,6 +72,10 @@ def _row(pick: Row, shown: Shown, fields: dict[str, str]) -> dict[str, str]:
     row |= fields | {PREFILLED: str(pick["batch"])} if fields else {}
     row |= {} if fields and shown.fields.is_whole else {CORRECTION: ""}
     if not isinstance(run, Conversation):
+        # The last of several requests may be no more than "thank you".
+        said = [one for one in run.messages or () if one["role"] in ("user", "assistant") and one["content"]]
+        if sum(one["role"] == "user" for one in said) > 1:
+            row["Conversation"] = _cell("\n".join(turn_lines({"messages": said, "tool_calls": [], "error": None})))
         return row | {"Question": _cell(run.question), "Answer": _cell(run.answer)}
     row |= {"Conversation": _cell(transcript_text(run.exchanges())), JUDGEMENT: str(pick["batch"]), TURN: ""}
     return row if isinstance(run.answer, str | None) else row | {"Answer": _cell(run.answer)}

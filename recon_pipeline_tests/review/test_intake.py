@@ -158,3 +158,13 @@ def test_the_fields_of_a_conversations_result_correct_the_turn_that_gave_it(benc
     bench.run()
     [example] = bench.table("examples")
     assert example["outputs"] == {"total": 6, "unit": "kg"} and len(example["inputs"]["messages"]) == 1
+
+
+def test_a_sheet_shows_the_earlier_messages_of_a_run(bench):
+    said = [("system", "Be kind"), ("user", "Refund order 7"), ("assistant", "Done."), ("user", "Thanks")]
+    bench.set_up(expecting("desk"), desk=LABELS)
+    bench.runs(trace("a", inputs={"messages": [{"role": role, "content": text} for role, text in said]}), trace("b"))
+    bench.run()
+    with bench.ledger.read() as reader:
+        shown = {row["Key"]: row.get("Conversation") for row in open_reviews(reader)}
+    assert shown == {"a": "User: Refund order 7\nAssistant: Done.\nUser: Thanks", "b": None}
