@@ -54,8 +54,9 @@ def test_the_command_reaches_everything_that_we_wrote(shop):
     shop.run()
     sheet = shop.recon("review").stdout.strip()
     book = load_workbook(sheet)
-    [kept_row] = [row for row in book.active.iter_rows() if row[-1].value == run_id("c")]
-    kept_row[2].value = "right"
+    run, verdict = map(next(book.active.values).index, ("Run", "Right or wrong"))
+    [kept_row] = [row for row in book.active.iter_rows() if row[run].value == run_id("c")]
+    kept_row[verdict].value = "right"
     book.save(sheet)
     shop.rows("names/1.csv", "id,at,name", ("p", ago(1), f"{SECRET} truth"), ("a", ago(1), "a"), ("b", ago(1), "x"))
     shop.rows("review/r.csv", REVIEW, (run_id("p"), "app", "wrong", f'"{{""name"": ""{SECRET} fixed""}}"', "x"))
@@ -75,7 +76,7 @@ def test_the_command_reaches_everything_that_we_wrote(shop):
     assert (in_ledger(shop), in_files(shop)) == ([], [])
     assert shop.states("p", "a", "b", "c") == states
     assert {example["run_id"] for example in shop.table("examples")} == {run_id("a"), run_id("b")}
-    assert [row[2] for row in load_workbook(sheet).active.values if row[-1] == run_id("c")] == ["right"]
+    assert [row[verdict] for row in load_workbook(sheet).active.values if row[run] == run_id("c")] == ["right"]
     assert "Its content was erased" in shop.recon("explain", "p").stdout
     assert "0 differ" in shop.recon("verify", "--replay").stderr
     with pytest.raises(duckdb.Error, match="append-only"), shop.ledger.write("test") as batch:
