@@ -144,7 +144,8 @@ def read_edit(fields: Fields, texts: Mapping[str, str], medium: Medium) -> Edit:
     edit, answer = Edit(), deepcopy(fields.answer)
     known = {one.name: one for one in (*fields.shown, *fields.also_known)}
     for name in (name for name, text in texts.items() if name not in known and text.strip()):
-        edit.changed[name], edit.unclear[name] = str(texts[name]), "is no field of this contract's answers or truth"
+        # It is no change: a column that was renamed holds the run's own value.
+        edit.unclear[name] = "is no field of this contract's answers or truth"
     for name, one in known.items():
         if name not in texts or is_unchanged(one, text := _tidied(texts[name]), medium):
             continue

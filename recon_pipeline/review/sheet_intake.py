@@ -1,6 +1,6 @@
 """The rows of one filled-in review sheet, as reviews."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from recon_pipeline.config.settings import REVIEW_FOLDER
@@ -10,7 +10,7 @@ from recon_pipeline.formats.tables import Table, read_table
 from recon_pipeline.formats.tables.workbooks import SIGNATURES
 from recon_pipeline.ledger import Ledger, Reader
 from recon_pipeline.ledger.reader import texts
-from recon_pipeline.review.fields import Medium, read_edit
+from recon_pipeline.review.fields import Fields, Medium, read_edit
 from recon_pipeline.review.placing import Review, typed_number
 from recon_pipeline.review.recording import record_reviews
 from recon_pipeline.review.sheet_columns import (
@@ -51,15 +51,19 @@ def _read(name: str, data: bytes) -> Table:
     """Twice, since a guess at the encoding is checked only in the columns that are named, and the header names them."""
     own = [RUN, CONTRACT, VERDICT, REVIEWER]
     first = read_table(name, data, own)
-    fields = [title for title in first.header if title.startswith(FIELD)]
+    fields = [title for title in first.header if _is_field(title)]
     return read_table(name, data, own + fields + ([CORRECTION] if first.columns(CORRECTION) or not fields else []))
+
+
+def _is_field(title: str) -> bool:
+    return title.casefold().startswith(FIELD.casefold())
 
 
 def _field_columns(table: Table) -> dict[str, int]:
     """By exact name, since two fields may differ only in case."""
     columns: dict[str, int] = {}
     for at, title in enumerate(table.header):
-        if title.startswith(FIELD) and (first := columns.setdefault(title.removeprefix(FIELD), at)) != at:
+        if _is_field(title) and (first := columns.setdefault(title[len(FIELD) :], at)) != at:
             raise ReconError(f"columns {first + 1} and {at + 1} are for the same field; remove one")
     return columns
 
@@ -132,6 +136,15 @@ def _judged(reader: Reader, rows: list[_Row]) -> dict[tuple[str, str], list[str]
     )
 
 
+def _titles_by_field(fields: Fields, titles: Collection[str]) -> dict[str, str]:
+    """A title in another case still names its field, unless that has a column of its own."""
+    names = {one.name for one in (*fields.shown, *fields.also_known)}
+    without_column, found = {one.name.casefold(): one.name for one in fields.shown if one.name not in titles}, {}
+    for title in titles:
+        found[title if title in names else without_column.pop(title.casefold(), title)] = title
+    return found
+
+
 class _FieldReader:
     """Compares each row's fields with the answer that they were filled in from."""
 
@@ -157,16 +170,17 @@ class _FieldReader:
             elif row.verdict:
                 warnings.append(Problem(review.place, "not read, as its run is erased"))
             return None
-        edit = read_edit(shown.fields, row.fields, self._medium)
-        labels = {name: self._label(name) for name in edit.unclear}
+        titles = _titles_by_field(shown.fields, row.fields)
+        edit = read_edit(shown.fields, {name: row.fields[title] for name, title in titles.items()}, self._medium)
+        labels = {name: self._label(titles.get(name)) for name in edit.unclear}
         if not edit.changed and edit.unclear and not review.is_right:
             warnings += [Problem(review.place, f"{labels[name]} {cause}") for name, cause in edit.unclear.items()]
             if review.is_right is None and not row.correction and not row.turn:
                 return None
         return with_edit(review, shown.fields, edit, labels)
 
-    def _label(self, field: str) -> str:
+    def _label(self, field: str | None) -> str:
         """A field's name comes out of the user's data, which no warning may hold."""
         from xlsxwriter.utility import xl_col_to_name
 
-        return f"column {xl_col_to_name(self._columns[field])}" if field in self._columns else "a field's column"
+        return f"column {xl_col_to_name(self._columns[field])}" if field else "a field's column"

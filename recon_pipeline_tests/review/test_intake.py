@@ -168,3 +168,18 @@ def test_a_sheet_shows_the_earlier_messages_of_a_run(bench):
     with bench.ledger.read() as reader:
         shown = {row["Key"]: row.get("Conversation") for row in open_reviews(reader)}
     assert shown == {"a": "User: Refund order 7\nAssistant: Done.\nUser: Thanks", "b": None}
+
+
+@pytest.mark.slow
+def test_a_field_column_that_was_retitled_makes_no_run_wrong(bench):
+    set_up(bench)
+    book = load_workbook(bench.root / "blank.xlsx")
+    titles = {cell.value: cell for cell in book.active[1]}
+    titles["Field: to.name"].value, titles["Field: no"].value = "FIELD: TO.NAME", "field: NO"
+    book.save(bench.root / "blank.xlsx")
+    assert not hand_in(bench, "kim.xlsx", a={"field: NO": "008"})
+    assert reviews(bench) == {"a": (False, ANSWER | {"no": "008"})}
+    titles["Field: net"].value = "Field: net (EUR)"
+    book.save(bench.root / "blank.xlsx")
+    assert sum("is no field" in cause for cause in hand_in(bench, "lee.xlsx")) == 6
+    assert reviews(bench).keys() == {"a"}
