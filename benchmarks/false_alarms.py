@@ -63,6 +63,13 @@ TRAFFIC = {
     "Bad news first, then in weekly batches": Traffic(medians=(2.7, 0.6), batch_days=7, every=24),
     "Then three times the labels on flagged runs": Traffic(labelled=(0.3, 0.3), labelled_later=(0.3, 0.9), every=12),
     "Events, then twice as fast": Traffic(labelled=(1, 1), events=True, faster=2),
+    "Events, then four times as fast": Traffic(labelled=(1, 1), events=True, faster=4),
+    "Events with bare dates, then twice as fast": Traffic(
+        labelled=(1, 1), events=True, by_day=True, every=24, faster=2
+    ),
+    "Events with bare dates, then four times as fast": Traffic(
+        labelled=(1, 1), events=True, by_day=True, every=24, faster=4
+    ),
 }
 MISSING = {"1,000 a day": Traffic(), "50 a day": Traffic(50)}
 

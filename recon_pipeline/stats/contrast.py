@@ -7,7 +7,15 @@ from typing import Literal
 import numpy as np
 
 from recon_pipeline.stats.dating import earliest_delays
-from recon_pipeline.stats.delays import at_same_progress, bin_of, by_bin, exposure_of, longest_seen, pace_of_events
+from recon_pipeline.stats.delays import (
+    at_same_progress,
+    bin_of,
+    by_bin,
+    due_at_any_pace,
+    exposure_of,
+    longest_seen,
+    pace_of_events,
+)
 from recon_pipeline.stats.estimates import design_effect, effective_size, percent
 from recon_pipeline.stats.runs import INCOMPLETE, PASSING, REVIEWS, RIGHT, UNKNOWN, WRONG, Array, Arrivals, Runs
 
@@ -56,7 +64,8 @@ class Contrast:
 def contrast(runs: Runs, others: Runs, *, fit_pace: bool = False) -> Contrast | None:
     """By the source that says most clearly that they are worse, or else by the one that knows most.
 
-    `fit_pace` lets events that come sooner explain that there are more. An alert would come and go with that fit.
+    Events may be more only because they come sooner, so any pace that their delays allow is held to explain them.
+    With `fit_pace` only a clear one is, which gives the likeliest shift where the other gives the proven one.
     """
     if min(len(runs), len(others)) < MIN_RUNS:
         return None
@@ -174,13 +183,22 @@ def _events(runs: Runs, others: Runs, own: Arrivals, other: Arrivals, fit_pace: 
 
     # Only what no time of the earlier events explains is a change.
     (least, *_), (most, behind, eventual) = going_by(np.minimum(other.delay, other_ages)), going_by(other_earliest)
-    pace, at_that_pace = 1.0, least
-    if fit_pace and most - least < 0.01:  # the times are exact enough to show a pace
-        earlier = by_bin(bin_of(other.delay[had_event]))
-        arriving = earlier / np.maximum(other_exposure, np.maximum(earlier, 1))
-        pace, due = pace_of_events(by_bin(bin_of(own.delay[watched][hits])), exposure, arriving, earlier.sum())
-        at_that_pace = least if pace == 1 else min(1.0, due / len(hits))
-    share = min(max(float(hits.mean()), min(least, at_that_pace)), max(most, at_that_pace))
+    arrived = by_bin(bin_of(own.delay[watched][hits]))
+
+    def at_pace_of(latest: slice) -> tuple[Array, Array, Array, float]:
+        earlier = by_bin(bin_of(other.delay[latest][had_event[latest]]))
+        at_risk = np.maximum(exposure_of(other_ages[latest]), np.maximum(earlier, 1))
+        return arrived, exposure, earlier / at_risk, earlier.sum()
+
+    pace, innocent = 1.0, [least, most]
+    if not fit_pace:
+        # The pace may have changed among the others too, so their latest are asked apart.
+        for latest in (slice(None), slice(-2 * len(runs), None)):
+            innocent += [min(1.0, due / len(hits)) for due in due_at_any_pace(*at_pace_of(latest))]
+    elif most - least < 0.01:  # the times are exact enough to show a pace
+        pace, due = pace_of_events(*at_pace_of(slice(None)))
+        innocent += [] if pace == 1 else [min(1.0, due / len(hits))]
+    share, at_same_pace = (float(np.clip(hits.mean(), min(one), max(one))) for one in (innocent, (least, most)))
     residuals = (hits - share, other_hits - other_hits.mean())
     effect = _design_effect(*residuals, runs.group[watched], others.group[was_watched])
     about = " to ".join(map(percent, (least, most) if most - least > 0.01 else (least,)))
@@ -188,8 +206,12 @@ def _events(runs: Runs, others: Runs, own: Arrivals, other: Arrivals, fit_pace: 
         f"{percent(hits.mean())} of {len(hits):,} runs have an event from {own.source}, "
         f"against {about} of {{others}} at the same age"
     )
-    found = _tested(hits.sum(), len(hits), share, behind, effect, runs, eventual, figures, is_count=True)
-    found = replace(found, pace=pace, margin=max(found.margin, most - least))
+    found, as_counted = (
+        _tested(hits.sum(), len(hits), expected, behind, effect, runs, eventual, figures, is_count=True)
+        for expected in (share, at_same_pace)
+    )
+    # What another pace may explain is not proven, and not ruled out either.
+    found = replace(found, pace=pace, margin=max(found.margin, most - least, abs(as_counted.change - found.change)))
     return found if own.event != RIGHT else replace(found, z=-found.z, shift=-found.shift, change=-found.change)
 
 

@@ -7,8 +7,10 @@ from recon_pipeline.stats.runs import Array
 _SHORTEST_DELAY, _BINS = 1 / 96, 36
 """Each bin of delay is √2 times as long as the one before."""
 _AGES_LOOKED_AT = 4_000
-_CLEAR_PACE = 2.0
+_CLEAR_PACE, _RULED_OUT = 2.0, 4.0
 """In log likelihood."""
+_PACES = np.linspace(-4, 6, 41)
+"""In bins: from a quarter as fast to eight times."""
 
 
 def _place(days: Array) -> Array:
@@ -53,15 +55,26 @@ def at_same_progress(arrived: int, exposure: Array, outcomes: Array, wrong: Arra
 
 def pace_of_events(counts: Array, exposure: Array, arriving: Array, behind: float) -> tuple[float, float]:
     """How many times as fast events come, by their delays and not their number, and how many are then due."""
-    steps, edges = np.linspace(-4, 6, 41), np.arange(_BINS + 1)
-    so_far = np.append(0, np.cumsum(arriving))
-    due = np.array([np.diff(np.append(0, np.interp(edges[1:] + step, edges, so_far))) for step in steps]) * exposure
+    misfits, due = _at_each_pace(counts, exposure, arriving, behind)
+    is_plausible = misfits <= _CLEAR_PACE
+    if is_plausible[_PACES == 0].any():
+        return 1.0, 0.0
+    totals = due[is_plausible]
+    return float(2 ** (_PACES[np.argmin(misfits)] / 2)), float(np.clip(counts.sum(), totals.min(), totals.max()))
+
+
+def due_at_any_pace(counts: Array, exposure: Array, arriving: Array, behind: float) -> tuple[float, float]:
+    """The fewest and the most events that are due, at the paces which their delays do not rule out."""
+    misfits, due = _at_each_pace(counts, exposure, arriving, behind)
+    totals = due[misfits <= _RULED_OUT]
+    return float(totals.min()), float(totals.max())
+
+
+def _at_each_pace(counts: Array, exposure: Array, arriving: Array, behind: float) -> tuple[Array, Array]:
+    """How much worse than the best it fits the delays, and how many events are due."""
+    edges, so_far = np.arange(_BINS + 1), np.append(0, np.cumsum(arriving))
+    due = np.array([np.diff(np.append(0, np.interp(edges[1:] + step, edges, so_far))) for step in _PACES]) * exposure
     # A delay that none of the earlier events had is rare, not impossible.
     shapes = due + exposure * so_far[-1] / (1 + 4 * behind) + 1e-12
     fits = np.log(shapes / shapes.sum(axis=1, keepdims=True)) @ counts
-    best = int(np.argmax(fits))
-    is_plausible = (fits[best] - fits) * behind / (behind + counts.sum() + 1) <= _CLEAR_PACE
-    if is_plausible[steps == 0].any():
-        return 1.0, 0.0
-    totals = due.sum(axis=1)[is_plausible]
-    return float(2 ** (steps[best] / 2)), float(np.clip(counts.sum(), totals.min(), totals.max()))
+    return (fits.max() - fits) * behind / (behind + counts.sum() + 1), due.sum(axis=1)

@@ -264,6 +264,18 @@ def test_a_bad_canary_raises_an_alert_of_its_own_until_it_is_withdrawn():
     assert (raised.kind, raised.subject, raised.is_over, ended.is_over) == ("disagreement", "b", False, True)
 
 
+@pytest.mark.parametrize("days", [1, 2, 5, 10])
+def test_events_that_come_sooner_are_no_rise_and_no_worse_release(days):
+    sooner = {"pace": lambda age: np.where(age < days, 3, 1), "release": released(a=99, b=days)}
+    summary = summarise(traffic(events=True, medians=(3, 3), **sooner).as_of(TODAY))
+    assert not summary.rise and not summary.fall and summary.now.trend != "worse"
+
+
+def test_more_events_that_may_only_be_sooner_are_not_called_steady():
+    runs = traffic(worse_since(1.5), events=True, medians=(3, 3), a_day=2_000, days=20).as_of(TODAY)
+    assert contrast(runs.between(TODAY - 1.5), runs.between(TODAY - 30, TODAY - 1.5)).trend == "too_early"
+
+
 def test_events_that_come_sooner_are_not_forecast_as_more():
     runs = traffic(events=True, medians=(3, 3), pace=lambda age: np.where(age < 5, 3, 1))
     forecast = summarise(known := runs.as_of(TODAY)).forecast
