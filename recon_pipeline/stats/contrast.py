@@ -11,9 +11,9 @@ from recon_pipeline.stats.delays import (
     at_same_progress,
     bin_of,
     by_bin,
-    due_at_any_pace,
     exposure_of,
     longest_seen,
+    most_due,
     pace_of_events,
 )
 from recon_pipeline.stats.estimates import design_effect, effective_size, percent
@@ -194,7 +194,7 @@ def _events(runs: Runs, others: Runs, own: Arrivals, other: Arrivals, fit_pace: 
     if not fit_pace:
         # The pace may have changed among the others too, so their latest are asked apart.
         for latest in (slice(None), slice(-2 * len(runs), None)):
-            innocent += [min(1.0, due / len(hits)) for due in due_at_any_pace(*at_pace_of(latest))]
+            innocent.append(max(least, min(1.0, most_due(*at_pace_of(latest)) / len(hits))))
     elif most - least < 0.01:  # the times are exact enough to show a pace
         pace, due = pace_of_events(*at_pace_of(slice(None)))
         innocent += [] if pace == 1 else [min(1.0, due / len(hits))]

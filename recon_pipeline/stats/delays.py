@@ -63,11 +63,10 @@ def pace_of_events(counts: Array, exposure: Array, arriving: Array, behind: floa
     return float(2 ** (_PACES[np.argmin(misfits)] / 2)), float(np.clip(counts.sum(), totals.min(), totals.max()))
 
 
-def due_at_any_pace(counts: Array, exposure: Array, arriving: Array, behind: float) -> tuple[float, float]:
-    """The fewest and the most events that are due, at the paces which their delays do not rule out."""
+def most_due(counts: Array, exposure: Array, arriving: Array, behind: float) -> float:
+    """The most events that are due, at the paces which their delays do not rule out."""
     misfits, due = _at_each_pace(counts, exposure, arriving, behind)
-    totals = due[misfits <= _RULED_OUT]
-    return float(totals.min()), float(totals.max())
+    return float(due[misfits <= _RULED_OUT].max())
 
 
 def _at_each_pace(counts: Array, exposure: Array, arriving: Array, behind: float) -> tuple[Array, Array]:
