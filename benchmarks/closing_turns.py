@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from labelled_runs import DATA
 
-from recon_pipeline.core.pleasantries import is_closing, is_courtesy, may_be_closing
+from recon_pipeline.engine.pleasantries import is_closing, is_courtesy, may_be_closing
 
 # Episodes and turns count from 0. Each episode's last turn is a closing, but for these. One earlier turn is too.
 END_WITH_A_REQUEST = {0, 6, 13, 14, 27, 39, 45}

@@ -1,19 +1,15 @@
 """`recon breakdown` for people, and the weak spots that lead `recon findings`."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
 from recon_pipeline.cli.printing import console, plain, show
-from recon_pipeline.cli.quality_view import show_findings
 from recon_pipeline.cli.status_view import new_table
-from recon_pipeline.ledger.views.findings import Finding
 from recon_pipeline.reporting.breakdown.by_path import Breakdown
 from recon_pipeline.reporting.breakdown.records import ContractCauses, WeakSpot
 
 MAX_ROWS = 30
-MAX_FINDINGS = 10
 
 
 def show_breakdown(found: Breakdown) -> None:
@@ -61,19 +57,6 @@ def show_causes(by_contract: Mapping[str, ContractCauses]) -> None:
             if causes.weak_spots:
                 _show_spots(title, causes.weak_spots, causes.looked_at, causes.runs)
                 show()
-
-
-def show_largest(findings: Sequence[Finding]) -> None:
-    """Of each contract, so that the weak spots above stay on the screen."""
-    shown, counts = [], Counter[str]()
-    for finding in findings:
-        counts[finding.contract] += 1
-        if counts[finding.contract] <= MAX_FINDINGS:
-            shown.append(finding)
-    show_findings(shown)
-    if rest := len(findings) - len(shown):
-        runs = sum(one.open for one in findings) - sum(one.open for one in shown)
-        show(f"{rest:,} smaller, with {runs:,} run{'s' * (runs != 1)} in all; see `recon findings --all`.", "dim")
 
 
 def _show_spots(title: str, spots: Sequence[WeakSpot], looked_at: int, runs: int) -> None:

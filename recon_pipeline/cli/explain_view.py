@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from recon_pipeline.cli.printing import STATE_STYLES, plain, show
-from recon_pipeline.core.exchanges import turn_lines
 from recon_pipeline.core.records import Json, JsonObject, is_blank, short_hash
+from recon_pipeline.engine.exchanges import turn_lines
 
 MAX_SHOWN = 1_500
 

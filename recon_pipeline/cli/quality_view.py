@@ -1,5 +1,6 @@
 """`recon findings` and `recon compare` for people."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from rich.text import Text
@@ -11,12 +12,26 @@ from recon_pipeline.ledger.views.findings import Finding
 from recon_pipeline.settling.attribution.attribution import Attribution, Measure
 from recon_pipeline.stats.estimates import Estimate, percent
 
+MAX_FINDINGS = 10
 _CAUSES = {
     "contract": "The contract explains it; the outputs did not measurably change.",
     "outputs": "The outputs explain it, not the contract.",
     "both": "The contract and the outputs each have a part in it.",
     "neither": "Neither part is significant.",
 }
+
+
+def show_largest(findings: Sequence[Finding]) -> None:
+    """Of each contract, so that the weak spots above stay on the screen."""
+    shown, counts = [], Counter[str]()
+    for finding in findings:
+        counts[finding.contract] += 1
+        if counts[finding.contract] <= MAX_FINDINGS:
+            shown.append(finding)
+    show_findings(shown)
+    if rest := len(findings) - len(shown):
+        runs = sum(one.open for one in findings) - sum(one.open for one in shown)
+        show(f"{rest:,} smaller, with {runs:,} run{'s' * (runs != 1)} in all; see `recon findings --all`.", "dim")
 
 
 def show_findings(findings: Sequence[Finding]) -> None:

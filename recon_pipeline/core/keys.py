@@ -3,11 +3,12 @@
 import re
 import unicodedata
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from recon_pipeline.core.records import Json, digest
 
+THREAD_NAMES = ("thread_id", "session_id", "conversation_id")
 MAX_INPUTS_OF_A_KEY = 10
 """A value is the truth about one input. Retries may differ a little, and a placeholder is on any number."""
 
@@ -43,6 +44,17 @@ def is_blank_key(key: Sequence[str]) -> bool:
     if len(key) == 1 and key[0].casefold() in ("na", "nil", "nan", "default"):
         return True
     return any(_NO_KEY.fullmatch(part.strip()) for part in key)
+
+
+def thread_text(value: Json) -> str | None:
+    """None for a placeholder."""
+    thread = key_text(value)
+    return None if thread and is_blank_key([thread]) else thread
+
+
+def shown_keys(by_source: Mapping[str, Sequence[str] | None]) -> list[str]:
+    """Each different one, with commas between its parts."""
+    return list(dict.fromkeys(", ".join(key) for key in by_source.values() if key))
 
 
 def key_digests(key: Sequence[str] | None) -> tuple[str | None, str | None]:

@@ -1,8 +1,10 @@
-"""Times as people type them."""
+"""Times as people type and read them, and as numbers."""
 
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
 from recon_pipeline.core.errors import ReconError
+
+EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 def parse_time(text: str, *, day_means: time = time.min) -> datetime:
@@ -33,6 +35,10 @@ def parse_as_of(moment: str | datetime | None) -> datetime | None:
 def spelt_out(moment: datetime) -> str:
     utc = moment.astimezone(UTC)
     return f"{utc.day} {utc:%b %Y %H:%M} UTC"
+
+
+def microseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // MICROSECOND
 
 
 def utc_now() -> datetime:

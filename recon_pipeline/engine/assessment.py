@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 
 from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED, Evaluator, Snapshot
-from recon_pipeline.core.keys import is_blank_key, key_digests, key_text, loose_digest
-from recon_pipeline.core.pleasantries import is_courtesy
+from recon_pipeline.core.keys import key_digests, loose_digest, thread_text
 from recon_pipeline.core.records import JsonObject, Reason, canonical, digest, hash_fraction, hash_json, parse_json
 from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.evaluation import calls_a_model, evaluate_on, evaluate_turns
 from recon_pipeline.engine.mapping import ANSWER_CHANGED, Evidence, selects
+from recon_pipeline.engine.pleasantries import is_courtesy
 from recon_pipeline.engine.subjects import evidence_of, traces_of
 from recon_pipeline.engine.tasks import Assessment, Digests, Score, Task, unscored
 from recon_pipeline.engine.turns import UNFINISHED, Turn
@@ -75,7 +75,7 @@ def _summarise(task: Task, snapshot: Snapshot, evidence: Evidence, scores: dict[
     needs = terms.compare.needs + terms.compare.optional if terms.outcomes else []
     unread = task.judged if evidence.answer_changed else None
     mapped = None if unread else evidence.to_store(needs)
-    thread = key_text(root["thread_id"])
+    thread = thread_text(root["thread_id"])
     return Assessment(
         contract_hash=snapshot.hash,
         scores=scores,
@@ -86,7 +86,7 @@ def _summarise(task: Task, snapshot: Snapshot, evidence: Evidence, scores: dict[
         release=evidence.label("release"),
         self_contained=not unread and not evidence.needs_trace(needs),
         group_key=case and digest(case),
-        thread=digest(thread) if thread and not is_blank_key([thread]) else None,
+        thread=thread and digest(thread),
         keys=[_digests(key) for key in keys.values()],
         completed=scores[COMPLETED].passed if COMPLETED in scores else None,
     )

@@ -1,14 +1,16 @@
 """Judged runs read back with the answer that they were judged on, whatever this release would map."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 
 import pyarrow as pa
 
 from recon_pipeline.contracts.pinned import load_snapshots
+from recon_pipeline.core.records import parse_json
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.engine.subjects import evidence_of, with_turns
 from recon_pipeline.engine.tasks import Judged, Task
+from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.ledger import Reader
 from recon_pipeline.ledger.reader import texts
 from recon_pipeline.ledger.traces import Chunk, in_chunks, load_traces, turns_of
@@ -64,3 +66,9 @@ def evidence_in(reader: Reader, chunk: Chunk) -> Iterator[tuple[str, Evidence]]:
     """With each run's id. The ledger is read at once, and may be closed before they are taken."""
     snapshots, tasks = load_snapshots(reader), bound_tasks(reader, chunk.runs, chunk.batches)
     return ((task.run_id, evidence_of(task, snapshots[task.candidates[0]].terms)) for task in tasks if task)
+
+
+def traces_by_run(reader: Reader, trace_ids: Mapping[str, str]) -> dict[str, Trace]:
+    """`trace_ids` are by the id of a root, judged or not. An erased one is left out."""
+    spans = load_traces(reader, trace_ids.values())
+    return {run: Trace.assemble(map(parse_json, spans[one]), run) for run, one in trace_ids.items() if one in spans}

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import cached_property
 
-from recon_pipeline.core import pleasantries
 from recon_pipeline.core.records import Json, Reason, is_blank
+from recon_pipeline.engine import pleasantries
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.traces.documents import as_text
 from recon_pipeline.formats.traces.messages import Message, find_messages, said

@@ -9,7 +9,7 @@ from recon_pipeline.core.explorer_links import ExplorerAddress, runs_path
 from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.findings.webhook import post, webhook_url
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.ledger.views.alerts import Alert, latest_alerts
+from recon_pipeline.ledger.views.alerts import DISAGREEMENT, MISSING, NOISE, Alert, latest_alerts
 
 # A webhook that is set later hears of the alerts that still stand, and of none that came and went before it.
 _UNSENT = """WITH numbered AS (
@@ -32,9 +32,9 @@ def runs_of(alert: Alert, now: datetime) -> str:
     if alert.is_over:
         return runs_path(contract=alert.contract)
     filters = {
-        "disagreement": {"truth": "wrong", "release": alert.subject},
-        "missing": {"state": "MISSING_EVIDENCE"},
-        "noise": {"check": alert.subject},
+        DISAGREEMENT: {"truth": "wrong", "release": alert.subject},
+        MISSING: {"state": "MISSING_EVIDENCE"},
+        NOISE: {"check": alert.subject},
     }[alert.kind]
     days = f"{alert.since:%Y-%m-%d}..{max(alert.since, now):%Y-%m-%d}" if alert.since else None
     return runs_path(contract=alert.contract, **filters, day=days)

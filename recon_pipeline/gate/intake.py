@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.keys import key_digests
-from recon_pipeline.core.records import Problem, Report, hash_json, parse_json
+from recon_pipeline.core.records import Problem, Report, hash_json
+from recon_pipeline.engine.judged_runs import traces_by_run
 from recon_pipeline.formats.receipts import UNCOMPARED, Case, Receipt, Result, as_document, runs_of
 from recon_pipeline.formats.traces.spans import pulled_spans
 from recon_pipeline.formats.traces.trace import Trace
@@ -21,7 +22,6 @@ from recon_pipeline.langsmith.failures import Denied, Unavailable
 from recon_pipeline.ledger import Contents, Ledger, Reader
 from recon_pipeline.ledger.reader import texts
 from recon_pipeline.ledger.spans import record_spans
-from recon_pipeline.ledger.traces import load_traces
 
 WARN_FOR = timedelta(days=14)
 """Nobody will fix an older experiment that cannot be read."""
@@ -66,13 +66,7 @@ def _unmasked(ledger: Ledger, cases: list[Case]) -> list[Case]:
 def _traces(reader: Reader, run_ids: set[str]) -> dict[str, Trace]:
     """By the id of their root. An erased one is left out."""
     query = "SELECT DISTINCT run_id, trace_id FROM spans SEMI JOIN $runs USING (run_id) WHERE is_root"
-    runs = reader.pairs(query, runs=texts("run_id", run_ids))
-    traces = load_traces(reader, runs.values())
-    return {
-        run_id: Trace.assemble(map(parse_json, traces[trace_id]), run_id)
-        for run_id, trace_id in runs.items()
-        if trace_id in traces
-    }
+    return traces_by_run(reader, reader.pairs(query, runs=texts("run_id", run_ids)))
 
 
 def _beyond_settling(case: Case) -> Case:

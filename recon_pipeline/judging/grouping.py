@@ -7,15 +7,14 @@ are cut into conversations anew, and those that differ from the ledger's are jud
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
 
 import pyarrow as pa
 
 from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.records import parse_json
-from recon_pipeline.engine.mapping import find_thread, selects
-from recon_pipeline.formats.traces.readers.langgraph import is_resumed
+from recon_pipeline.core.times import MICROSECOND, microseconds
+from recon_pipeline.engine.mapping import selects
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.judging.turns import Erased, TurnFacts, conversations_of, late_turns
 from recon_pipeline.ledger import Ledger, Reader, Row, sql_file
@@ -34,7 +33,6 @@ _SUBJECTS = pa.schema(
     | dict.fromkeys(("started_at", "last_turn_at", "ongoing_until"), _TIME)
     | {"turns": pa.list_(_TURN)}
 )
-_MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass
@@ -47,7 +45,7 @@ class Grouping:
     def subjects(self, due: pa.Table) -> pa.Table:
         """Rows like those of `due`, each bound, with `turns` for a conversation."""
         with self.ledger.read() as reader:
-            now = _microseconds(reader.now)
+            now = microseconds(reader.now)
             to_read = reader.arrow(sql_file(__package__, "turns_to_read"), due=due, contract=self.contract)
         read = {turn.turn_id: turn for turn in self._read(to_read)}
         # A conversation moves to another snapshot with all its turns, or not at all.
@@ -85,7 +83,7 @@ class Grouping:
     @property
     def _idle(self) -> dict[str, int]:
         return {
-            contract_hash: to_timedelta(snapshot.terms.conversation.idle) // _MICROSECOND
+            contract_hash: to_timedelta(snapshot.terms.conversation.idle) // MICROSECOND
             for contract_hash, snapshot in self.snapshots.items()
             if snapshot.terms.conversation
         }
@@ -102,17 +100,13 @@ class Grouping:
                     yield turn
 
     def _facts(self, run: Row, spans: list[str]) -> TurnFacts | None:
-        root, started_at = Trace.assemble(map(parse_json, spans), run["run_id"]).root, _microseconds(run["started_at"])
+        root, started_at = Trace.assemble(map(parse_json, spans), run["run_id"]).root, microseconds(run["started_at"])
         selecting = (one for one in self.candidates(started_at) if selects(self.snapshots[one].terms.runs, root))
         if not (contract_hash := run["contract_hash"] or next(selecting, None)):
             return None
         conversation = self.snapshots[contract_hash].terms.conversation
-        ended_at = _microseconds(datetime.fromisoformat(root["end_time"])) if root.get("end_time") else started_at
-        return TurnFacts(
-            *(run["run_id"], run["trace_id"], run["trace_batch"], contract_hash, started_at, max(started_at, ended_at)),
-            find_thread(conversation.by, root) if conversation else None,
-            is_resumed(root.get("inputs")),
-        )
+        stored = run["trace_id"], run["trace_batch"], contract_hash
+        return TurnFacts.of(root, run["started_at"], conversation.by if conversation else None, stored)
 
     def _recorded(self, reader: Reader, fresh: list[TurnFacts]) -> tuple[dict[str, list[TurnFacts]], list[Erased]]:
         """The turns of their threads' conversations by run id, and apart from those the ones that are erased."""
@@ -151,11 +145,7 @@ class Grouping:
         is_retry = retry is not None and row["trace_batch"] <= retry["trace_batch"]
         row |= {"is_retry": is_retry, "keeps_answer": bool(is_retry and retry and retry["keeps_answer"])}
         if conversation := self.snapshots[first.contract_hash].terms.conversation:
-            idle_at = max(turn.ended_at for turn in turns) + to_timedelta(conversation.idle) // _MICROSECOND
+            idle_at = max(turn.ended_at for turn in turns) + to_timedelta(conversation.idle) // MICROSECOND
             row |= {"turns": list(map(asdict, turns)), "last_turn_at": turns[-1].started_at}
             row["ongoing_until"] = idle_at if first.thread and now <= idle_at else None
         return row
-
-
-def _microseconds(time: datetime) -> int:
-    return (time - datetime.fromtimestamp(0, time.tzinfo)) // _MICROSECOND

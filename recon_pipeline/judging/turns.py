@@ -1,9 +1,16 @@
 """Cutting the turns of a thread into conversations."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import groupby
+from typing import Self
+
+from recon_pipeline.core.records import JsonObject
+from recon_pipeline.core.times import microseconds
+from recon_pipeline.engine.mapping import find_thread
+from recon_pipeline.formats.traces.readers.langgraph import is_resumed
 
 MAX_TURNS = 500
 """So many are sooner strangers who share a default thread id than one conversation. The next turn begins another."""
@@ -22,6 +29,15 @@ class TurnFacts:
     thread: str | None
     resumes: bool
     """It takes up a paused run, however long that has waited."""
+
+    @classmethod
+    def of(
+        cls, root: JsonObject, started: datetime, by: Sequence[str] | None, stored: tuple[str, int, str] = ("", 0, "")
+    ) -> Self:
+        """`stored` are its trace id, trace batch and snapshot, which a sample's runs do not have."""
+        ended = max(started, datetime.fromisoformat(root["end_time"])) if root.get("end_time") else started
+        thread, resumes = find_thread(by, root) if by is not None else None, is_resumed(root.get("inputs"))
+        return cls(root["id"], *stored, microseconds(started), microseconds(ended), thread, resumes)
 
 
 @dataclass

@@ -4,16 +4,16 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median_low
 
 from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.snapshot import Conversation
-from recon_pipeline.core.records import JsonObject, digest
+from recon_pipeline.core.records import JsonObject
+from recon_pipeline.core.times import MICROSECOND
 from recon_pipeline.engine.mapping import find_key
 from recon_pipeline.engine.turns import Turn
-from recon_pipeline.formats.traces.readers.langgraph import is_resumed
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.judging.turns import TurnFacts, conversations_of
 from recon_pipeline.reporting.replaced_runs import MIN_SHARE_OF_TURNS, TURN_GAP
@@ -27,7 +27,6 @@ LONG_LIVED, CHAT_GAP = timedelta(days=7), timedelta(minutes=5)
 """A value that comes back for longer names a customer or a channel. Only a quick exchange on it is a conversation."""
 MANY_TURNS = 50
 MAX_MIXED = 0.1
-_EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -60,15 +59,9 @@ class Noticed:
 def group(traces: Sequence[Trace], setting: Conversation) -> list[Turns]:
     """As judging would."""
     by_id = {trace.root["id"]: trace for trace in traces}
-    facts = [_facts(trace.root, setting.by) for trace in traces]
-    idle = {"": to_timedelta(setting.idle) // _MICROSECOND}
+    facts = [TurnFacts.of(trace.root, _times(trace.root)[0], setting.by) for trace in traces]
+    idle = {"": to_timedelta(setting.idle) // MICROSECOND}
     return [[by_id[turn.turn_id] for turn in turns] for turns in conversations_of(facts, idle)]
-
-
-def _facts(root: JsonObject, by: list[str]) -> TurnFacts:
-    started, ended = ((time - _EPOCH) // _MICROSECOND for time in _times(root))
-    thread = digest(value) if (value := find_key(by, root)) else None
-    return TurnFacts(root["id"], root["id"], 0, "", started, ended, thread, is_resumed(root.get("inputs")))
 
 
 def _times(root: JsonObject) -> tuple[datetime, datetime]:

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recon_pipeline.ledger.views.alerts import Alert
+from recon_pipeline.ledger.views.alerts import DISAGREEMENT, MISSING, NOISE, Alert
 from recon_pipeline.reporting.check_quality import Judge
 from recon_pipeline.stats.dating import well_dated
 from recon_pipeline.stats.rises import ALARM, Rise, rise_in_missing_evidence
 from recon_pipeline.stats.runs import Runs, as_days, as_time
 from recon_pipeline.stats.summary import Summary, summarise
-
-DISAGREEMENT, MISSING, NOISE = "disagreement", "missing", "noise"
 
 
 def summary_and_alerts(

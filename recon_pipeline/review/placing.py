@@ -28,6 +28,11 @@ class Review:
     unusable: str | None = None
     """Why the correction, which is then kept as it was typed, can be no reference."""
 
+    @property
+    def points_at_a_fault(self) -> bool:
+        """A correction or a wrong turn says wrong by itself."""
+        return not is_blank(self.correction) or self.wrong_turn is not None
+
 
 @dataclass(frozen=True)
 class Placed:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pyarrow as pa
 
 from recon_pipeline.contracts.pinned import load_snapshots
-from recon_pipeline.core.exchanges import transcript_text
 from recon_pipeline.core.records import JsonObject, Report
 from recon_pipeline.engine.conversation import Conversation
+from recon_pipeline.engine.exchanges import transcript_text
 from recon_pipeline.engine.judged_runs import COLUMNS, bound_tasks
 from recon_pipeline.engine.subjects import evidence_of
 from recon_pipeline.formats.traces.spans import thread_key

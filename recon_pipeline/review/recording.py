@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from recon_pipeline.core.pleasantries import is_courtesy
 from recon_pipeline.core.records import Json, JsonObject, Problem, as_reference, digest, hash_json, is_blank
 from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.engine.mapping import Evidence
+from recon_pipeline.engine.pleasantries import is_courtesy
 from recon_pipeline.formats.traces.spans import parse_run_json
 from recon_pipeline.ledger import Batch, Contents
 from recon_pipeline.ledger.reader import texts
@@ -47,8 +47,7 @@ def record_reviews(
     for review in reviews:
         run = review.run_id, review.contract
         subject, placed, reference, inputs_hash = subjects.get(run), Placed(review.run_id), None, None
-        says_wrong = not is_blank(review.correction) or review.wrong_turn is not None
-        if review.is_right is None and not says_wrong:
+        if review.is_right is None and not review.points_at_a_fault:
             continue
         try:
             if run in conversations or review.wrong_turn is not None or review.judgement:
@@ -61,25 +60,17 @@ def record_reviews(
             reference, inputs_hash = _corrected(review, subject, placed)
         except ValueError as error:
             warnings.append(Problem(review.place, f"the corrected answer is not used: {error}"))
-        named = placed
-        said = [(review.reviewer, review.is_right)] if review.is_right is not None else []
-        # A correction says wrong. Beside "right" it is a conflict, like that between two reviewers.
-        if says_wrong and review.is_right is not False:
-            said.append((CORRECTOR.format(review.reviewer) if said else review.reviewer, False))
-        for reviewer, is_right in said:
-            # "Right" is said of the whole conversation, whichever turn the rest is about.
-            is_of_whole = is_right and says_wrong and run in conversations
-            placed = place(batch, replace(review, wrong_turn=None, correction=None), None) if is_of_whole else named
+        for reviewer, is_right, about in _statements(batch, review, placed, is_of_conversation=run in conversations):
             value = None if is_right else reference
-            content = {"run_id": placed.run_id, "reviewer": reviewer, "value": value, "correction": review.correction}
+            content = {"run_id": about.run_id, "reviewer": reviewer, "value": value, "correction": review.correction}
             if review.judgement:
-                content |= {"judgement": review.judgement, "is_of_turn": placed.judgement is None}
-            rows[placed.run_id, review.contract, digest(reviewer.casefold())] = {
+                content |= {"judgement": review.judgement, "is_of_turn": about.judgement is None}
+            rows[about.run_id, review.contract, digest(reviewer.casefold())] = {
                 "is_right": is_right,
                 "correction": digest(value) if value else None,
                 "observed_at": review.observed_at,
                 "content_hash": contents.add(content),
-                "judgement": placed.judgement,
+                "judgement": about.judgement,
                 "inputs_hash": inputs_hash if value else None,
             }
     for key, row in own.items():
@@ -105,6 +96,17 @@ def record_reviews(
     new = contents.keys() & {row["content_hash"] for row in changed} - set(erased)
     batch.store("review", {content_hash: contents[content_hash] for content_hash in new})
     return len(changed), warnings
+
+
+def _statements(
+    batch: Batch, review: Review, placed: Placed, *, is_of_conversation: bool
+) -> list[tuple[str, bool, Placed]]:
+    """Who says right or wrong of what. A correction beside "right" is a conflict, like that between two reviewers."""
+    if not (review.is_right and review.points_at_a_fault):
+        return [(review.reviewer, bool(review.is_right), placed)]
+    # "Right" is said of the whole conversation, whichever turn the rest is about.
+    whole = place(batch, replace(review, wrong_turn=None, correction=None), None) if is_of_conversation else placed
+    return [(review.reviewer, True, whole), (CORRECTOR.format(review.reviewer), False, placed)]
 
 
 def _conversations_of(batch: Batch, run_ids: Sequence[str]) -> dict[tuple[str, str], str]:

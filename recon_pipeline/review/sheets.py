@@ -7,11 +7,11 @@ from pathlib import Path
 
 from recon_pipeline.config.settings import REVIEW_FOLDER
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.exchanges import transcript_text, turn_lines
 from recon_pipeline.core.files import hash_file, inbox_files, written_whole
 from recon_pipeline.core.moves import find_moves
 from recon_pipeline.core.records import Json, Problem, Report
 from recon_pipeline.engine.conversation import Conversation
+from recon_pipeline.engine.exchanges import message_lines, transcript_text
 from recon_pipeline.formats.tables import check_bytes
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.review.fields import cut_short
@@ -75,7 +75,7 @@ def _row(pick: Row, shown: Shown, fields: dict[str, str]) -> dict[str, str]:
         # The last of several requests may be no more than "thank you".
         said = [one for one in run.messages or () if one["role"] in ("user", "assistant") and one["content"]]
         if sum(one["role"] == "user" for one in said) > 1:
-            row["Conversation"] = _cell("\n".join(turn_lines({"messages": said, "tool_calls": [], "error": None})))
+            row["Conversation"] = _cell("\n".join(message_lines(said)))
         return row | {"Question": _cell(run.question), "Answer": _cell(run.answer)}
     row |= {"Conversation": _cell(transcript_text(run.exchanges())), JUDGEMENT: str(pick["batch"]), TURN: ""}
     return row if isinstance(run.answer, str | None) else row | {"Answer": _cell(run.answer)}

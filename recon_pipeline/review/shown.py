@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from recon_pipeline.contracts.pinned import load_snapshots
+from recon_pipeline.core.keys import shown_keys
 from recon_pipeline.core.records import is_blank, parse_json
 from recon_pipeline.engine.judged_runs import COLUMNS, bound_tasks
 from recon_pipeline.engine.mapping import Evidence
@@ -53,9 +54,9 @@ def as_shown(reader: Reader, judgements: Collection[Judgement]) -> dict[Judgemen
             and task.judged
             and not (run := evidence_of(task, snapshots[row["contract_hash"]].terms)).answer_changed
         ):
-            keys = dict.fromkeys(", ".join(key) for key in parse_json(task.judged.details)["keys"].values() if key)
+            keys = shown_keys(parse_json(task.judged.details)["keys"])
             fields = fields_of(run, usual[row["contract"]])
-            shown[row["run_id"], row["contract"], row["batch"]] = Shown(run, list(keys), fields, row["outputs_hash"])
+            shown[row["run_id"], row["contract"], row["batch"]] = Shown(run, keys, fields, row["outputs_hash"])
     return shown
 
 

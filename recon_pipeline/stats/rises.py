@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from recon_pipeline.core.times import spelt_out
 from recon_pipeline.stats.contrast import CLEAR, MIN_SHIFT, UNCLEAR, Contrast, contrast, plain_contrast
 from recon_pipeline.stats.runs import CLOSED, UNCOVERED, UNKNOWN, Array, Runs, as_time
 
@@ -121,5 +122,4 @@ class _Watch:
 
 
 def _when(days: float) -> str:
-    time = as_time(days)
-    return f"{time.day} {time:%b %Y %H:%M} UTC"
+    return spelt_out(as_time(days))

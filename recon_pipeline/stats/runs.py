@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from recon_pipeline.core.times import EPOCH
 
 Array = NDArray[Any]
 
@@ -21,15 +23,14 @@ ALONE = -1
 NO_RELEASE = -1
 NOT_EXPECTED = -1
 REVIEWS = "review"
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def as_days(time: datetime) -> float:
-    return (time - _EPOCH) / timedelta(days=1)
+    return (time - EPOCH) / timedelta(days=1)
 
 
 def as_time(days: float) -> datetime:
-    return _EPOCH + timedelta(days=float(days))
+    return EPOCH + timedelta(days=float(days))
 
 
 def as_date(days: float) -> date:

@@ -11,7 +11,6 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from recon_pipeline.stats.contrast import logit
 from recon_pipeline.stats.runs import RIGHT, UNKNOWN, WRONG, Array, Runs
@@ -163,6 +162,8 @@ def _centred(values: Array, strata: Array) -> Array:
 
 def _most_promising(runs: Labelled, count: int) -> list[int]:
     """By a rough form of `_excess`, for all conditions at once."""
+    from scipy import sparse
+
     if not (size := len(runs.is_wrong)):
         return []
     residuals, groups = _centred(runs.is_wrong, runs.stratum), np.unique(runs.group, return_inverse=True)[1]

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from recon_pipeline.cli import breakdown_view
+from recon_pipeline.cli import quality_view
 from recon_pipeline.defs import steps
 from recon_pipeline.reporting.breakdown import causes
 from recon_pipeline.reporting.breakdown.keeping import causes_file
@@ -82,7 +82,7 @@ def test_what_a_job_has_kept_gives_way_to_a_mask_and_to_erasure(shop):
 
 @pytest.mark.slow
 def test_smaller_findings_do_not_push_the_spots_off_the_screen(shop, monkeypatch):
-    monkeypatch.setattr(breakdown_view, "MAX_FINDINGS", 1)
+    monkeypatch.setattr(quality_view, "MAX_FINDINGS", 1)
     shown = shop.recon("findings").stdout
     assert "differs in total" in shown and "differs in lines" not in shown and "1 smaller, with 1 run" in shown
     assert "differs in lines" in shop.recon("findings", "--all").stdout

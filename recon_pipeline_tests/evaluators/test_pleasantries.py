@@ -1,6 +1,6 @@
 import pytest
 
-from recon_pipeline.core.pleasantries import is_closing, is_courtesy, may_be_closing
+from recon_pipeline.engine.pleasantries import is_closing, is_courtesy, may_be_closing
 
 
 @pytest.mark.parametrize(

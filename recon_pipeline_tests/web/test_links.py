@@ -6,8 +6,7 @@ from recon_pipeline.core.explorer_links import ExplorerAddress
 from recon_pipeline.defs.instance import open_instance
 from recon_pipeline.findings.alerts import raise_alerts, runs_of
 from recon_pipeline.langsmith.links import trace_url
-from recon_pipeline.ledger.views.alerts import Alert
-from recon_pipeline.reporting.alerts import DISAGREEMENT, MISSING, NOISE
+from recon_pipeline.ledger.views.alerts import DISAGREEMENT, MISSING, NOISE, Alert
 from recon_pipeline.web.tokens import kept_token
 
 from ..quality.test_findings import webhook as webhook

@@ -98,8 +98,8 @@ def findings(
     as_json: JsonOption = False,
 ) -> None:
     """List the weak spots, and where truth contradicted the verdict, with similar runs as one finding."""
-    from recon_pipeline.cli.breakdown_view import show_causes, show_largest
-    from recon_pipeline.cli.quality_view import show_findings
+    from recon_pipeline.cli.breakdown_view import show_causes
+    from recon_pipeline.cli.quality_view import show_findings, show_largest
     from recon_pipeline.contracts.todays_masks import todays_masks
     from recon_pipeline.reporting.breakdown.keeping import Keeper, causes_file
     from recon_pipeline.reporting.field_names import masked_findings

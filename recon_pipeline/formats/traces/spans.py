@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from recon_pipeline.core.keys import is_blank_key, key_text
+from recon_pipeline.core.keys import key_text, thread_text
 from recon_pipeline.core.records import Json, JsonObject, Span, is_blank, parse_json
 from recon_pipeline.formats.traces.trace import thread_of
 
@@ -133,8 +133,7 @@ def is_threads_node(run: JsonObject) -> bool:
 
 
 def thread_key(metadata: JsonObject) -> str | None:
-    thread = key_text(thread_of(metadata))
-    return None if thread and is_blank_key([thread]) else thread
+    return thread_text(thread_of(metadata))
 
 
 def _iso(time: datetime) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from recon_pipeline.core.keys import THREAD_NAMES
 from recon_pipeline.core.records import Json, JsonObject, is_blank
 from recon_pipeline.formats.traces.tracers.roots import root_and_children
 from recon_pipeline.formats.traces.tracers.tree import Tree
@@ -38,7 +39,7 @@ def merged_copies(spans: Iterable[JsonObject]) -> dict[str, JsonObject]:
 
 
 def thread_of(metadata: JsonObject) -> Json:
-    values = map(metadata.get, ("thread_id", "session_id", "conversation_id"))
+    values = map(metadata.get, THREAD_NAMES)
     return next((value for value in values if not is_blank(value)), None)
 
 

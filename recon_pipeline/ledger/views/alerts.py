@@ -5,6 +5,8 @@ from datetime import datetime
 
 from recon_pipeline.ledger.reader import Reader
 
+DISAGREEMENT, MISSING, NOISE = "disagreement", "missing", "noise"
+
 
 @dataclass(frozen=True)
 class Alert:

@@ -1,10 +1,8 @@
 """Examples, read back."""
 
-from recon_pipeline.core.keys import is_blank_key, key_text
+from recon_pipeline.core.keys import THREAD_NAMES, thread_text
 from recon_pipeline.core.records import digest
 from recon_pipeline.ledger.reader import Reader, Row, texts
-
-_THREAD_NAMES = ("thread_id", "session_id", "conversation_id")
 
 
 def live_examples(reader: Reader, contract: str | None = None) -> list[Row]:
@@ -61,8 +59,7 @@ def _complete_format_1(reader: Reader, rows: list[Row]) -> None:
     details, spans, threads = reader.content_of("judgement", rows), reader.content_of("span", roots), {}
     for root in roots:
         metadata = spans.get(root["content_hash"], {}).get("metadata") or {}
-        thread = next((key_text(metadata[name]) for name in _THREAD_NAMES if name in metadata), None)
-        if thread and not is_blank_key([thread]):
+        if thread := next((thread_text(metadata[name]) for name in THREAD_NAMES if name in metadata), None):
             threads[root["run_id"]] = digest(thread)
     for row in rows:
         label = details.get(row["content_hash"], {}).get("case")

@@ -18,11 +18,11 @@ from recon_pipeline.formats.traces.documents import as_text
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.traces import Chunk
 from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
-from recon_pipeline.reporting.breakdown.causes import causes_of, of_release
+from recon_pipeline.reporting.breakdown.causes import causes_of, runs_in_view
 from recon_pipeline.reporting.breakdown.fields import field_figures
 from recon_pipeline.reporting.breakdown.records import FieldFigures, Group, WeakSpot
 from recon_pipeline.stats.accuracy import Sample, Weighed
-from recon_pipeline.stats.runs import REPLACED, UNKNOWN, WRONG
+from recon_pipeline.stats.runs import UNKNOWN, WRONG
 
 MAX_GROUPS = 1_000
 MAX_VALUE = 200
@@ -59,8 +59,7 @@ def breakdown(
         if release and release not in (known := everything.runs.releases):
             hint = suggest(release, known) if known else "Its runs have none; see `map.release`."
             raise ReconError(f"`{contract}` has no release `{release}`. {hint}")
-        weighed = of_release(everything, release) if release else everything
-        weighed = weighed[weighed.runs.phase != REPLACED]
+        weighed = runs_in_view(everything, release)
         causes = causes_of(reader, contract, everything, mask, release)
         fields = causes.fields if causes.looked_at == causes.runs else field_figures(reader, weighed.runs, mask)
         if mask and mask.fields:

@@ -32,14 +32,15 @@ MOST_OF_A_DOCUMENT = 50
 """A text that more runs have is sooner a template."""
 
 
-def of_release(weighed: Weighed, release: str) -> Weighed:
-    return weighed[weighed.runs.release == weighed.runs.releases.index(release)]
+def runs_in_view(weighed: Weighed, release: str | None) -> Weighed:
+    """Of that release or of all, without the replaced."""
+    own = weighed[weighed.runs.release == weighed.runs.releases.index(release)] if release else weighed
+    return own[own.runs.phase != REPLACED]
 
 
 def causes_of(reader: Reader, contract: str, weighed: Weighed, mask: Mask | None, release: str | None = None) -> Causes:
     """`weighed` are all the contract's runs, out of the reader's POPULATION."""
-    weighed = of_release(weighed, release) if release else weighed
-    weighed = weighed[weighed.runs.phase != REPLACED]
+    weighed = runs_in_view(weighed, release)
     strata = comparable_strata(weighed.runs)
     drawn = _draw(reader, weighed, strata >= 0)
     conditions, rows = Conditions(latest_snapshots(reader)[contract].terms, mask), []

@@ -9,7 +9,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from recon_pipeline.contracts.masking import Masker
 from recon_pipeline.contracts.snapshot import Mask, Terms
@@ -153,6 +152,8 @@ class Conditions:
 
     def matrix(self) -> tuple[list[Condition], Any]:
         """The conditions that enough runs meet and that may be shown, and a sparse matrix of which runs do."""
+        from scipy import sparse
+
         hidden = {word for value in self._masked for word in _words(value)}
         common = Counter({word: len(rows) for word, rows in self._words.items() if word not in hidden})
         rows_of = {Condition(Kind.WORD, word): self._words[word] for word, _ in common.most_common(MAX_WORDS)}

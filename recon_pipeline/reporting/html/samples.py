@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from recon_pipeline.core.exchanges import turn_lines
 from recon_pipeline.core.records import Json, JsonObject
 from recon_pipeline.engine.conversation import Conversation
+from recon_pipeline.engine.exchanges import turn_lines
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.engine.mapping import ANSWER_CHANGED
 from recon_pipeline.ledger import Reader, Row, Table

@@ -1,14 +1,16 @@
 """A page of runs, the newest first."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import pyarrow as pa
 from msgspec.json import format as format_json
 
 from recon_pipeline.contracts.pinned import load_snapshots
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.keys import shown_keys
 from recon_pipeline.core.records import Json, canonical, parse_json
+from recon_pipeline.core.times import EPOCH, MICROSECOND, microseconds
 from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.judged_runs import COLUMNS, bound_tasks
 from recon_pipeline.engine.mapping import Evidence
@@ -20,7 +22,6 @@ from recon_pipeline.reporting.listing.wrong_fields import differing_fields
 
 PAGE_SIZE = 50
 EXCERPT = 160
-_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,13 @@ def page_of(reader: Reader, selection: Selection, after: str | None = None, size
 
 
 def _cursor(run: ListedRun) -> str:
-    return f"{(run.started_at - _EPOCH) // _TICK}/{run.contract}/{run.run_id}"
+    return f"{microseconds(run.started_at)}/{run.contract}/{run.run_id}"
 
 
 def _place(cursor: str) -> Row:
     try:
         ticks, contract, run_id = cursor.split("/", 2)
-        return {"last_start": _EPOCH + int(ticks) * _TICK, "last_run": run_id, "last_contract": contract}
+        return {"last_start": EPOCH + int(ticks) * MICROSECOND, "last_run": run_id, "last_contract": contract}
     except (ValueError, OverflowError):
         raise ReconError("`after` is no place in a list. Leave it out to start at the newest run.") from None
 
@@ -112,12 +113,12 @@ def _listed(reader: Reader, places: list[Row]) -> list[ListedRun]:
         run = state["run_id"], state["contract"]
         task = tasks.get(run)
         evidence = evidence_of(task, snapshots[task.candidates[0]].terms) if task else None
-        keys = parse_json(task.judged.details)["keys"].values() if task and task.judged else ()
+        keys = shown_keys(parse_json(task.judged.details)["keys"]) if task and task.judged else []
         rows.append(
             ListedRun(
                 *run,
                 **{name: state[name] for name in ("state", "reason", "verdict", "release", "started_at")},
-                keys=list(dict.fromkeys(", ".join(key) for key in keys if key)),
+                keys=keys,
                 failed_checks=failed.get(run, []),
                 turns=judged.get(run, {}).get("turn_count"),
                 differs=differs.get(run, []),

@@ -10,12 +10,11 @@ from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY, key_digests
-from recon_pipeline.core.records import JsonObject, canonical, is_blank, parse_json
+from recon_pipeline.core.records import JsonObject, canonical, is_blank
+from recon_pipeline.engine.judged_runs import traces_by_run
 from recon_pipeline.engine.mapping import find_key, find_thread, selects
-from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.ledger import Reader, Table, sql_file
 from recon_pipeline.ledger.lookup import find_runs, key_spellings
-from recon_pipeline.ledger.traces import load_traces
 
 _KEYS = pa.schema({"source": pa.string(), "key": pa.string(), "folded": pa.string(), "parts": pa.list_(pa.string())})
 
@@ -229,8 +228,7 @@ def _keys_of_unjudged_runs(reader: Reader) -> list[tuple[str, list[str]]]:
 
 
 def _roots(reader: Reader, trace_ids: dict[str, str]) -> list[JsonObject]:
-    traces = load_traces(reader, trace_ids.values())
-    return [Trace.assemble(map(parse_json, traces[one]), run).root for run, one in trace_ids.items() if one in traces]
+    return [trace.root for trace in traces_by_run(reader, trace_ids).values()]
 
 
 def _define_keys(reader: Reader, keys: Sequence[tuple[str | None, Sequence[str]]]) -> None:

@@ -1,6 +1,7 @@
 """A model call's messages, in whichever form a tracer kept them, as OpenAI's chat messages without reasoning."""
 
-from recon_pipeline.core.records import Json, JsonObject, canonical
+from recon_pipeline.core.records import Json, JsonObject
+from recon_pipeline.formats.traces.documents import as_text
 from recon_pipeline.formats.traces.tracers.values import as_list, as_object, decoded
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
@@ -73,7 +74,7 @@ def chat_messages(item: JsonObject, default_role: str) -> list[JsonObject]:
     if role == "tool" and not results:
         if isinstance(content, dict) and content.get("type") == "function":
             return []  # Langfuse lists the definitions of tools among the messages.
-        text = "".join(map(_text, parts)) or ("" if content is None else _as_text(content))
+        text = "".join(map(_text, parts)) or ("" if content is None else as_text(content))
         return [{"role": role, "content": text, "tool_call_id": _first(item, "tool_call_id", "id")}]
     message: JsonObject = {"role": role, "content": "".join(map(_text, parts))}
     listed = as_list(item.get("tool_calls") or as_object(item.get("additional_kwargs")).get("tool_calls"))
@@ -91,7 +92,7 @@ def _parts(content: Json) -> list[JsonObject]:
         content = blocks if all(map(_is_block, blocks)) else content
     if isinstance(content, list) and (not content or any(map(_is_block, content))):
         return [part if isinstance(part, dict) else {"text": part} for part in content]
-    return [] if content is None else [{"text": _as_text(content)}]
+    return [] if content is None else [{"text": as_text(content)}]
 
 
 def _is_block(part: Json) -> bool:
@@ -104,7 +105,7 @@ def _is_block(part: Json) -> bool:
 
 def _text(part: JsonObject) -> str:
     text = _first(part, "text", "content", "refusal")
-    return _as_text(text) if text is not None and part.get("type") in _TEXTS and not part.get("thought") else ""
+    return as_text(text) if text is not None and part.get("type") in _TEXTS and not part.get("thought") else ""
 
 
 def _call_in(part: JsonObject) -> JsonObject | None:
@@ -120,7 +121,7 @@ def _call(call: JsonObject) -> JsonObject:
         "type": "function",
         "function": {
             "name": _first(function, "name", "toolName"),
-            "arguments": "{}" if arguments is None else _as_text(arguments),
+            "arguments": "{}" if arguments is None else as_text(arguments),
         },
     }
 
@@ -140,7 +141,3 @@ def _result(part: JsonObject) -> JsonObject | None:
 
 def _first(holder: JsonObject, *names: str) -> Json:
     return next((holder[name] for name in names if holder.get(name) is not None), None)
-
-
-def _as_text(value: Json) -> str:
-    return value if isinstance(value, str) else canonical(value).decode()

@@ -4,10 +4,11 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from recon_pipeline.core.records import Json, JsonObject, Span, digest
+from recon_pipeline.core.times import EPOCH
 from recon_pipeline.formats.traces.tracers.conventions import read_attributes
 from recon_pipeline.formats.traces.tracers.conventions.genai_events import read_event
 from recon_pipeline.formats.traces.tracers.kinds import Kind
@@ -18,7 +19,6 @@ _BATCHES = frozenset({"resourceSpans", "batches", "resourceLogs", "resourceMetri
 _ENTRY_KINDS = (2, 5, "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER")
 _PARENT_IS_REMOTE = 0x200
 _HEX = re.compile("[0-9a-fA-F]+")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def recognises(record: JsonObject) -> bool:
@@ -101,7 +101,7 @@ def _id(text: str | None, size: int) -> str | None:
 def _time(nanoseconds: Json) -> datetime | None:
     try:
         count = int(nanoseconds or 0)
-        return _EPOCH + timedelta(microseconds=count // 1000) if count > 0 else None
+        return EPOCH + timedelta(microseconds=count // 1000) if count > 0 else None
     except (ValueError, OverflowError):
         raise Unreadable("a time is not a number of nanoseconds") from None
 

@@ -5,8 +5,12 @@ from collections.abc import Sequence
 from recon_pipeline.core.records import JsonObject
 
 
+def message_lines(messages: Sequence[JsonObject]) -> list[str]:
+    return [f"{one['role'].capitalize()}: {one['content']}" for one in messages]
+
+
 def turn_lines(turn: JsonObject) -> list[str]:
-    said = [f"{one['role'].capitalize()}: {one['content']}" for one in turn["messages"]]
+    said = message_lines(turn["messages"])
     tools = [
         f"Tool {call['name']} failed: {call['error'][:200]}" if call["error"] else f"Tool {call['name']} was called"
         for call in turn["tool_calls"]

@@ -7,7 +7,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from recon_pipeline.core.pleasantry_phrases import ASKING, LANGUAGES
+from recon_pipeline.engine.pleasantry_phrases import ASKING, LANGUAGES
 
 _LONGEST = 400
 _SHORT_REQUEST, _SHORT_REPLY = 80, 160
