@@ -1,0 +1,1 @@
+"""Learning from late truth which runs to doubt, and which checks are worth having."""
