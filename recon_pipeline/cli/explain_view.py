@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from recon_pipeline.cli.printing import STATE_STYLES, plain, show
 from recon_pipeline.core.records import Json, JsonObject, is_blank, short_hash
 from recon_pipeline.engine.exchanges import turn_lines
+from recon_pipeline.stats.estimates import percent
 
 MAX_SHOWN = 1_500
 
@@ -73,6 +74,9 @@ def _show_run(run: JsonObject) -> None:
         show(f"Judged {when}{turns} under {snapshot}: {judgement['verdict']}", "bold")
         for score in judgement["scores"]:
             show_score(score)
+    if run["risk"]:
+        show(f"Risk: {percent(run['risk']['risk'])} likely to be wrong; predicted, not verified", "bold")
+        _show_reasons(run["risk"]["reasons"])
     if run["outcomes"]:
         show("Outcomes with its key", "bold")
         _show_outcomes(run["outcomes"])
@@ -95,6 +99,19 @@ def _show_run(run: JsonObject) -> None:
     for example in run["examples"]:
         place = f"split {example['split']}" if example["live"] else "retired"
         show(f"Example in {example['dataset']} ({place}); its reference is the {example['origin'].replace('_', ' ')}.")
+
+
+def _show_reasons(reasons: list[JsonObject]) -> None:
+    for reason in reasons:
+        show(f"{brief(reason['because'], 200)}: odds ×{reason['odds']:g}", indent=1)
+
+
+def show_riskiest(runs: list[JsonObject], options: Sequence[str] = ()) -> None:
+    show("The pending runs that are most likely wrong; predicted, not verified." if runs else "No run is pending.")
+    for run in runs:
+        show(f"{percent(run['risk'])}  {brief('; '.join(run['keys']), 80)}  {plain(run['started_at'])}", "bold")
+        _show_reasons(run["reasons"])
+        show(shlex.join(["recon", "explain", run["run_id"], *options]), "dim", indent=1)
 
 
 def _show_outcomes(rows: list[JsonObject]) -> None:

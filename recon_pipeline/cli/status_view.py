@@ -114,6 +114,10 @@ def _show_accuracy(contract: JsonObject) -> None:
     if contract["forecast"]:
         waiting = f"the {evidence['open'] + evidence['uncovered']:,} waiting {unit} of {contract['forecast_period']}"
         show(f"Forecast, not measured: {Estimate(**contract['forecast'])} for {waiting}.", "dim", indent=1)
+    if (risk := contract["risk"])["model"]:
+        show(f"Risk: {risk['message']}.", indent=1)
+    elif evidence["labels"]:
+        show(f"No risk: {risk['message']}.", "yellow" if risk["watched"] else "dim", indent=1)
     if contract["findings_open"]:
         show(f"Open findings: {contract['findings_open']:,} (`recon findings`).", indent=1)
 

@@ -129,6 +129,11 @@ def investigations(recon_ledger: LedgerResource) -> Result:
 
 
 @loop_asset("quality")
+def risk_model(recon_ledger: LedgerResource) -> Result:
+    return _run(steps.risk_model, recon_ledger.job(), "risk_models")
+
+
+@loop_asset("quality")
 def quality_report(recon_ledger: LedgerResource) -> Result:
     report = steps.quality_report(job := recon_ledger.job())
     headlines = kept_headlines(job.ledger, job.project.root)

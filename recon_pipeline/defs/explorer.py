@@ -10,6 +10,7 @@ PAGES = {
     "review_labels": "/review",
     "judge_scores": "/runs?verdict=fail",
     "reconciliations": "/runs",
+    "risk_model": "/runs?state=PENDING",
     "review_queue": "/review",
     "investigations": "/",
     "quality_report": "/",

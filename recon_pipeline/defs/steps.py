@@ -33,6 +33,7 @@ from recon_pipeline.reporting.idle_contracts import idle_contracts
 from recon_pipeline.review.annotation_queue import ingest_answers, send_to_queues
 from recon_pipeline.review.picking import pick_for_review
 from recon_pipeline.review.sheets import SHEET_NAME, blank_sheet, ingest_sheets
+from recon_pipeline.risk.learning import learn_risks
 from recon_pipeline.runs.inbox import ingest_exports
 from recon_pipeline.runs.pulling import pull_projects
 from recon_pipeline.settling.settle import settle_runs
@@ -105,6 +106,11 @@ def reconciliations(job: Job) -> Report:
         return report + settle_runs(job.ledger, engine) + engine.report()
 
 
+def risk_model(job: Job) -> Report:
+    """The probability that a run is wrong, learned from earlier runs' truth. It is no truth, and changes no state."""
+    return learn_risks(job.ledger, todays_masks(job.ledger, job.project.root))
+
+
 def review_queue(job: Job) -> Report:
     """Runs picked for people to review: failed ones, wrong ones with no correction, and a random sample."""
     report = pick_for_review(job.ledger, job.settings.review.daily_budget)
@@ -153,11 +159,12 @@ LOOP: dict[Step, list[Step]] = {
     review_labels: [],
     reconciliations: [judge_scores, delayed_outcomes, review_labels],
     dataset_examples: [reconciliations],
-    review_queue: [reconciliations],
-    langsmith_feedback: [reconciliations],
+    risk_model: [reconciliations],
+    review_queue: [reconciliations, risk_model],
+    langsmith_feedback: [reconciliations, risk_model],
     langsmith_datasets: [dataset_examples],
     investigations: [reconciliations],
-    quality_report: [reconciliations, investigations],
+    quality_report: [reconciliations, investigations, risk_model],
 }
 """Each step in an order that works, and those that it must come after."""
 

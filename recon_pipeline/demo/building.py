@@ -118,6 +118,8 @@ def what_to_try(reader: Reader, folder: Path, *, has_ui: bool) -> str:
             "  recon compare invoices 1.4 1.5            # the release, or the contract's edit?",
             "  recon breakdown invoices --release 1.5    # where is it wrong?",
             f"  recon explain {missed}",
+            "  recon explain --riskiest invoices         # which pending ones are likely wrong?",
+            "  recon triage invoices                     # and which can skip review?",
             "Gate a change. v1_5 is caught, and v1_6 passes for now:",
             "  recon gate invoices --target extractor:v1_5 --baseline extractor:v1_4",
             "  recon gate invoices --target extractor:v1_6 --baseline extractor:v1_4 --pending 200 --commit demo",

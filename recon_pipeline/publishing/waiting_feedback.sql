@@ -8,7 +8,7 @@ WITH waiting AS (
             WHEN item_id NOT IN (SELECT item_id FROM deliveries WHERE channel = 'feedback' AND status = 'written')
                 THEN urgency
             WHEN content_hash IS NULL AND (starts_with(topic, 'check.') OR turn_count IS NOT NULL) THEN 0
-            WHEN "check" IS NULL THEN 1
+            WHEN "check" IS NULL AND topic <> 'risk' THEN 1
             ELSE urgency
         END AS urgency
     ) RENAME (reason AS explanation), d.status, d.reason

@@ -45,6 +45,11 @@ results AS (
         ongoing_until IS NOT NULL AS can_wait
     FROM settled s JOIN scores c ON (c.run_id, c.contract, c.batch) = (s.subject, s.contract, s.judgement)
     WHERE finished AND status IN ('scored', 'unscored')
+    UNION ALL BY NAME
+    -- Without its reasons, which are users' content.
+    SELECT s.run_id, s.contract, 'risk' AS topic, risk AS score, 6 AS urgency,
+        'The predicted probability that it is wrong. It is not truth.' AS reason, ongoing_until IS NOT NULL AS can_wait
+    FROM settled s JOIN current_risks r ON (r.run_id, r.contract) = (s.subject, s.contract)
 ),
 other_turns AS (
     SELECT turn_id AS run_id, contract, contract_hash, state,
@@ -57,7 +62,7 @@ items AS (
         CASE WHEN "check" IS NOT NULL OR turn_count IS NOT NULL THEN quotable END AS content_hash
     FROM results r JOIN settled USING (run_id, contract)
     UNION ALL BY NAME
-    SELECT run_id, contract, contract_hash, topic, 'withdrawn' AS value, 1 AS urgency
+    SELECT run_id, contract, contract_hash, topic, 'withdrawn' AS value, if(topic = 'risk', 4, 1) AS urgency
     FROM offered ANTI JOIN results USING (run_id, contract, topic) JOIN settled USING (run_id, contract)
     UNION ALL BY NAME
     -- Not the bare state, which a count of runs by state would take for another result.

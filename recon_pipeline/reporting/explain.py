@@ -1,6 +1,7 @@
 """One run's history: what it was asked, how it was judged, what truth said, and when."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 
 import pyarrow as pa
 
@@ -14,6 +15,7 @@ from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.ledger import Reader, Row
 from recon_pipeline.ledger.lookup import find_runs, folded_keys, subjects_of
 from recon_pipeline.reporting.listing.matches import partial_matches
+from recon_pipeline.reporting.risk.reasons import risk_of
 from recon_pipeline.reporting.tables.reading import plain_rows
 
 MAX_RUNS = 20
@@ -75,6 +77,7 @@ def history_of(
                 reader, "comparisons", "comparison", "score, passed, reason", contract, [run_id]
             ),
             "reviews": reviews,
+            "risk": (risk := risk_of(reader, contract, run_id)) and asdict(risk),
             "states": reader.rows(
                 f"""SELECT recorded_at, state, reason, contract_hash, f.name AS file, outcome_line AS line
                 FROM states s JOIN batches USING (batch) LEFT JOIN file_readings f ON f.batch = s.outcome_batch

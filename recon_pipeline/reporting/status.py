@@ -15,6 +15,7 @@ from recon_pipeline.reporting.conversations import conversation_counts
 from recon_pipeline.reporting.idle_contracts import idle_contracts
 from recon_pipeline.reporting.judge_health import judge_health
 from recon_pipeline.reporting.replaced_runs import replaced_counts, replaced_runs
+from recon_pipeline.reporting.risk.status import risk_statuses
 from recon_pipeline.reporting.shown_states import with_replaced_apart
 from recon_pipeline.reporting.source_health import source_health
 from recon_pipeline.stats.summary import Summary
@@ -51,6 +52,7 @@ def status(reader: Reader) -> JsonObject:
     )
     gated, idle = gate_runs(reader), idle_contracts(reader)
     replaced, conversations = replaced_runs(reader), conversation_counts(reader)
+    risks = risk_statuses(reader)
     return {
         "as_of": reader.now,
         "last_recorded_at": last_time(reader),
@@ -62,6 +64,7 @@ def status(reader: Reader) -> JsonObject:
                 "conversations": asdict(conversations[contract]) if contract in conversations else None,
                 "selects_nothing": idle.get(contract),
                 **_accuracy(*summary_and_alerts(contract, runs[contract], recorded, is_active=bool(pins[contract]))),
+                "risk": asdict(risks[contract]),
                 "findings_open": findings.get(contract, 0),
                 "checks": {judge.check: asdict(judge) for judge in judges if judge.contract == contract},
             }

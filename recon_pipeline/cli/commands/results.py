@@ -1,13 +1,15 @@
 """Commands that read the ledger. They work while a job is running."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from recon_pipeline.cli.app import LOOK, AsOfOption, JsonOption, ProjectOption, app, ledger_of
-from recon_pipeline.cli.explain_view import show_explanation, show_samples
+from recon_pipeline.cli.explain_view import show_explanation, show_riskiest, show_samples
 from recon_pipeline.cli.gate_view import show_commit
 from recon_pipeline.cli.printing import show_json
 from recon_pipeline.cli.status_view import show_status
@@ -42,24 +44,31 @@ def explain(
         str | None,
         typer.Option(metavar="CHECK", help="Show what a check was given, and said, on a few runs."),
     ] = None,
+    riskiest: Annotated[
+        str | None, typer.Option(metavar="CONTRACT", help="List the pending runs that are most likely wrong.")
+    ] = None,
     project: ProjectOption = None,
     as_of: AsOfOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show one run's history, down to the judge's prompt and the outcome's file and line."""
     from recon_pipeline.reporting.explain import explain, sample_check
+    from recon_pipeline.reporting.risk.riskiest import riskiest_runs
     from recon_pipeline.settling.matching import outcome_rows
 
-    if bool(run_or_key) == bool(sample):
-        raise ReconError("give either a run's id or key, or --sample CHECK")
+    if sum(map(bool, (run_or_key, sample, riskiest))) != 1:
+        raise ReconError("give either a run's id or key, or --sample CHECK, or --riskiest CONTRACT")
+    options = _repeated({"--project": project, "--as-of": as_of})
+    found: Any
+    show: Callable[[Any], None]
     with ledger_of(project).read(parse_as_of(as_of)) as reader:
-        found = sample_check(reader, sample) if sample else explain(reader, run_or_key or [], outcome_rows)
-    if as_json:
-        show_json(found)
-    elif isinstance(found, list):
-        show_samples(found)
-    else:
-        show_explanation(found, _repeated({"--project": project, "--as-of": as_of}))
+        if sample:
+            found, show = sample_check(reader, sample), show_samples
+        elif riskiest:
+            found, show = riskiest_runs(reader, riskiest), partial(show_riskiest, options=options)
+        else:
+            found, show = explain(reader, run_or_key or [], outcome_rows), partial(show_explanation, options=options)
+    (show_json if as_json else show)(found)
 
 
 def _repeated(options: dict[str, Path | str | None]) -> list[str]:
@@ -94,6 +103,8 @@ def export(
     field: Annotated[str | None, _filter("NAME", "Wrong in this field.")] = None,
     finding: Annotated[str | None, _filter("ID", "Of this finding.")] = None,
     spot: Annotated[str | None, _filter("ID", "Of this weak spot.")] = None,
+    max_risk: Annotated[str | None, _filter("RISK", "With at most this risk.")] = None,
+    risk_above: Annotated[str | None, _filter("RISK", "With a higher risk, or none.")] = None,
     search: Annotated[str | None, _filter("TEXT", "With this in a key or id.")] = None,
     project: ProjectOption = None,
     as_of: AsOfOption = None,
@@ -107,7 +118,7 @@ def export(
         raise ReconError("Parquet is not text; name a file with -o")
     filters = {"contract": contract, "state": state or None, "release": release, "snapshot": snapshot, "day": day}
     filters |= {"verdict": verdict, "truth": truth, "check": check, "field": field}
-    filters |= {"finding": finding, "spot": spot, "search": search}
+    filters |= {"finding": finding, "spot": spot, "search": search, "max_risk": max_risk, "risk_above": risk_above}
     wanted = runs_wanted(filters, include or (), unmasked)
     pieces = table_pieces(ledger_of(project), Project.locate(project).root, table, parse_as_of(as_of), wanted)
     if output is None:

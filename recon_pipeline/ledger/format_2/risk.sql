@@ -8,6 +8,9 @@ CREATE TABLE risk_models (
     reason VARCHAR,
     -- JSON: how it did on later runs of other groups
     test VARCHAR,
+    -- the last batch that it was fitted on, and a digest of all that it rests on besides truth
+    through BIGINT NOT NULL,
+    premises VARCHAR NOT NULL,
     batch BIGINT NOT NULL
 );
 
@@ -28,7 +31,7 @@ CREATE TABLE risks (
     judgement BIGINT NOT NULL,
     model BIGINT NOT NULL,
     risk DOUBLE NOT NULL,
-    -- the run had no truth yet
+    -- false if the run's truth was already among those to learn from
     is_ahead BOOLEAN NOT NULL,
     batch BIGINT NOT NULL
 );

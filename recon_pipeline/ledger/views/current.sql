@@ -69,13 +69,13 @@ FROM review_picks;
 CREATE VIEW current_investigations WITH (DEFER_BINDING) AS
 SELECT * FROM investigations QUALIFY batch = max(batch) OVER (PARTITION BY run_id, contract, kind);
 
--- A risk stands until its contract is left without a model. A run with truth keeps the last one from before it.
+-- A risk stands until its contract is left without a model. A run keeps the last one from before its truth counted.
 CREATE VIEW current_risks WITH (DEFER_BINDING) AS
 SELECT run_id, contract, unnest(arg_max({risk: risk, model: model, is_ahead: is_ahead}, (is_ahead, batch)))
 FROM risks LEFT JOIN (
     SELECT contract, max(batch) AS lapsed FROM (
         SELECT contract, batch FROM risk_models WHERE model IS NULL
-        UNION ALL SELECT contract, batch FROM risk_watches WHERE is_withdrawn
+        UNION ALL SELECT contract, model FROM risk_watches WHERE is_withdrawn
     ) GROUP BY 1
 ) USING (contract)
 WHERE model > coalesce(lapsed, 0) GROUP BY run_id, contract;

@@ -9,3 +9,13 @@ END);
 
 CREATE MACRO provider_of(provider, origin) AS
 coalesce(provider, if(regexp_full_match(origin, 'LangSmith( feedback `.*`| experiment .*)?'), 'langsmith', 'file'));
+
+-- Format 1 has a run's case only in the judgement's content. The digest of a case begins as its hash does.
+CREATE VIEW stored_cases WITH (DEFER_BINDING) AS
+SELECT hash AS content_hash, sha256(any_value(body) -> 'case')[:12] AS name
+FROM content
+WHERE kind = 'judgement' AND batch IN (
+    SELECT batch FROM judgements WHERE self_contained IS NULL
+        AND contract_hash IN (SELECT contract_hash FROM snapshots WHERE (body -> '$.map.case') IS NOT NULL)
+) AND (body ->> 'case') IS NOT NULL
+GROUP BY hash;

@@ -6,16 +6,6 @@ WITH runs AS NOT MATERIALIZED (
     SELECT *, phase_of(replaced, closes_at, state, covered, $now) AS phase
     FROM current_states WHERE NOT is_gate_case
 ),
--- Format 1 has a run's case only in the judgement's content. The digest of a case begins as its hash does.
-stored_cases AS (
-    SELECT hash AS content_hash, sha256(any_value(body) -> 'case')[:12] AS name
-    FROM content
-    WHERE kind = 'judgement' AND batch IN (
-        SELECT batch FROM judgements WHERE self_contained IS NULL
-            AND contract_hash IN (SELECT contract_hash FROM snapshots WHERE (body -> '$.map.case') IS NOT NULL)
-    ) AND (body ->> 'case') IS NOT NULL
-    GROUP BY hash
-),
 shared_values AS (
     SELECT run_id, contract, batch, arg_min(key, authority) AS key FROM keys_by_source
     WHERE source IN (SELECT source FROM current_sources WHERE kind = 'value')
@@ -24,8 +14,7 @@ shared_values AS (
 ),
 groups AS (
     SELECT run_id, contract, hash(name) AS group_hash FROM (
-        SELECT run_id, contract,
-            coalesce(replace((group_key::VARCHAR)[:13], '-', ''), c.name, thread::VARCHAR, v.key::VARCHAR) AS name
+        SELECT run_id, contract, group_name(group_key, c.name, thread, v.key) AS name
         FROM current_judgements LEFT JOIN stored_cases c USING (content_hash)
         LEFT JOIN shared_values v USING (run_id, contract, batch)
     ) WHERE name IS NOT NULL

@@ -114,3 +114,6 @@ CREATE MACRO phase_of(replaced, closes_at, state, covered, moment) AS CASE
     WHEN NOT covered THEN 'uncovered'
     ELSE 'closed'
 END;
+
+CREATE MACRO group_name(case_digest, stored_case, thread, value_key) AS
+    coalesce(replace((case_digest::VARCHAR)[:13], '-', ''), stored_case, thread::VARCHAR, value_key::VARCHAR);

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from io import BytesIO
-from math import nan
+from itertools import accumulate
+from math import floor, nan
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -17,7 +18,9 @@ from recon_pipeline.core.records import State
 from recon_pipeline.reporting.html.gathering import Arrival
 from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.stats.estimates import Estimate
+from recon_pipeline.stats.risk_tests import Bin
 from recon_pipeline.stats.summary import GRAINS, MAX_PERIODS, ReleaseFigures, Summary, grain_for
+from recon_pipeline.stats.triage import Step
 
 ACCURACY, CHECKS, INK, GRID = "#1f5fbf", "#7b8390", "#1c2330", "#e2e5ea"
 BARS = ("#8fb4ea", "#aab0ba")
@@ -120,6 +123,33 @@ def time_to_truth(arrivals: Mapping[bool, Arrival]) -> str | None:
         axes.plot([0, *waits], [0, *shares], line, color=STATE_LOOKS[state][0], label=name)
     axes.set_xlabel(f"{unit} since the run")
     return _as_url(axes)
+
+
+@_styled
+def calibration(bins: Sequence[Bin]) -> str:
+    axes = _axes()
+    axes.plot([0, 1], [0, 1], "--", color=CHECKS, label="As predicted")
+    axes.plot([one.risk for one in bins], [one.wrong.estimate for one in bins], "o-", color=ACCURACY, label="Wrong")
+    _intervals(axes, {one.risk: one.wrong for one in bins})
+    _percent_across(axes, "Risk")
+    return _as_url(axes)
+
+
+@_styled
+def share_against_precision(steps: Sequence[Step]) -> str:
+    axes, shares = _axes(), [step.share for step in steps]
+    promised = list(accumulate((step.promise for step in steps), min))
+    axes.plot(shares, [step.precision.estimate for step in steps], ".--", color=CHECKS, label="Right, as tested")
+    axes.plot(shares, promised, ".-", color=ACCURACY, label="Can be promised")
+    axes.set_ylim(bottom=max(0, floor(promised[-1] * 10) / 10), top=1.005)
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    _percent_across(axes, "Share of runs that skip review, the safest first")
+    return _as_url(axes)
+
+
+def _percent_across(axes: Axes, label: str) -> None:
+    axes.set(xlim=(-0.02, 1.02), xlabel=label)
+    axes.xaxis.set_major_formatter("{x:.0%}")
 
 
 def _axes(*, percent: bool = True) -> Axes:

@@ -24,6 +24,8 @@ from recon_pipeline.reporting.html.samples import SampleRun, sample_runs, typica
 from recon_pipeline.reporting.html.spots import ShownSpot, shown_spots
 from recon_pipeline.reporting.idle_contracts import idle_contracts
 from recon_pipeline.reporting.replaced_runs import Replaced, replaced_runs
+from recon_pipeline.reporting.risk.status import RiskStatus, risk_statuses
+from recon_pipeline.reporting.risk.triage import Triage, triage
 from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.reporting.source_advice import SourceState, source_states, why_no_estimate
 from recon_pipeline.stats.dating import lifetime, well_dated
@@ -66,6 +68,8 @@ class ContractQuality:
     arrivals: dict[bool, Arrival]
     """By whether truth said right."""
     judges: list[Judge]
+    risk: RiskStatus
+    triage: Triage
     findings: list[Finding]
     causes: ContractCauses
     spots: list[ShownSpot]
@@ -110,7 +114,7 @@ def gather(reader: Reader, masks: Masks, causes_file: Path | None = None, *, loo
     findings, sources = masked_findings(reader, masks), source_states(reader)
     active = reader.column("SELECT contract FROM current_pins WHERE contract_hash IS NOT NULL")
     replaced, conversations = replaced_runs(reader), conversation_counts(reader)
-    snapshots, idle = latest_snapshots(reader), idle_contracts(reader)
+    snapshots, idle, risks = latest_snapshots(reader), idle_contracts(reader), risk_statuses(reader)
     reviewed = reader.pairs(
         "SELECT contract, max(observed_at) FROM $runs WHERE basis = 'review' GROUP BY 1", runs=POPULATION
     )
@@ -143,6 +147,8 @@ def gather(reader: Reader, masks: Masks, causes_file: Path | None = None, *, loo
                 stray_days=stray,
                 arrivals=_arrivals(reader, POPULATION, name, stray),
                 judges=own_judges,
+                risk=risks[name],
+                triage=triage(reader, name, risks[name]),
                 findings=own_findings,
                 causes=causes,
                 spots=spots,

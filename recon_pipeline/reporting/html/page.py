@@ -15,6 +15,7 @@ from recon_pipeline.reporting.html.links import Link, as_link, as_text
 from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.stats.estimates import percent
 from recon_pipeline.stats.releases import HOW_OFTEN, listed
+from recon_pipeline.stats.triage import widest
 
 Charts = dict[str, str | None]
 
@@ -32,11 +33,14 @@ TREND_MARKS = {"worse": "▼", "better": "▲", "steady": "=", "too_early": "…
 
 def draw_charts(contract: ContractQuality) -> Charts:
     dated = {day: counts for day, counts in contract.states.items() if day not in contract.stray_days}
+    test = contract.risk.test if contract.risk.model else None
     return {
         "accuracy": charts.accuracy_over_time(contract.summary, contract.changes),
         "releases": charts.releases(contract.summary.releases),
         "states": charts.states_over_time(dated, contract.unit),
         "arrival": charts.time_to_truth(contract.arrivals),
+        "calibration": charts.calibration(test.calibration) if test else None,
+        "trade": charts.share_against_precision(contract.triage.trade) if test else None,
     }
 
 
@@ -69,6 +73,7 @@ def new_environment(link: Link) -> Environment:
     }
     environment.globals |= {
         "link": link,
+        "widest": widest,
         "marks": MARKS,
         "trend_marks": TREND_MARKS,
         "how_often": HOW_OFTEN,

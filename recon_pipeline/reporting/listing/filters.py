@@ -54,6 +54,9 @@ class RunFilter:
     field: str | None = None
     finding: Qualified | None = None
     spot: str | None = None
+    max_risk: str | None = None
+    risk_above: str | None = None
+    """All that `max_risk` leaves, so also runs without a risk."""
     q: str | None = None
     counted: str | None = None
     """The runs that a figure is about: its `counted_before`, with a comma."""
@@ -106,7 +109,15 @@ def _counted(text: str) -> str:
     return text
 
 
+def _risk(text: str) -> str:
+    if not re.fullmatch(r"0?\.[0-9]+|[01](\.0*)?", text):
+        raise ReconError(f"`{text}` is not a risk. Write a number from 0 to 1, such as 0.05.")
+    return text
+
+
 _PARSERS = {
+    "max_risk": _risk,
+    "risk_above": _risk,
     "counted": _counted,
     "state": lambda text: tuple(dict.fromkeys(one_of("state", name, STATES) for name in text.split(","))),
     "snapshot": lambda text: text.lower().removeprefix("sha256:"),

@@ -1,4 +1,4 @@
-"""A page of runs, the newest first."""
+"""A page of runs, the newest or the riskiest first."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -38,6 +38,7 @@ class ListedRun:
     verdict: str
     failed_checks: list[str]
     release: str | None
+    risk: float | None
     started_at: datetime
     turns: int | None
     """None unless it is a conversation."""
@@ -59,40 +60,47 @@ class Page:
     """The `after` of the next page."""
 
 
-def page_of(reader: Reader, selection: Selection, after: str | None = None, size: int = PAGE_SIZE) -> Page:
+def page_of(
+    reader: Reader, selection: Selection, after: str | None = None, size: int = PAGE_SIZE, *, by_risk: bool = False
+) -> Page:
     """A page goes on from the last run of the one before, so new runs do not shift it."""
-    is_older = "(started_at, run_id, contract) < ($last_start, $last_run, $last_contract)" if after else "true"
+    order = "rank, started_at, run_id, contract"
+    follows = f"({order}) < ($last_rank, $last_start, $last_run, $last_contract)" if after else "true"
+    rank, risks = ("coalesce(risk, -1)", "LEFT JOIN current_risks USING (run_id, contract)") if by_risk else ("0", "")
     # One pass gives the counts and the page.
     [found] = reader.rows(
-        f"""SELECT count(*) AS total, count(*) FILTER ({is_older}) AS left,
-            max((started_at, run_id, contract, batch), {size:d}) FILTER ({is_older}) AS top
-        FROM {selection.sql}""",
+        f"""SELECT count(*) AS total, count(*) FILTER ({follows}) AS left,
+            max(({order}, batch), {size:d}) FILTER ({follows}) AS top
+        FROM (SELECT *, {rank}::DOUBLE AS rank FROM {selection.sql} {risks})""",
         **selection.inputs | (_place(after) if after else {}),
     )
-    names = ("started_at", "run_id", "contract", "batch")
-    runs = _listed(reader, [dict(zip(names, one, strict=True)) for one in found["top"]]) if found["top"] else []
-    following = _cursor(runs[-1]) if found["left"] > size else None
-    return Page(runs, found["total"], found["total"] - found["left"], following)
+    places = [dict(zip((*order.split(", "), "batch"), one, strict=True)) for one in found["top"] or ()]
+    following = _cursor(places[-1]) if found["left"] > size else None
+    return Page(_listed(reader, places) if places else [], found["total"], found["total"] - found["left"], following)
 
 
-def _cursor(run: ListedRun) -> str:
-    return f"{microseconds(run.started_at)}/{run.contract}/{run.run_id}"
+def _cursor(place: Row) -> str:
+    return f"{place['rank']}/{microseconds(place['started_at'])}/{place['contract']}/{place['run_id']}"
 
 
 def _place(cursor: str) -> Row:
     try:
-        ticks, contract, run_id = cursor.split("/", 2)
-        return {"last_start": EPOCH + int(ticks) * MICROSECOND, "last_run": run_id, "last_contract": contract}
+        rank, ticks, contract, run_id = cursor.split("/", 3)
+        start = EPOCH + int(ticks) * MICROSECOND
+        return {"last_rank": float(rank), "last_start": start, "last_run": run_id, "last_contract": contract}
     except (ValueError, OverflowError):
-        raise ReconError("`after` is no place in a list. Leave it out to start at the newest run.") from None
+        raise ReconError("`after` is no place in a list. Leave it out to start at the first run.") from None
 
 
 def _listed(reader: Reader, places: list[Row]) -> list[ListedRun]:
     # Constants let DuckDB skip most of each table.
-    near = {"runs": pa.Table.from_pylist(places), "since": places[-1]["started_at"], "until": places[0]["started_at"]}
+    starts = [place["started_at"] for place in places]
+    near = {"runs": pa.Table.from_pylist(places), "since": min(starts), "until": max(starts)}
     states = reader.rows(
-        f"""SELECT * REPLACE ({SHOWN_STATE} AS state) FROM states SEMI JOIN $runs USING (run_id, contract, batch)
-        WHERE started_at BETWEEN $since AND $until ORDER BY started_at DESC, run_id DESC, contract DESC""",
+        f"""SELECT * REPLACE ({SHOWN_STATE} AS state) FROM states JOIN $runs USING (run_id, contract, batch, started_at)
+        LEFT JOIN (FROM current_risks WHERE run_id IN $ids) USING (run_id, contract)
+        WHERE started_at BETWEEN $since AND $until ORDER BY rank DESC, started_at DESC, run_id DESC, contract DESC""",
+        ids=[place["run_id"] for place in places],
         **near,
     )
     judgements = reader.arrow(
@@ -117,7 +125,7 @@ def _listed(reader: Reader, places: list[Row]) -> list[ListedRun]:
         rows.append(
             ListedRun(
                 *run,
-                **{name: state[name] for name in ("state", "reason", "verdict", "release", "started_at")},
+                **{name: state[name] for name in ("state", "reason", "verdict", "release", "risk", "started_at")},
                 keys=keys,
                 failed_checks=failed.get(run, []),
                 turns=judged.get(run, {}).get("turn_count"),

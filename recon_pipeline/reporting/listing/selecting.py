@@ -78,6 +78,11 @@ def select_runs(reader: Reader, wanted: RunFilter, masks: Masks, spots_file: Pat
         selection.narrow(_TRUTHS[wanted.truth])
     if wanted.check:
         _of_check(reader, selection, wanted.check, wanted.contract)
+    if wanted.max_risk:
+        selection.among("current_risks WHERE risk <= $max_risk", max_risk=float(wanted.max_risk))
+    if wanted.risk_above:
+        below = "SELECT run_id, contract FROM current_risks WHERE risk <= $risk_above"
+        selection.narrow(f"(run_id, contract) NOT IN ({below})", risk_above=float(wanted.risk_above))
     if wanted.spot:
         _of_spot(reader, selection, wanted.spot, Keeper(reader, masks, spots_file))
     if wanted.q:

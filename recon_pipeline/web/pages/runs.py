@@ -6,11 +6,13 @@ from starlette.routing import Route
 
 from recon_pipeline.contracts.todays_masks import todays_masks
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.records import State
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.database import Busy
+from recon_pipeline.ledger.views.risk import standings
 from recon_pipeline.reporting.breakdown.keeping import causes_file
 from recon_pipeline.reporting.listing.choices import choices_for
-from recon_pipeline.reporting.listing.filters import STATES, TRUTHS, RunFilter
+from recon_pipeline.reporting.listing.filters import STATES, TRUTHS, RunFilter, one_of
 from recon_pipeline.reporting.listing.pages import page_of
 from recon_pipeline.reporting.listing.selecting import select_runs
 from recon_pipeline.reporting.tables.run_content import PARTS, included_parts
@@ -20,19 +22,27 @@ from recon_pipeline.web.rendering import page
 from recon_pipeline.web.site import site_of
 
 DOWNLOAD_PATIENCE = 600
+ORDERS = ("time", "risk")
 
 
 def show_runs(request: Request) -> Response:
     site, given = site_of(request), {name: text for name, text in request.query_params.items() if text}
-    after = given.pop("after", None)
+    after, order = given.pop("after", None), given.pop("order", None)
 
     def look_up(ledger: Ledger) -> dict[str, object]:
         masks = todays_masks(ledger, site.project.root) if given.keys() & {"field", "spot"} else {}
         with ledger.read() as reader:
             found: dict[str, object] = {"choices": choices_for(reader, given.get("contract"))}
             try:
-                selection = select_runs(reader, RunFilter.parse(given), masks, causes_file(ledger))
-                return found | {"listed": page_of(reader, selection, after), "spot": selection.spot, "problem": None}
+                selection = select_runs(reader, wanted := RunFilter.parse(given), masks, causes_file(ledger))
+                has_risk = any(
+                    not one.code for name, one in standings(reader).items() if wanted.contract in (None, name)
+                )
+                is_waiting = wanted.state == (State.PENDING,)
+                by_risk = has_risk and (one_of("order", order, ORDERS) == "risk" if order else is_waiting)
+                listed = page_of(reader, selection, after, by_risk=by_risk)
+                shown = {"listed": listed, "spot": selection.spot, "has_risk": has_risk, "by_risk": by_risk}
+                return found | shown | {"problem": None}
             except Busy:
                 raise
             except ReconError as error:
@@ -41,7 +51,7 @@ def show_runs(request: Request) -> Response:
 
     found = site.with_ledger(look_up)
     constants = {"states": STATES, "truths": TRUTHS, "all_parts": ",".join(PARTS)}
-    return page(request, "runs.html", 400 if found["problem"] else 200, given=given, **constants, **found)
+    return page(request, "runs.html", 400 if found["problem"] else 200, given=given, order=order, **constants, **found)
 
 
 def download_runs(request: Request) -> Response:
