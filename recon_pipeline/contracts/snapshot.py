@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import msgspec
 
+from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import canonical, hash_bytes, parse_json, short_hash
 
@@ -76,6 +77,23 @@ class Terms(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def evaluators(self) -> list[Evaluator]:
         return [*self.checks.values(), self.compare]
+
+    @property
+    def grouping(self) -> object:
+        """Equal where runs are cut into the same conversations, or into none."""
+        return self.conversation and (self.conversation.by, to_timedelta(self.conversation.idle))
+
+    def scores_like(self, check: str, other: "Terms", its_check: str) -> bool:
+        """Whether the two checks are given the same of a run, and give it the same score. Their `min` may differ."""
+        own, its = self.checks[check], other.checks[its_check]
+        if check != its_check and not own.is_built_in:
+            return False  # of several results, a check takes the one with its name
+        maps = [
+            {name: paths for name, paths in terms.map.items() if name not in ("case", "release")}
+            for terms in (self, other)
+        ]
+        is_unedited = msgspec.structs.replace(its, min=own.min, sample=own.sample, timeout=own.timeout) == own
+        return is_unedited and maps[0] == maps[1] and self.grouping == other.grouping
 
 
 class Snapshot(msgspec.Struct, frozen=True):

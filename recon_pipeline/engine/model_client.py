@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -96,8 +97,9 @@ class Deferred(Exception):
 
 
 class ModelClient:
-    def __init__(self, limits: JudgeSettings, log: CallLog) -> None:
-        self._limits, self._log = limits, log
+    def __init__(self, limits: JudgeSettings, log: CallLog, most_calls: float = inf) -> None:
+        """`most_calls` is a cap for this client alone, beside the day's."""
+        self._limits, self._log, self._calls_left = limits, log, most_calls
         self._client: OpenAI | None = None
         self._lock = threading.Lock()
         self._calls = self._tokens = 0
@@ -146,10 +148,11 @@ class ModelClient:
         expected = expected_tokens(request)
         # A call larger than the whole cap would otherwise wait for ever; it may be the day's first.
         too_many_tokens = self._tokens + (expected if self._tokens else 1) > self._limits.daily_tokens
-        if self._calls >= self._limits.daily_calls or too_many_tokens:
+        if self._calls >= self._limits.daily_calls or too_many_tokens or self._calls_left < 1:
             self.cap_reached = True
             return False
         self._calls, self._tokens = self._calls + 1, self._tokens + expected
+        self._calls_left -= 1
         return True
 
     def _try(self, request: Request, run_id: str) -> Reply | Deferred:
@@ -169,6 +172,7 @@ class ModelClient:
             if not self._is_final(client, model, got):
                 with self._lock:
                     self._calls, self._tokens = self._calls - 1, self._tokens - expected
+                    self._calls_left += 1
                 return Deferred(got.reason, got.message)
             got = Completion(got.message, got.reason)
         tokens = got.input_tokens, got.output_tokens

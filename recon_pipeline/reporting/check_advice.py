@@ -1,5 +1,6 @@
 """Whether to keep a check, in plain words and no further than its figures go."""
 
+from shlex import quote
 from typing import Literal, NamedTuple
 
 from recon_pipeline.reporting.check_quality import Judge
@@ -37,6 +38,7 @@ def advice_on(judge: Judge) -> Advice:
 
 def _by_figures(judge: Judge) -> Advice:
     found = judge.performance
+    try_another = f"Edit it or add another, and `recon try {quote(judge.contract)}` scores that before it is pinned."
     if not found.labels:
         look = f"`recon explain --sample {judge.check}` shows what it does."
         return Advice("wait", f"It has scored no run that has truth. {look}")
@@ -48,15 +50,18 @@ def _by_figures(judge: Judge) -> Advice:
         return Advice("rule", "It enforces a rule, but passing it is no sign of a right answer.")
     if found.reading == "noise":
         if found.auroc.high < 0.5:
-            return Advice("drop", "It scores wrong runs higher than right ones. Is its scale upside down?")
-        return Advice("drop", "It is noise: it tells right from wrong no better than chance.")
+            return Advice(
+                "drop", f"It scores wrong runs higher than right ones. Is its scale upside down? {try_another}"
+            )
+        return Advice("drop", f"It is noise: it tells right from wrong no better than chance. {try_another}")
     if better := found.better:
         rates = f"{percent(better.false_pass)} false passes and {percent(better.false_alarm)} false alarms"
         return Advice("retune", f"On these runs, `min: {better.min:g}` would have given {rates}.")
     caught = 1 - found.false_pass.estimate
     if caught <= found.false_alarm.estimate + 1e-9:
-        return Advice("weak", "Its scores beat chance, but at this threshold it fails wrong runs no more than right.")
+        weak = "Its scores beat chance, but at this threshold it fails wrong runs no more than right."
+        return Advice("weak", f"{weak} `recon try {quote(judge.contract)}` shows its best threshold.")
     fails = f"it fails {percent(caught)} of the wrong runs, and {percent(found.false_alarm.estimate)} of the right ones"
     if found.auroc.estimate < WEAK_AUROC:
-        return Advice("weak", f"It beats chance by little: {fails}.")
+        return Advice("weak", f"It beats chance by little: {fails}. {try_another}")
     return Advice("keep", f"It beats chance: {fails}.")

@@ -8,15 +8,14 @@ from itertools import product
 
 import numpy as np
 import pyarrow as pa
-from msgspec.structs import replace as with_changes
 
 from recon_pipeline.contracts.pinned import latest_snapshots, load_snapshots
 from recon_pipeline.contracts.snapshot import COMPLETED, Terms
 from recon_pipeline.ledger import Reader
 from recon_pipeline.ledger.views.population import POPULATION
-from recon_pipeline.stats.accuracy import Sample, Weighed
-from recon_pipeline.stats.check_quality import Performance, Scored, performance
-from recon_pipeline.stats.runs import REPLACED, RIGHT, UNKNOWN, Array, Runs, places_by
+from recon_pipeline.stats.accuracy import Weighed
+from recon_pipeline.stats.check_quality import Performance, Scored, label_weights, performance
+from recon_pipeline.stats.runs import RIGHT, Array, Runs, places_by
 
 SAME_FAILURES, MIN_FAILURES = 0.9, 10
 """Two checks fail the same runs if both fail this share of those that either fails, and at least so many."""
@@ -97,24 +96,16 @@ def judges_against_truth(reader: Reader, by_contract: Mapping[str, Runs]) -> lis
 
 def _is_same(check: str, earlier: Terms, today: Terms) -> bool:
     """Whether it was given the same of a run, and would have said the same."""
-    now, then = today.checks[check], earlier.checks.get(check)
-    is_unedited = then is not None and with_changes(then, sample=now.sample, timeout=now.timeout) == now
-    given = [
-        ({name: paths for name, paths in terms.map.items() if name not in ("case", "release")}, terms.conversation)
-        for terms in (earlier, today)
-    ]
-    return is_unedited and given[0] == given[1]
+    then = earlier.checks.get(check)
+    return then is not None and then.min == today.checks[check].min and today.scores_like(check, earlier, check)
 
 
 def _weigh(runs: Runs, snapshots: tuple[str, ...], total: int) -> tuple[Array, bool, int]:
     """The weights of these snapshots' runs by position, whether they are an estimate's, and the runs left out."""
     own = Weighed.of(runs)[np.isin(runs.snapshot, [runs.snapshots.index(one) for one in snapshots])]
-    sample, weight = Sample(own), np.zeros(total)
-    if sample.obstacle:
-        weight[own.runs.position] = (own.runs.truth != UNKNOWN) & (own.runs.phase != REPLACED)
-    else:
-        weight[sample.runs.position] = sample.weights
-    return weight, not sample.obstacle, len(runs) - len(own.runs)
+    weight = np.zeros(total)
+    weight[own.runs.position], is_weighed = label_weights(own)
+    return weight, is_weighed, len(runs) - len(own.runs)
 
 
 def _failed_together(reader: Reader, versions: pa.Table) -> Counter[tuple[int, int]]:

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from recon_pipeline.stats.accuracy import Sample, Weighed
 from recon_pipeline.stats.estimates import Estimate, design_effect, effective_size, exact_rate, group_totals, rate
-from recon_pipeline.stats.runs import Array
+from recon_pipeline.stats.runs import REPLACED, UNKNOWN, Array
 
 MIN_OF_EACH = 10
 WEAK_AUROC = 0.65
@@ -22,10 +23,14 @@ class Scored(NamedTuple):
     """Labelled runs, each of which accounts for `weight` runs."""
 
     score: Array
+    """NaN ties with every other score."""
     passed: Array
     is_right: Array
     weight: Array
     group: Array
+
+    def only(self, which: Array) -> "Scored":
+        return Scored(*(column[which] for column in self))
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,25 @@ class Performance:
         return self.right + self.wrong
 
 
+def label_weights(weighed: Weighed) -> tuple[Array, bool]:
+    """The runs that each run's truth accounts for, and whether that is as in an estimate. Without one, it is 1 or 0."""
+    runs, sample = weighed.runs, Sample(weighed)
+    if sample.obstacle:
+        return ((runs.truth != UNKNOWN) & (runs.phase != REPLACED)).astype(float), False
+    weights = np.zeros(len(runs))
+    weights[np.isin(runs.position, sample.runs.position)] = sample.weights
+    return weights * (runs.truth != UNKNOWN), True
+
+
+def has_enough(is_right: Array) -> bool:
+    return bool(min(is_right.sum(), (~is_right).sum()) >= MIN_OF_EACH)
+
+
+def placements(scored: Scored) -> Array:
+    """For each run, the share of the other side that it is ranked rightly against. Either side's mean is the AUROC."""
+    return _Curve(scored).placements
+
+
 def performance(scored: Scored) -> Performance:
     right, wrong = scored.is_right, ~scored.is_right
     labels = int(right.sum()), int(wrong.sum())
@@ -67,7 +91,7 @@ def performance(scored: Scored) -> Performance:
         return rate(hits, scored.group[runs], scored.weight[runs], weights) if runs.any() else None
 
     false_pass, false_alarm = share(wrong, True), share(right, False)
-    if not (false_pass and false_alarm) or min(labels) < MIN_OF_EACH:
+    if not (false_pass and false_alarm) or not has_enough(right):
         return Performance(*labels, false_pass, false_alarm, None, "undecided", None)
     curve = _Curve(scored)
     auroc = curve.auroc()
@@ -85,6 +109,8 @@ class _Side:
         self.shares = np.bincount(steps, self.weights)
         self.below = np.cumsum(self.shares) - self.shares
         self.ranks = self.below + self.shares / 2
+        if np.isnan(scored.score).any():  # they are the last step
+            self.ranks = np.append(self.ranks[:-1] + self.shares[-1] / 2, 0.5)
         self.draws = effective_size(group_totals(weights, scored.group))
 
 
@@ -93,12 +119,12 @@ class _Curve:
         self.scores, self._steps = np.unique(scored.score, return_inverse=True)
         self._groups = scored.group
         self.right, self.wrong = _Side(scored, True, self._steps), _Side(scored, False, self._steps)
+        self.placements = np.where(scored.is_right, self.wrong.ranks[self._steps], 1 - self.right.ranks[self._steps])
 
     def auroc(self) -> Estimate:
         """With DeLong's variance, as the number of trials that a rate would need to have it."""
         area = min(1.0, float(self.right.shares @ self.wrong.ranks))
-        residuals = self.right.weights * (self.wrong.ranks[self._steps] - area)
-        residuals += self.wrong.weights * (1 - self.right.ranks[self._steps] - area)
+        residuals = (self.right.weights + self.wrong.weights) * (self.placements - area)
         variance = residuals @ residuals * design_effect(residuals, self._groups)
         sizes = (self.right.draws, self.wrong.draws)
         # Scores that are all equal, or that part right from wrong perfectly, show no variance at all.

@@ -45,6 +45,7 @@ def about(value):
         ({"false_pass": about(1), "false_alarm": about(0)}, True, "weak", "at this threshold"),
         ({"better": Threshold(0.8, 0.1, 0.1)}, True, "retune", "`min: 0.8`"),
         ({"reading": "noise", "auroc": about(0.5)}, True, "drop", "no better than chance"),
+        ({"reading": "noise", "auroc": about(0.5)}, True, "drop", "`recon try app`"),
         ({"reading": "noise", "auroc": about(0.5)}, False, "sample", "may not be typical"),
         ({"reading": "noise", "auroc": about(0.2)}, True, "drop", "upside down"),
         ({"reading": "rule", "auroc": about(0.5)}, True, "rule", "enforces a rule"),

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from recon_pipeline.config.settings import JudgeSettings
-from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.pinned import load_snapshots, require_contract
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.records import Problem, short_hash
 from recon_pipeline.engine.judged_runs import current_tasks
+from recon_pipeline.engine.replaying import cached_engine, paying_engine
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
 from recon_pipeline.settling.attribution.differences import Difference, differences
-from recon_pipeline.settling.attribution.replaying import Replay, replay_engine, truth_within_windows
+from recon_pipeline.settling.attribution.replaying import Replay, truth_within_windows
 from recon_pipeline.settling.attribution.sampling import Drawn, draw
 from recon_pipeline.settling.attribution.sides import Side, find_sides
 from recon_pipeline.stats.accuracy import Weighed
@@ -52,7 +52,7 @@ def attribute_change(
         sides = find_sides(reader, POPULATION, contract, before, after)
         snapshots = load_snapshots(reader)
         old, new = (snapshots[side.contract_hash] for side in sides)
-        if _grouping(old) != _grouping(new):
+        if old.terms.grouping != new.terms.grouping:
             refused = Measure(reason=_other_units(sides, old, new))
             return Attribution(contract, *sides, differences(old, new), refused, refused)
         drawn = [draw(reader, runs, side, most) for side in sides]
@@ -64,12 +64,16 @@ def attribute_change(
         )
 
     found = Attribution(contract, *sides, differences(old, new), notes=_notes(sides, drawn, most))
-    alike = {run_id: one for run_id, one in tasks.items() if _grouping(snapshots[one.candidates[0]]) == _grouping(old)}
+    alike = {
+        run_id: one
+        for run_id, one in tasks.items()
+        if snapshots[one.candidates[0]].terms.grouping == old.terms.grouping
+    }
     if others := len(tasks) - len(alike):
         found.notes.append(f"Left out, since they were judged with another `conversation` setting: {others:,} runs.")
     hashes = list(dict.fromkeys((old.hash, new.hash)))
     open_shares = [one.open_share for one in drawn]
-    with replay_engine(ledger, paying) as engine:
+    with paying_engine(ledger, snapshots, paying) if paying else cached_engine(ledger, snapshots) as engine:
         truth, checks = Replay(engine, alike), Replay(engine, alike)
         found.accuracy = (
             Measure(reason=obstacle)
@@ -86,11 +90,6 @@ def attribute_change(
             found.model_calls, found.problems = report.counts["model calls"], report.problems
             found.notes += report.notes
     return found
-
-
-def _grouping(snapshot: Snapshot) -> object:
-    conversation = snapshot.terms.conversation
-    return conversation and (conversation.by, to_timedelta(conversation.idle))
 
 
 def _other_units(sides: Sequence[Side], old: Snapshot, new: Snapshot) -> str:

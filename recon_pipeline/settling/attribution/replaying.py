@@ -1,44 +1,21 @@
 """Recorded outputs under a snapshot that they may never have met. Nothing here is recorded."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 from msgspec.structs import replace
 
 from recon_pipeline import settling
-from recon_pipeline.config.settings import JudgeSettings
 from recon_pipeline.config.strict_yaml import to_timedelta
-from recon_pipeline.contracts.pinned import load_snapshots
 from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED, Snapshot
 from recon_pipeline.core.records import canonical
 from recon_pipeline.engine.engine import Engine
-from recon_pipeline.engine.model_client import ModelClient
-from recon_pipeline.engine.on_ledger import LedgerCallLog, judging_engine
 from recon_pipeline.engine.tasks import Assessment, Task
-from recon_pipeline.ledger import Ledger, Reader, Row, Table, sql_file
+from recon_pipeline.ledger import Reader, Row, Table, sql_file
 from recon_pipeline.ledger.reader import texts
 from recon_pipeline.settling.matching import match
 from recon_pipeline.settling.rounds import PROVEN
-
-
-class _CachedReplies(LedgerCallLog):
-    def flush(self) -> None:
-        """The journal belongs to the job that is judging."""
-
-
-@contextmanager
-def replay_engine(ledger: Ledger, limits: JudgeSettings | None) -> Iterator[Engine]:
-    """With no limits, no call is made. With some, calls count against the daily cap and their replies are kept."""
-    if limits:
-        with judging_engine(ledger, limits) as engine:
-            yield engine
-        return
-    with ledger.read() as reader:
-        snapshots = load_snapshots(reader)
-    with Engine(snapshots, ModelClient(JudgeSettings(daily_calls=0), _CachedReplies(ledger))) as engine:
-        yield engine
 
 
 @dataclass
