@@ -14,18 +14,16 @@ from typing import NamedTuple
 import numpy as np
 from judge_auroc import judge
 from labelled_runs import DATA, read_cases
+from simulated_reviews import reviewed
 from simulated_runs import FIRST_DAY, settled
 
-from recon_pipeline.config.settings import ReviewSettings
-from recon_pipeline.review.picking import FAILED, NEEDS_CORRECTION, RANDOM, share_out
 from recon_pipeline.stats.accuracy import Sample, Weighed
 from recon_pipeline.stats.estimates import Estimate
-from recon_pipeline.stats.review_weights import represented
-from recon_pipeline.stats.runs import ALONE, PASSING, UNKNOWN, WRONG, Runs, places_by
+from recon_pipeline.stats.runs import ALONE, Runs, places_by
 
 HISTORIES = int(sys.argv[1]) if sys.argv[1:] else 1_000
 MIN_COVERAGE, MIN_ESTIMATES = 0.93, 100
-RUNS, WINDOW, ANSWERED = 4_000, 7, 0.7
+RUNS, WINDOW = 4_000, 7
 LARGEST_REPOSITORY = 500
 
 
@@ -117,28 +115,7 @@ def history(population: Population, scheme: Scheme, chance: np.random.Generator)
     delay = np.minimum(np.where(is_right, *scheme.delays) * chance.lognormal(0, 0.8, size), WINDOW)
     start, delay = chance.uniform(0, scheme.days, size), np.where(is_labelled, delay, np.inf)
     runs = settled(start, is_right, delay, WINDOW, passes, group, scheme.representative).as_of(FIRST_DAY + scheme.days)
-    return reviewed(runs, is_right[runs.position], chance) if scheme.reviews else runs
-
-
-def reviewed(runs: Runs, is_right: np.ndarray, chance: np.random.Generator) -> Runs:
-    """Each day's picks as the product shares out its default budget, and the weights that it gives the answers."""
-    picks, day = [], np.floor(runs.start)
-    is_known = runs.delay <= day + 1 - runs.start
-    for cohort, places in places_by(day):
-        waiting = places[~is_known[places]]
-        pools = {why: waiting[(runs.stratum[waiting] == PASSING) == (why == RANDOM)] for why in (RANDOM, FAILED)}
-        sizes = {why: len(pool) for why, pool in pools.items()}
-        sizes[NEEDS_CORRECTION] = np.count_nonzero(is_known[places] & (runs.truth[places] == WRONG))
-        shares = share_out(ReviewSettings().daily_budget, sizes)
-        for why, pool in pools.items():
-            chosen = chance.permutation(pool)[: shares[why]]
-            picks += [(run, shares[why] / len(pool), why, cohort) for run in chosen if runs.truth[run] == UNKNOWN]
-    places, *drawn_by = map(np.array, zip(*picks, strict=True))
-    is_answered = chance.random(len(places)) < ANSWERED
-    truth, represents = runs.truth.copy(), np.zeros(len(runs))
-    truth[places[is_answered]] = is_right[places[is_answered]]
-    represents[places] = represented(*drawn_by, is_answered)
-    return replace(runs, truth=truth, represents=represents)
+    return reviewed(runs, is_right[runs.position], chance).runs if scheme.reviews else runs
 
 
 def measure(population: Population, scheme: Scheme, count_groups: bool = True) -> tuple[float, str]:

@@ -1,15 +1,27 @@
 """Choosing runs for review within the daily budget, each with a known probability.
 
-The runs judged since the last draw form a cohort, and each stratum of it is sampled in the order of a hash.
-So every run has a chance, and an estimate can weigh a review by it.
+The runs judged since the last draw form a cohort, and each stratum of it is sampled by a hash, leaning towards
+risky runs where there are risks. Every run has a chance, and an estimate can weigh a review by it.
 """
 
 from collections import Counter
 
-from recon_pipeline.core.records import Report
-from recon_pipeline.ledger import Batch, Ledger, sql_file
+import numpy as np
+import pyarrow as pa
+
+from recon_pipeline.core.records import Report, hash_fraction
+from recon_pipeline.ledger import Batch, Ledger, Row, sql_file
+from recon_pipeline.stats.leaning import can_lean, draw_leaning
 
 FAILED, NEEDS_CORRECTION, RANDOM = "failed", "needs_correction", "random"
+# Each use of chance has a hash of its own, so that none depends on another.
+_WITH_RISKS = """SELECT run_id, risk FROM review_candidates
+LEFT JOIN (FROM current_risks WHERE contract = $contract) USING (run_id)
+WHERE why = $why AND cohort = $cohort ORDER BY md5('lean ' || run_id)"""
+_EVENLY = """SELECT run_id, $contract AS contract, why, cohort, $least AS least_probability,
+    $least + (1 - $least) * coalesce(lean, 0) AS probability
+FROM review_candidates LEFT JOIN (FROM review_leans WHERE contract = $contract AND $why = 'failed') USING (run_id)
+WHERE why = $why AND cohort IS NOT DISTINCT FROM $cohort ORDER BY md5('review ' || run_id)"""
 
 
 def pick_for_review(ledger: Ledger, daily_budget: int) -> Report:
@@ -71,13 +83,29 @@ def share_out(places: int, sizes: dict[str, int]) -> Counter[str]:
 def _pick(batch: Batch, contract: str, why: str, cohort: int | None, count: int, waiting: int) -> int:
     stratum = {"contract": contract, "why": why, "cohort": cohort}
     before = batch.value(
-        "SELECT count(*) FROM review_picks WHERE (contract, why) = ($contract, $why) AND cohort = $cohort",
+        """SELECT coalesce(max(least_probability), 0) FROM current_picks
+        WHERE (contract, why) = ($contract, $why) AND cohort = $cohort""",
         **stratum,
     )
+    # Only a cohort's first draw leans. By the next, its risks may have learned from the runs that were picked.
+    if why != NEEDS_CORRECTION and not before:
+        runs = batch.arrow(_WITH_RISKS, **stratum)
+        if can_lean(runs["risk"].to_numpy(), count):
+            return _pick_leaning(batch, stratum, runs, count)
     return batch.append_query(
-        "review_picks",
-        f"""SELECT run_id, $contract AS contract, why, cohort, $probability AS probability FROM review_candidates
-        WHERE why = $why AND cohort IS NOT DISTINCT FROM $cohort ORDER BY md5('review ' || run_id) LIMIT {count}""",
-        probability=(before + count) / (before + waiting),
-        **stratum,
+        "review_picks", f"{_EVENLY} LIMIT {count}", least=before + (1 - before) * (count / waiting), **stratum
     )
+
+
+def _pick_leaning(batch: Batch, stratum: Row, runs: pa.Table, count: int) -> int:
+    ids = runs["run_id"]
+    picked, chances = draw_leaning(runs["risk"].to_numpy(), count, hash_fraction(f"start {ids[0].as_py()}"))
+    least = float(chances.min())
+    if stratum["why"] == FAILED:
+        leans = {"run_id": ids, "contract": [stratum["contract"]] * len(ids), "lean": (chances - least) / (1 - least)}
+        batch.append("review_leans", pa.table(leans).take(np.setdiff1d(np.arange(len(ids)), picked)))
+    picks = [
+        stratum | {"run_id": ids[place].as_py(), "probability": chances[place], "least_probability": least}
+        for place in picked
+    ]
+    return batch.append("review_picks", picks)

@@ -123,6 +123,7 @@ class Sample:
         counted = weighed[weighed.counts if is_enough else weighed.runs.phase != REPLACED]
         self.runs = runs = counted.runs
         self.is_right, self.has_truth = runs.truth == RIGHT, runs.truth != UNKNOWN
+        self.is_leaned = runs.is_leaned
         # A run that did not complete is wrong unless truth says otherwise.
         self.is_unknown = ~self.has_truth & (runs.stratum != INCOMPLETE)
         self.size, self.labels, self.right = len(runs), int(self.has_truth.sum()), int(self.is_right.sum())
@@ -134,6 +135,8 @@ class Sample:
             if np.count_nonzero(voice := counted.voice * own) >= MIN_SAMPLE:
                 self._samples[stratum] = voice / voice.sum(), own & counted.is_spoken_for
                 self.is_open &= ~(own & counted.is_spoken_for)
+        # A source's sample is like the unknown runs as they were before picks took the risky ones out of them.
+        self._taken_out = self.is_leaned & (runs.phase == CLOSED) & ~np.isin(runs.stratum, list(counted.by_review))
         self.open_share = float(self.is_open.mean()) if self.size else 0.0
 
     @cached_property
@@ -177,11 +180,14 @@ class Sample:
         if self.obstacle:
             return None
         values = self.is_right.astype(float)
+        shares = {}
         for stratum, (_, others) in self._samples.items():
-            values[others] = self.rates[stratum].estimate
+            taken = self.is_right[self._taken_out & (self.runs.stratum == stratum)]
+            missing = np.sum(self.rates[stratum].estimate - taken) / others.sum()
+            values[others] = np.clip(self.rates[stratum].estimate + missing, 0, 1)
+            shares[stratum] = (others.sum() + len(taken)) / self.size
         worst = rate(values, self.runs.group)
         best = rate(values + self.is_open, self.runs.group) if self.open_share else worst
-        shares = {stratum: others.mean() for stratum, (_, others) in self._samples.items()}
         below = hypot(worst.below, *(share * self.rates[stratum].below for stratum, share in shares.items()))
         above = hypot(best.above, *(share * self.rates[stratum].above for stratum, share in shares.items()))
         together = self._together(values)
@@ -199,7 +205,7 @@ class Sample:
             may_be_right = self.is_open & ~self.runs.is_waiting
         right, labels, open_runs = (
             np.bincount(strata[which], minlength=INCOMPLETE + 1)
-            for which in (self.is_right, self.has_truth, may_be_right)
+            for which in (self.is_right & ~self.is_leaned, self.has_truth & ~self.is_leaned, may_be_right)
         )
         return float(open_runs @ (right / np.maximum(labels, 1)))
 

@@ -70,7 +70,7 @@ def contrast(runs: Runs, others: Runs, *, fit_pace: bool = False) -> Contrast | 
     if min(len(runs), len(others)) < MIN_RUNS:
         return None
     others = others[:: len(others) // MOST_OTHERS + 1]
-    sides = zip(runs.arrivals, others.arrivals, strict=True)
+    sides = [(own.even, other.even) for own, other in zip(runs.arrivals, others.arrivals, strict=True)]
     by_source = [
         _events(runs, others, own, other, fit_pace) if _is_one_sided(other) else _stated(runs, others, own, other)
         for own, other in sides

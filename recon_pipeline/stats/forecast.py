@@ -55,11 +55,13 @@ class Forecaster:
         closed = runs.phase == CLOSED
         recent = closed & (runs.start >= runs.start.max(where=closed, initial=0) - RECORD_DAYS)
         self._record, self._waiting_since = weighed[recent], runs.start.min(where=runs.is_waiting, initial=runs.now)
-        self._earlier = _Earlier(self._record.runs)
+        # The picks' lean changes with the model of risk, so earlier runs would not show what it does to waiting ones.
+        self._earlier = _Earlier(self._record.runs.even)
 
     def forecast(self, waiting: Runs) -> Forecast | None:
-        if not len(waiting) or not _has_labels(self._record.runs):
+        if not len(waiting) or not _has_labels(self._earlier.runs):
             return None
+        waiting = waiting.even
         early = _early_truth(waiting, self._earlier)
         found, low, high = (self._complete(waiting, self._earlier, early.shift + z * early.doubt) for z in (0, _Z, -_Z))
         at_its_pace = self._complete(waiting, self._earlier, early.shift, early.pace).right - found.right
@@ -103,11 +105,15 @@ class Forecaster:
     def _without_truth(self, passing: bool, share: float, known: float) -> tuple[float, float, float]:
         """Of runs that never get any: the share right, its variance, and the share that nothing speaks for."""
         sample = self._sample
-        own = sample.is_unknown & ((sample.runs.stratum == PASSING) == passing)
+        alike = (sample.runs.stratum == PASSING) == passing
+        own = sample.is_unknown & alike
         unspoken = sample.is_open[own].mean() if own.any() else float(not sample.runs.is_representative.any())
         for stratum, reviewed in sample.rates.items():
             if (stratum == PASSING) == passing and stratum in self._record.by_review:
-                return reviewed.estimate, (max(reviewed.below, reviewed.above) / _Z) ** 2, unspoken
+                # The leaned picks are among the runs without truth here.
+                leaned, others = sample.is_right[sample.is_leaned & alike], own.sum()
+                fill = (others * reviewed.estimate + leaned.sum()) / (others + len(leaned))
+                return fill, (max(reviewed.below, reviewed.above) / _Z) ** 2, unspoken
         return share, share * (1 - share) / max(1, known), unspoken
 
     @cached_property
@@ -129,7 +135,7 @@ class Forecaster:
         """The 95% margin for each completed run, from replaying the method on days whose truth is known by now."""
         from scipy.special import stdtrit
 
-        runs = self._record.runs[:: len(self._record.runs) // MOST_REPLAYED + 1]
+        runs = self._earlier.runs[:: len(self._earlier.runs) // MOST_REPLAYED + 1]
         history = runs.start[-1] - runs.start[0]
         days, errors = min(runs.now - self._waiting_since, history / 3), []
         for end in np.linspace(runs.start[0] + days, runs.start[-1], REPLAYS) if days > 0 else ():

@@ -33,7 +33,7 @@ def rise_in_disagreement(runs: Runs, last: Rise | None = None, releases_began: S
         return last
     delivered = runs.start[_in_any(runs, (one.age > 0 for one in runs.arrivals))]
     latest = delivered[-1] if len(delivered) else runs.start[-1]
-    stated = runs.start[_in_any(runs, (one.says != UNKNOWN for one in runs.arrivals))]
+    stated = runs.start[_in_any(runs, (one.even.says != UNKNOWN for one in runs.arrivals))]
     return _Watch(runs, contrast, "wrong answers", _starts(latest, stated, releases_began)).next(last)
 
 

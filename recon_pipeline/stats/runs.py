@@ -49,9 +49,20 @@ class Arrivals:
     """From the run's start; infinite where nothing has come."""
     age: Array
     """How far past the run's start the source has delivered, or NOT_EXPECTED."""
+    is_leaned: Array | None = None
+    """Of reviews: it is a pick outside the even part, and so likelier to be wrong than other runs."""
 
     def __getitem__(self, which: Any) -> "Arrivals":
-        return Arrivals(self.source, self.event, self.says[which], self.delay[which], self.age[which])
+        is_leaned = None if self.is_leaned is None else self.is_leaned[which]
+        return Arrivals(self.source, self.event, self.says[which], self.delay[which], self.age[which], is_leaned)
+
+    @property
+    def even(self) -> "Arrivals":
+        """What would say the same with any model of risk, or none."""
+        if self.is_leaned is None:
+            return self
+        says, delay = np.where(self.is_leaned, UNKNOWN, self.says), np.where(self.is_leaned, np.inf, self.delay)
+        return Arrivals(self.source, self.event, says, delay, self.age)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +105,8 @@ class Runs:
         runs = self.between(-np.inf, time)
         age = time - runs.start
         arrivals = tuple(
-            Arrivals(one.source, one.event, *_known_by(one, age), np.minimum(one.age, age)) for one in runs.arrivals
+            Arrivals(one.source, one.event, *_known_by(one, age), np.minimum(one.age, age), one.is_leaned)
+            for one in runs.arrivals
         )
         is_open = (age < runs.window) & (runs.phase != REPLACED)
         truth = np.where(runs.delay <= age, runs.truth, UNKNOWN)
@@ -104,6 +116,25 @@ class Runs:
     @property
     def is_waiting(self) -> Array:
         return np.isin(self.phase, (OPEN, UNCOVERED))
+
+    @property
+    def is_leaned(self) -> Array:
+        """It has truth only because picks lean towards risky runs. What counts labels without weights leaves it out."""
+        is_leaned, has_other = np.zeros(len(self), bool), np.zeros(len(self), bool)
+        for one in self.arrivals:
+            if one.is_leaned is not None:
+                is_leaned = one.is_leaned & (one.says != UNKNOWN)
+            else:
+                has_other |= one.says != UNKNOWN
+                if one.event is not None:
+                    has_other |= (self.phase == CLOSED) & (one.age != NOT_EXPECTED)
+        return is_leaned & ~has_other
+
+    @property
+    def even(self) -> Self:
+        """As if only the even part of the picks had been reviewed."""
+        arrivals = tuple(one.even for one in self.arrivals)
+        return replace(self, truth=np.where(self.is_leaned, UNKNOWN, self.truth), arrivals=arrivals)
 
     @property
     def delay(self) -> Array:

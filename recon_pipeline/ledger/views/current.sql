@@ -58,13 +58,17 @@ SELECT * FROM examples QUALIFY batch = max(batch) OVER (PARTITION BY example_id)
 CREATE VIEW current_deliveries WITH (DEFER_BINDING) AS
 SELECT * FROM deliveries QUALIFY batch = max(batch) OVER (PARTITION BY channel, item_id);
 
--- A later draw from the same cohort raises the chance that each of its runs had.
+-- A later draw from the same cohort is even, and raises the chance that each of its runs had.
+-- Every run of a stratum and cohort has the same chance, the least, of being a pick that `is_even`.
 CREATE VIEW current_picks WITH (DEFER_BINDING) AS
-SELECT * REPLACE (
-    CASE WHEN cohort IS NULL THEN probability ELSE max(probability) OVER (PARTITION BY contract, why, cohort) END
-    AS probability
-)
-FROM review_picks;
+SELECT run_id, contract, why, cohort, batch, least_now AS least_probability,
+    least_now + (1 - least_now) * lean AS probability,
+    ('0x' || md5('even ' || run_id)[:8])::UBIGINT / 2 ** 32 * (least_now + (1 - least_now) * lean) < least_now AS is_even
+FROM (
+    SELECT *, if(probability > least_then, (probability - least_then) / (1 - least_then), 0) AS lean,
+        if(cohort IS NULL, least_then, max(least_then) OVER (PARTITION BY contract, why, cohort)) AS least_now
+    FROM (SELECT *, coalesce(least_probability, probability) AS least_then FROM review_picks)
+);
 
 CREATE VIEW current_investigations WITH (DEFER_BINDING) AS
 SELECT * FROM investigations QUALIFY batch = max(batch) OVER (PARTITION BY run_id, contract, kind);

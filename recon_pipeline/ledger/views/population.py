@@ -49,7 +49,8 @@ SELECT source, list(position) AS positions, list(delay) AS delays FROM (
     WHERE r.kind = 'stated' AND (f.kind = 'value' OR coalesce(r.observed_at, r.first_read_at) >= started_at)
     GROUP BY ALL
 ) GROUP BY source"""
-_PICKS = """SELECT p.rowid AS position, probability, why, cohort, is_right IS NOT NULL AS is_answered,
+_PICKS = """SELECT p.rowid AS position, probability, least_probability, is_even, why, cohort,
+    is_right IS NOT NULL AS is_answered,
     phase <> 'replaced' AND (is_right IS NULL OR json_keys(said) = ['review']) AS has_no_other_truth
 FROM current_picks JOIN population p USING (run_id, contract) WHERE cohort IS NOT NULL"""
 _SOURCES = """SELECT source, coalesce(representative, false) AS is_representative, settings ->> 'event' AS event,
@@ -134,7 +135,7 @@ class _Facts:
             picks = {name: column[self._picks["has_no_other_truth"]] for name, column in self._picks.items()}
             _, own, theirs = np.intersect1d(positions, picks["position"], return_indices=True)
             if len(own):
-                columns = ("probability", "why", "cohort", "is_answered")
+                columns = ("probability", "least_probability", "why", "cohort", "is_answered")
                 represents[own] = represented(*(picks[name][theirs] for name in columns))
         return represents
 
@@ -152,18 +153,19 @@ class _Facts:
         if overruled := self._overruled.get(source):
             _, own, theirs = np.intersect1d(columns["position"], overruled["positions"], return_indices=True)
             delay[own] = np.maximum(0, np.array(overruled["delays"])[theirs])
+        is_leaned = None
         if source == REVIEWS and self._picks:
             # People choose their other reviews, and mostly for being wrong.
             delay[~np.isin(columns["position"], self._picks["position"])] = np.inf
+            is_leaned = np.isin(columns["position"], self._picks["position"][~self._picks["is_even"]])
         has_come, settings = np.isfinite(delay), self._sources.get(source, {})
         if event := settings.get("event"):
             delivered = _covered_until(start, settings["covered"])
         else:
             delivered = np.max(start + delay, where=has_come, initial=0)
         age = np.where(expects, np.maximum(0, np.minimum(delivered, self._now) - start), NOT_EXPECTED)
-        return Arrivals(
-            source, {"right": RIGHT, "wrong": WRONG}.get(event or ""), np.where(has_come, says, UNKNOWN), delay, age
-        )
+        side = {"right": RIGHT, "wrong": WRONG}.get(event or "")
+        return Arrivals(source, side, np.where(has_come, says, UNKNOWN), delay, age, is_leaned)
 
 
 def _covered_until(starts: Array, periods: list[list[float]]) -> Array:
