@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from judge_auroc import judge
 from labelled_runs import DATA, auroc, read_cases
+from review_yield import compare
 
 from recon_pipeline.core.records import hash_fraction
 from recon_pipeline.engine.conditions import Condition, Kind
@@ -111,10 +112,17 @@ class HeldOut(NamedTuple):
     is_shown: bool
     max_risk: float | None
 
+    @property
+    def auroc(self) -> float:
+        return auroc(list(self.risk), [run.is_wrong for run in self.runs])
 
-def held_out(runs: list[Run], third: int) -> HeldOut:
+
+def held_out(runs: list[Run], third: int, salt: str = "") -> HeldOut:
     """A third of the groups, with their risks from the others."""
-    is_hidden = [zlib.crc32(run.group.encode()) % 3 == third for run in runs]
+    is_hidden = [
+        third == (int(3 * hash_fraction([salt, run.group])) if salt else zlib.crc32(run.group.encode()) % 3)
+        for run in runs
+    ]
     known = [run for run, hidden in zip(runs, is_hidden, strict=True) if not hidden][-MOST_LABELS:]
     hidden = [run for run, hidden in zip(runs, is_hidden, strict=True) if hidden]
     design = Design(fitted := labelled(known))
@@ -129,12 +137,13 @@ def main() -> None:
         "| Set | Runs | Shown | AUROC (95%) | Each third | Check alone | Mean risk, wrong | Off by | Skipped, right |"
     )
     print("|---" * 9 + "|")
+    reviews, splits = [], []
     for name, runs in all_sets():
         thirds = [held_out(runs, third) for third in range(3)]
         tested, risk = [run for one in thirds for run in one.runs], np.concatenate([one.risk for one in thirds])
         truth = labelled(tested)
         found = grade(risk, risk, truth.is_wrong, truth.weight, truth.group) if truth.is_wrong.sum() >= 20 else None
-        each = [auroc(list(one.risk), [run.is_wrong for run in one.runs]) for one in thirds]
+        each = [one.auroc for one in thirds]
         skipped = np.concatenate(
             [one.risk <= (one.max_risk if one.is_shown and one.max_risk else -1) for one in thirds]
         )
@@ -153,6 +162,13 @@ def main() -> None:
             f"{skipped.mean():.0%}, {1 - truth.is_wrong[skipped].mean():.1%}" if skipped.any() else "none",
         ]
         print("|", " | ".join(cells), "|", flush=True)
+        if any(one.is_shown for one in thirds):
+            even, leaning = compare(risk, truth.is_wrong, truth.group, histories=500)
+            reviews.append(f"| {name} | {even} | {leaning} |")
+        if name in ("rct_extraction", "ragtruth"):
+            areas = [held_out(runs, 0, str(salt)).auroc for salt in range(30)]
+            splits.append(f"{name}: mean AUROC of 30 random thirds {np.mean(areas):.3f}, deviation {np.std(areas):.3f}")
+    print("", *splits, "", "| Set | Even picks | Leaning |", "|---|---|---|", *reviews, sep="\n")
 
 
 if __name__ == "__main__":

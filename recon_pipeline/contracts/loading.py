@@ -78,6 +78,11 @@ def load_contracts(project_root: Path, sources: Mapping[str, Source]) -> Contrac
     return contracts
 
 
+def load_draft(name: str, path: Path, project_root: Path, sources: Mapping[str, Source]) -> Snapshot:
+    """A contract from a file that no job reads."""
+    return _freeze(name, read_yaml(path, str(path), typed=True), project_root, sources)
+
+
 def _freeze(name: str, file: YamlFile, project_root: Path, sources: Mapping[str, Source]) -> Snapshot:
     if not re.fullmatch(r"\w[\w .-]{0,79}", name):
         raise file.error([], "a contract's name is up to 80 letters, digits, spaces, `-` and `_`")

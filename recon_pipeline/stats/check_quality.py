@@ -61,7 +61,7 @@ def label_weights(weighed: Weighed) -> tuple[Array, bool]:
     """The runs that each run's truth accounts for, and whether that is as in an estimate. Without one, it is 1 or 0."""
     runs, sample = weighed.runs, Sample(weighed)
     if sample.obstacle:
-        return ((runs.truth != UNKNOWN) & (runs.phase != REPLACED)).astype(float), False
+        return ((runs.even.truth != UNKNOWN) & (runs.phase != REPLACED)).astype(float), False
     weights = np.zeros(len(runs))
     weights[np.isin(runs.position, sample.runs.position)] = sample.weights
     return weights * (runs.truth != UNKNOWN), True

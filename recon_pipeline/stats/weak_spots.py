@@ -37,6 +37,7 @@ def comparable_strata(runs: Runs) -> Array:
 
     Bad news may come first, or alone, so a waiting run is only held against those of its own day.
     """
+    runs = runs.even
     strata = np.unique(np.where(runs.is_waiting, np.floor(runs.start), -np.inf), return_inverse=True)[1]
     right, wrong = (np.bincount(strata, runs.truth == side) > 0 for side in (RIGHT, WRONG))
     return np.where((runs.truth != UNKNOWN) & (right & wrong)[strata], strata, -1)

@@ -86,8 +86,8 @@ def test_values_misread_from_an_overwritten_file_give_way_too(bench):
 
 def test_a_refused_file_stops_no_other_and_is_tried_again(bench):
     bench.set_up(expecting("qa"), qa=LABELS)
-    bench.runs(trace("a", age=400), trace("b"))
-    bench.rows("qa/unclear.csv", "id,at,ok", ("a", f"01/02/{ago(0)[:4]}", "yes"))
+    bench.runs(trace("a", age=800), trace("b"))
+    bench.rows("qa/unclear.csv", "id,at,ok", ("a", f"01/02/{ago(366)[:4]}", "yes"))
     bench.rows("qa/clear.csv", "id,at,ok", ("b", ago(1), "yes"))
     for name in ("qa/~$book.xlsx", "qa/.DS_Store", "qa/next.csv.part", "qa/.~lock.a.csv#", "QA typo/a.csv"):
         bench.write(f"inbox/{name}", "x")

@@ -29,16 +29,15 @@ def waiting(bench):
 def test_the_graph_loads_without_settings_and_everything_is_on(tmp_path):
     definitions = build_definitions(str(tmp_path / "nowhere"))
     specs = definitions.resolve_all_asset_specs()
-    after_settling = {
-        name: {"reconciliations"}
-        for name in ("review_queue", "investigations", "langsmith_feedback", "dataset_examples")
-    }
+    after_settling = {name: {"reconciliations"} for name in ("risk_model", "investigations", "dataset_examples")}
     parents = {spec.key.path[0]: {dep.asset_key.path[0] for dep in spec.deps} for spec in specs if spec.deps}
     assert parents == after_settling | {
         "judge_scores": {"contract_snapshots", "production_runs"},
         "reconciliations": {"judge_scores", "delayed_outcomes", "review_labels"},
         "langsmith_datasets": {"dataset_examples"},
-        "quality_report": {"reconciliations", "investigations"},
+        "quality_report": {"reconciliations", "investigations", "risk_model"},
+        "review_queue": {"reconciliations", "risk_model"},
+        "langsmith_feedback": {"reconciliations", "risk_model"},
     }
     assert all(spec.description and spec.group_name != "default" for spec in specs)
     assert {one.default_status.value for one in (*definitions.sensors, *definitions.schedules)} == {"RUNNING"}

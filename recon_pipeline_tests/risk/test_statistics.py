@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit
+from scipy.stats import binom
 
 from recon_pipeline.stats.label_sample import draw_labels
 from recon_pipeline.stats.risk_fitting import Design, Labelled
@@ -107,7 +108,14 @@ def test_independent_runs_get_mapies_threshold(size, precision):
         fwer_method="fixed_sequence",
     ).calibrate(runs.risk[:, None], runs.is_right.astype(int))
     valid = [step for step, one in zip(steps, thresholds, strict=True) if one in oracle.valid_predict_params]
-    assert widest(steps, precision) == (valid[-1] if valid else None)
+    passed = steps[: steps.index(found) + 1] if (found := widest(steps, precision)) else []
+    assert passed[: len(valid)] == valid
+    if passed != valid:  # MAPIE counts the wrong runs as ceil(runs * rate), which rounding can raise by one
+        is_right = runs.is_right[runs.risk <= passed[len(valid)].max_risk]
+        wrong = (~is_right).sum()
+        assert (
+            binom.cdf(wrong, len(is_right), 1 - precision) <= 0.025 < binom.cdf(wrong + 1, len(is_right), 1 - precision)
+        )
     assert bool(len(valid)) == (precision < 0.99)
 
 

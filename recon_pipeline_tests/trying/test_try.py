@@ -211,3 +211,12 @@ def test_without_an_estimate_or_a_score_it_says_so(bench):
     said = bench.recon("try", "app").stdout
     for words in ("labelled runs alone", "60 runs (crashed: KeyError)", "Worse than the check in force"):
         assert words in said
+
+
+@pytest.mark.slow
+def test_a_copy_is_tried_that_no_job_pins(bench):
+    settle(bench, {"signal": WEAK})
+    bench.write("draft.yaml", json.dumps(expecting("qa", within="1d", checks={"signal": STRONG})))
+    bench.run()
+    [check] = json.loads(bench.recon("try", "app", "--file", "draft.yaml", "--json").stdout)["checks"]
+    assert (check["change"], check["measured"]["difference"]["finding"]) == ("edited", "better")

@@ -1,5 +1,6 @@
 """The command that scores a contract's checks before they are pinned."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,6 +14,10 @@ from recon_pipeline.core.records import Report
 @app.command("try", rich_help_panel=LOOK)
 def try_(
     contract: str,
+    file: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="An edited copy of its file, where no job pins it."),
+    ] = None,
     sample: Annotated[
         int, typer.Option(min=40, max=20_000, help="If more runs have truth, use a sample of so many.")
     ] = 2_000,
@@ -25,12 +30,14 @@ def try_(
 ) -> None:
     """Score the checks in a contract's file on settled runs, beside those in force. Nothing is pinned."""
     from recon_pipeline.cli.trial_view import show_trial
-    from recon_pipeline.contracts.loading import load_contracts
+    from recon_pipeline.contracts.loading import load_contracts, load_draft
     from recon_pipeline.risk.trying.trial import try_checks
 
     located = Project.locate(project)
     settings = located.load_settings()
     today = load_contracts(located.root, settings.sources).named(contract)
+    if file:
+        today = load_draft(contract, file, located.root, settings.sources)
     trial = try_checks(ledger_of(project), today, settings.judges, most=sample, max_calls=max_calls, may_pay=ask_model)
     if as_json:
         show_json(trial)
