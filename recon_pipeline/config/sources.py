@@ -1,11 +1,24 @@
 """The `sources` of recon.yaml: how the files of each outcome source read."""
 
+import operator
 import re
-from datetime import UTC, datetime
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Discriminator, Tag, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from recon_pipeline.config.strict_yaml import Strict, Words
 
@@ -37,10 +50,54 @@ class ValueField(Strict):
         return self
 
 
+def _as_bound(text: Any) -> Decimal | date:
+    with suppress(ValueError):
+        if re.fullmatch(r"-?\d{1,30}(\.\d{1,30})?", str(text)):
+            return Decimal(str(text))
+        return date.fromisoformat(str(text))
+    raise ValueError("write a number such as 0 or 2.5, or a day such as 2026-11-25")
+
+
+Bound = Annotated[Decimal | date, PlainValidator(_as_bound), PlainSerializer(str)]
+_COMPARISONS = {"above": operator.gt, "below": operator.lt, "at_least": operator.ge, "at_most": operator.le}
+
+
+class Rule(Strict):
+    """In place of a list of words: all but some words, or a range of numbers or days."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    excluded: Words | None = Field(None, alias="not")
+    above: Bound | None = None
+    below: Bound | None = None
+    at_least: Bound | None = None
+    at_most: Bound | None = None
+
+    @property
+    def bounds(self) -> list[tuple[Callable[[Any, Any], bool], Decimal | date]]:
+        return [(holds, bound) for name, holds in _COMPARISONS.items() if (bound := getattr(self, name)) is not None]
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if not self.excluded and not self.bounds:
+            raise ValueError("give `not`, `above`, `below`, `at_least` or `at_most`")
+        if len({type(bound) for _, bound in self.bounds}) > 1:
+            raise ValueError("compare with numbers or with days, not with both")
+        return self
+
+
+Wanted = Annotated[
+    Annotated[Words, Tag("<words>")] | Annotated[Rule, Tag("<rule>")],
+    Discriminator(lambda given: "<rule>" if isinstance(given, dict | Rule) else "<words>"),
+]
+
+
 class Label(Strict):
     column: str
-    right: Words | None = None
-    wrong: Words | None = None
+    right: Wanted | None = None
+    wrong: Wanted | None = None
+    so_far: Literal["right", "wrong"] | None = None
+    """The side that may still turn, as a count of 0 may. It holds only in an export made after the run's window."""
 
     @model_validator(mode="before")
     @classmethod
@@ -57,7 +114,7 @@ Value = Annotated[
 class Source(Strict):
     key: Words
     observed_at: str | None = None
-    where: dict[str, Words] = {}
+    where: dict[str, Wanted] = {}
     value: Value | None = None
     label: Label | None = None
     event: Literal["wrong", "right"] | None = None
@@ -74,6 +131,10 @@ class Source(Strict):
     @property
     def kind(self) -> SourceKind:
         return "event" if self.event else "label" if self.label else "value"
+
+    @property
+    def so_far(self) -> Literal["right", "wrong"] | None:
+        return self.label.so_far if self.label else None
 
     @field_validator("timezone")
     @classmethod
@@ -116,8 +177,14 @@ class Source(Strict):
     def _is_one_kind(self) -> Self:
         if sum(map(bool, (self.value, self.label, self.event))) != 1:
             raise ValueError("give exactly one of `value`, `label` and `event`")
+        return self
+
+    @model_validator(mode="after")
+    def _says_what_time_it_covers(self) -> Self:
         if self.event and not (self.observed_at and self.covers):
             raise ValueError("an event source needs `observed_at` and `covers`")
-        if self.covers and not self.event:
-            raise ValueError("`covers` is for event sources only")
+        if self.so_far and not self.observed_at:
+            raise ValueError("`so_far` needs `observed_at`, whose latest value shows how recent an export is")
+        if self.covers and not (self.event or self.so_far):
+            raise ValueError("`covers` is for event sources, and for labels with `so_far`")
         return self

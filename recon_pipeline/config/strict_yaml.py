@@ -95,7 +95,8 @@ class YamlFile:
         match error["type"]:
             case "extra_forbidden":
                 owner = _model_at(model, place[:-1])
-                cause = f"unknown key. {suggest(str(place[-1]), owner.model_fields)}"
+                names = [field.alias or name for name, field in owner.model_fields.items()]
+                cause = f"unknown key. {suggest(str(place[-1]), names)}"
             case "missing":
                 cause = "this is required"
             case "model_type" | "dict_type":

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recon_pipeline.config.sources import Source
 from recon_pipeline.core.keys import key_digests, loose_digest
@@ -96,6 +97,13 @@ class Reading:
             unused += [row for row in some if row.kind in ("rejected", "ignored")]
         table = pa.concat_tables(pieces)
         return cls(table, sum(row.kind == "rejected" for row in unused), row_warnings(place, unused, len(table)))
+
+    def so_far_terms(self, source: Source, read_at: datetime) -> Row:
+        """For `outcome_files`. An export is at least as recent as its latest row, however late it was delivered."""
+        if not source.so_far:
+            return {}
+        latest = pc.max(pc.coalesce(self.table["day_start"], self.table["observed_at"])).as_py()
+        return {"so_far": source.so_far == "right", "taken_at": latest and min(latest, read_at)}
 
     def equals(self, reader: Reader, earlier: Row) -> bool:
         """Whether an earlier reading of the same bytes has the same rows, whatever the wording of their reasons."""

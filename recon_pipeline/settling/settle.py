@@ -22,7 +22,7 @@ SLICE = 200_000
 # What settle.sql needs of a match. It is kept in memory, since the ledger is closed while answers are compared.
 _KEPT = {
     "runs": "SELECT * EXCLUDE (trace_id, outputs_hash, content_hash) FROM $runs",
-    "readings": "FROM $readings WHERE covers_until IS NOT NULL",
+    "readings": "FROM $readings WHERE covers_until IS NOT NULL OR taken_at IS NOT NULL",
     "expectations": "FROM $expectations",
     "claims": "FROM $claims WHERE decides",
     "event_candidates": "FROM $event_candidates",

@@ -2,6 +2,53 @@
 -- Inputs: runs (current judgements), now, proven (contracts and event sources between which some row has matched),
 --     and from match.sql: expectations, claims, event_candidates, readings
 
+-- The unbroken periods for which a source's files are complete.
+CREATE OR REPLACE TEMP TABLE coverage AS
+WITH spans_of_time AS (
+    SELECT source, kind, silence_is_right, coalesce(covers_from, '-infinity') AS since,
+        least(covers_until, first_read_at) AS until, max(batch) AS batch
+    FROM (FROM $readings QUALIFY arg_max(rejected, batch) OVER (PARTITION BY source, name) = 0) f
+    WHERE covers_until IS NOT NULL AND rejected = 0 AND NOT EXISTS (
+        FROM outcome_rows r
+        WHERE r.batch = f.batch AND r.kind = 'stated' AND is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
+    )
+    GROUP BY ALL
+),
+gaps AS (
+    SELECT *, coalesce(since > max(until) OVER (
+        PARTITION BY source, kind, silence_is_right
+        ORDER BY since, until ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    ), true) AS follows_gap
+    FROM spans_of_time WHERE since < until
+),
+periods AS (
+    SELECT *, sum(follows_gap::INTEGER) OVER (PARTITION BY source, kind, silence_is_right ORDER BY since, until)
+        AS period
+    FROM gaps
+)
+SELECT source, kind, silence_is_right, min(since) AS since, max(until) AS until, max(batch) AS batch
+FROM periods GROUP BY source, kind, silence_is_right, period;
+
+-- Labels that may still turn. One holds once an export that is more recent than the window's end repeats it,
+-- or the source's changes are all known from the label until then.
+CREATE OR REPLACE TEMP TABLE labels_so_far AS
+WITH provisional AS MATERIALIZED (
+    SELECT c.run_id, c.contract, c.source, c.batch, c.line, c.fingerprint, c.observed_at, e.closes_at
+    FROM (FROM $claims WHERE decides AND kind = 'label') c
+    JOIN $readings f ON f.batch = c.batch AND f.so_far = c.is_right
+    JOIN $expectations e ON (e.run_id, e.contract, e.source) = (c.run_id, c.contract, c.source)
+),
+repeated AS (
+    SELECT source, fingerprint, max(least(taken_at, f.first_read_at)) AS taken_at
+    FROM (FROM $readings WHERE taken_at IS NOT NULL) f JOIN outcome_rows USING (batch)
+    SEMI JOIN provisional USING (source, fingerprint) GROUP BY ALL
+)
+SELECT p.run_id, p.contract, p.source, p.batch, p.line, greatest(p.observed_at, p.closes_at) AS holds_from,
+    taken_at > p.closes_at OR EXISTS (
+        FROM coverage c WHERE (c.source, c.kind) = (p.source, 'label') AND c.since <= taken_at AND p.closes_at < c.until
+    ) AS holds
+FROM provisional p JOIN repeated USING (source, fingerprint);
+
 -- What each source, and the reviewers, have stated about a run.
 -- "Right" under a conversation's key does not outweigh "wrong" under one that only a later turn has.
 CREATE OR REPLACE TEMP TABLE said_of_runs AS
@@ -18,9 +65,11 @@ WITH wrong_aside AS (
 ),
 from_rows AS (
     SELECT
-        c.run_id, c.contract, c.source, c.kind AS basis, c.batch, c.line, c.observed_at, c.conflict,
+        c.run_id, c.contract, c.source, c.kind AS basis, c.batch, c.line, c.conflict,
+        if(p.holds, p.holds_from, c.observed_at) AS observed_at, p.holds IS false AS is_so_far,
+        c.is_outgrown AND p.holds IS NULL AS went_on,
         CASE
-            WHEN c.conflict OR c.is_outgrown OR c.is_right AND w.run_id IS NOT NULL THEN NULL
+            WHEN c.conflict OR is_so_far OR went_on OR c.is_right AND w.run_id IS NOT NULL THEN NULL
             WHEN c.kind = 'label' THEN c.is_right
             WHEN c.filled = 'none' OR NOT j.finished THEN NULL
             WHEN NOT j.completed OR NOT m.passed THEN false
@@ -34,7 +83,9 @@ from_rows AS (
             WHEN c.conflict THEN 'rows of ' || c.source || ' conflict'
             WHEN c.is_crowded
                 THEN 'many different inputs share its key, so the value from ' || c.source || ' is no evidence'
-            WHEN c.is_outgrown THEN 'the conversation went on after ' || c.source || ' called it right'
+            WHEN is_so_far THEN c.source || ' says ' || if(c.is_right, 'right', 'wrong')
+                || ' so far, which holds only in an export made after the window'
+            WHEN went_on THEN 'the conversation went on after ' || c.source || ' called it right'
             WHEN c.is_right AND w.run_id IS NOT NULL THEN c.source || ' calls the key of one of its later turns wrong'
             WHEN c.kind = 'label' THEN 'the label from ' || c.source || ' was withdrawn'
             WHEN j.completed IS NULL THEN 'the value from ' || c.source || ' was not compared: ' || j.because
@@ -44,11 +95,13 @@ from_rows AS (
     FROM $claims c
     JOIN $runs j USING (run_id, contract)
     LEFT JOIN wrong_aside w USING (run_id, contract, source)
+    LEFT JOIN labels_so_far p
+        ON (p.run_id, p.contract, p.batch, p.line) = (c.run_id, c.contract, c.batch, c.line)
     LEFT JOIN comparisons m
         ON (m.run_id, m.contract, m.judgement, m.fingerprint) = (c.run_id, c.contract, j.batch, c.fingerprint::UUID)
     WHERE c.decides
     UNION ALL
-    SELECT run_id, contract, source, 'event', batch, line, observed_at, false, is_right, false, NULL, NULL
+    SELECT run_id, contract, source, 'event', batch, line, false, observed_at, false, false, is_right, false, NULL, NULL
     FROM $event_candidates WHERE chosen AND in_window
     QUALIFY row_number() OVER (PARTITION BY run_id, contract, source ORDER BY observed_at, batch, line) = 1
 )
@@ -70,31 +123,6 @@ SELECT
     CASE WHEN NOT conflict THEN min(content_hash) FILTER (correction IS NOT NULL) END AS reference_hash
 FROM current_reviews
 GROUP BY run_id, contract;
-
--- The unbroken periods for which an event source's files are complete.
-CREATE OR REPLACE TEMP TABLE coverage AS
-WITH spans_of_time AS (
-    SELECT source, silence_is_right, coalesce(covers_from, '-infinity') AS since,
-        least(covers_until, first_read_at) AS until, max(batch) AS batch
-    FROM (FROM $readings QUALIFY arg_max(rejected, batch) OVER (PARTITION BY source, name) = 0) f
-    WHERE covers_until IS NOT NULL AND rejected = 0 AND NOT EXISTS (
-        FROM outcome_rows r
-        WHERE r.batch = f.batch AND r.kind = 'stated' AND is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
-    )
-    GROUP BY ALL
-),
-gaps AS (
-    SELECT *, coalesce(since > max(until) OVER (
-        PARTITION BY source, silence_is_right ORDER BY since, until ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    ), true) AS follows_gap
-    FROM spans_of_time WHERE since < until
-),
-periods AS (
-    SELECT *, sum(follows_gap::INTEGER) OVER (PARTITION BY source, silence_is_right ORDER BY since, until) AS period
-    FROM gaps
-)
-SELECT source, silence_is_right, min(since) AS since, max(until) AS until, max(batch) AS batch
-FROM periods GROUP BY source, silence_is_right, period;
 
 -- Where the window of each expectation is, and whether its source's silence says anything.
 CREATE OR REPLACE TEMP TABLE waits AS
@@ -129,15 +157,15 @@ unreadably_meant AS (
 covered_windows AS (
     SELECT run_id, contract, e.source, arg_max(silence_is_right, c.batch) AS silence_is_right
     FROM $expectations e JOIN coverage c ON c.source = e.source AND c.since <= e.started_at AND e.closes_at < c.until
-    WHERE NOT is_gate_case GROUP BY ALL
+    WHERE c.kind = 'event' AND NOT is_gate_case GROUP BY ALL
 )
 SELECT
     e.run_id, e.contract, e.source, e.authority, e.closes_at,
     c.source IS NOT NULL OR e.kind IS NOT DISTINCT FROM 'event' AS is_of_events,
-    coalesce((is_of_events OR e.kind = 'label') AND e.next_start <= e.closes_at AND f.run_id IS NULL, false)
+    coalesce((is_of_events OR e.kind = 'label') AND e.next_start <= e.closes_at AND f.is_so_far IS NOT false, false)
         AS replaced,
     $now <= e.closes_at AS is_open,
-    NOT is_of_events OR (c.source IS NOT NULL AND p.source IS NOT NULL) AS covered,
+    if(is_of_events, c.source IS NOT NULL AND p.source IS NOT NULL, f.is_so_far IS NOT true) AS covered,
     CASE
         WHEN e.key IS NULL THEN 'the run has no key for ' || e.source
         WHEN NOT is_of_events OR is_open THEN 'nothing from ' || e.source

@@ -5,7 +5,7 @@ WITH judged AS (SELECT run_id, contract FROM judgements WHERE batch > $since),
 new_files AS (FROM outcome_files WHERE batch > $since AND batch <= $through),
 superseded AS (
     FROM file_readings WHERE batch IN (SELECT replaces FROM new_files)
-        OR kind = 'event' AND batch <= $since AND name IN (SELECT name FROM new_files)
+        OR covers_until IS NOT NULL AND batch <= $since AND name IN (SELECT name FROM new_files)
 ),
 touched_keys AS (
     SELECT folded_key, loose_key FROM outcome_rows WHERE batch > $since OR batch IN (SELECT batch FROM superseded)

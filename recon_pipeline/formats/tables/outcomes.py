@@ -11,16 +11,16 @@ from operator import attrgetter
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from recon_pipeline.config.sources import Source
+from recon_pipeline.config.sources import Rule, Source
 from recon_pipeline.core.keys import is_blank_key, key_text
 from recon_pipeline.core.records import Json, OutcomeRow, hash_json
 from recon_pipeline.formats.tables import times
-from recon_pipeline.formats.tables.cells import NESTED, SHEET_ERROR, OddRow, Unreadable, parse_each
+from recon_pipeline.formats.tables.cells import NESTED, SHEET_ERROR, OddRow, Unreadable
 from recon_pipeline.formats.tables.headers import positions
 from recon_pipeline.formats.tables.nested import is_nested
+from recon_pipeline.formats.tables.rules import meeting, read_labels
 from recon_pipeline.formats.tables.tables import Table, read_table
 from recon_pipeline.formats.tables.values import Values, columns_of, parse_column
-from recon_pipeline.formats.tables.words import label_parser, where_parser
 
 Key = tuple[str, ...]
 Observed = tuple[datetime | None, datetime | None]
@@ -31,8 +31,11 @@ _ROUNDED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 
 def read_outcomes(name: str, data: bytes, source: Source) -> Iterator[OutcomeRow]:
     """Every row below the header, in line order. A ReconError refuses the file, and comes from this call."""
-    columns = _named_columns(source)
-    table = read_table(name, data, columns, source)
+    return outcomes_in(read_table(name, data, named_columns(source), source), source)
+
+
+def outcomes_in(table: Table, source: Source) -> Iterator[OutcomeRow]:
+    columns = named_columns(source)
     reading = _Reading(table, columns, source)
     odd_rows = [_odd_outcome(row, table, columns, source) for row in table.odd_rows]
     if table.gap and (source.event or reading.is_grouped):
@@ -52,7 +55,7 @@ def _value_columns(source: Source) -> list[tuple[str, str]]:
     return list(dict.fromkeys(columns_of(source.value or {})))
 
 
-def _named_columns(source: Source) -> list[str]:
+def named_columns(source: Source) -> list[str]:
     values = [column for column, _ in _value_columns(source)]
     named = [*source.key, source.observed_at, *source.where, source.label and source.label.column, *values]
     return list(dict.fromkeys(column for column in named if isinstance(column, str)))
@@ -99,7 +102,7 @@ class _Reading:
 
     def _column(self, column: str) -> list[str]:
         """Only `where` can read a list that is written as several columns of one name."""
-        if column in _named_columns(self.source.model_copy(update={"where": {}})):
+        if column in named_columns(self.source.model_copy(update={"where": {}})):
             return self.table.column(column)
         first, *others = self.table.columns(column)
         if not others:
@@ -107,8 +110,11 @@ class _Reading:
         return [", ".join(dict.fromkeys(filter(None, row))) for row in zip(first, *others, strict=True)]
 
     def _live(self, column: str) -> list[str]:
-        """A column, with the cells of rows already set aside emptied."""
-        cells = list(self.cells[column])
+        return self._without_unstated(self.cells[column])
+
+    def _without_unstated(self, cells: list[str]) -> list[str]:
+        """With the cells of rows already set aside emptied."""
+        cells = list(cells)
         for row in self.unstated:
             cells[row] = ""
         return cells
@@ -120,18 +126,17 @@ class _Reading:
 
     def _apply_where(self) -> None:
         unreadable = []
-        for column, words in self.source.where.items():
-            is_wanted = where_parser(words)
-            fate: Fate = ("ignored", f"column `{column}` is not one of the words in `where`")
-            repeats = [parse_each(cells, is_wanted) for cells in self.table.columns(column)]
-            wants_empty = is_wanted("")
-            for row, found in enumerate(zip(*repeats, strict=True)):
-                if True in found or (wants_empty and not self.cells[column][row]):
-                    continue
-                if any(found):
-                    unreadable.append((row, f"column `{column}` {next(filter(None, found))}"))
-                else:
-                    self.unstated.setdefault(row, fate)
+        # Words first, so that a range's column is read in the format of the rows that they keep.
+        for column, wanted in sorted(self.source.where.items(), key=lambda item: isinstance(item[1], Rule)):
+            repeats = self.table.columns(column)
+            why = "is not one of the words in `where`"
+            if isinstance(wanted, Rule):
+                repeats, why = list(map(self._without_unstated, repeats)), "does not meet `where`"
+            for row, found in enumerate(meeting(wanted, column, self.table.lines, repeats, self.source)):
+                if found is False:
+                    self.unstated.setdefault(row, ("ignored", f"column `{column}` {why}"))
+                elif found is not True:
+                    unreadable.append((row, f"column `{column}` {found}"))
         for row, reason in unreadable:
             self.unstated.setdefault(row, ("rejected", reason))
 
@@ -149,11 +154,12 @@ class _Reading:
     def _read_labels(self) -> list[Json]:
         if not (label := self.source.label):
             return []
-        labels = parse_each(self._live(label.column), label_parser(label))
+        labels = read_labels(label, self.table.lines, self._live(label.column), self.source)
         self._reject(label.column, labels, if_empty=False)
         for row, found in enumerate(labels):
             if found is None:
-                self.unstated.setdefault(row, ("ignored", f"column `{label.column}` is empty"))
+                why = "is neither `right` nor `wrong`" if self.cells[label.column][row] else "is empty"
+                self.unstated.setdefault(row, ("ignored", f"column `{label.column}` {why}"))
         return labels
 
     def _read_times(self, cells: list[str] | None) -> list[Observed]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from recon_pipeline.config.sources import Label
 from recon_pipeline.formats.tables.cells import NESTED, SHEET_ERROR, Unreadable, fold, sheet_text
 from recon_pipeline.formats.tables.nested import is_nested, items_of
 
@@ -14,7 +13,7 @@ _RIGHT = "right correct pass passed ok 👍"
 _WRONG = "wrong incorrect fail failed 👎"
 BOOLEANS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _VERDICTS = BOOLEANS | dict.fromkeys(_RIGHT.split(), True) | dict.fromkeys(_WRONG.split(), False)
-_NO_ANSWER = ("n/a", "nan", "null", "-", "–", "?")
+NO_ANSWER = ("n/a", "nan", "null", "-", "–", "?")
 _BRACKETS = ("[]", "{}")
 # Three zeros may be thousands.
 _ZERO_FRACTION = re.compile(r"(-?\d+)[.,](?:00?|0{4,})|(0)[.,]000")
@@ -57,9 +56,9 @@ def parse_boolean(cell: str) -> bool:
     return truth
 
 
-def label_parser(label: Label) -> Callable[[str], tuple[bool, str]]:
+def label_parser(right_words: list[str] | None, wrong_words: list[str] | None) -> Callable[[str], tuple[bool, str]]:
     """Reads a cell as whether it says right, and the word that says so."""
-    is_right, is_wrong = one_of(label.right or []), one_of(label.wrong or [])
+    is_right, is_wrong = one_of(right_words or []), one_of(wrong_words or [])
 
     def usual_word(cell: str) -> tuple[bool, str]:
         if (verdict := _VERDICTS.get(word(cell))) is None:
@@ -75,10 +74,10 @@ def label_parser(label: Label) -> Callable[[str], tuple[bool, str]]:
         # Databases print a list of words without quotes. Against `right: ["[]"]`, any other list is an answer.
         if (is_nested(cell) or cell[0] + cell[-1] in _BRACKETS) and not is_right(cell[0] + cell[-1]):
             raise Unreadable(NESTED)
-        if label.right and label.wrong:
+        if right_words and wrong_words:
             raise Unreadable("is not a word of exactly one of `right` and `wrong`")
-        if word(cell) in _NO_ANSWER or SHEET_ERROR.fullmatch(cell):
+        if word(cell) in NO_ANSWER or SHEET_ERROR.fullmatch(cell):
             raise Unreadable("holds an error or a placeholder for no answer")
-        return not label.right, word(cell)
+        return not right_words, word(cell)
 
-    return own_word if label.right or label.wrong else usual_word
+    return own_word if right_words or wrong_words else usual_word

@@ -52,3 +52,7 @@ ALTER TABLE spans ADD COLUMN tracer VARCHAR;
 
 -- Its owner's word that getting truth from it does not depend on being right. Null in format 1.
 ALTER TABLE sources ADD COLUMN representative BOOLEAN;
+
+-- Set for labels with `so_far`: the `is_right` that may still turn, and the time as of which the rows are known to hold.
+ALTER TABLE outcome_files ADD COLUMN so_far BOOLEAN;
+ALTER TABLE outcome_files ADD COLUMN taken_at TIMESTAMPTZ;
