@@ -154,6 +154,11 @@ unreadably_meant AS (
     WHERE f.rejected > 0 AND r.kind = 'rejected'
         AND e.started_at < covers_until AND coalesce(covers_from <= e.closes_at, true)
 ),
+-- By time alone. Going by each run's label would count only the side that is final at once.
+latest_exports AS (
+    SELECT source, max(greatest(taken_at, if(covers_until IS NULL, NULL, least(covers_until, first_read_at)))) AS until
+    FROM $readings WHERE so_far IS NOT NULL GROUP BY 1
+),
 covered_windows AS (
     SELECT run_id, contract, e.source, arg_max(silence_is_right, c.batch) AS silence_is_right
     FROM $expectations e JOIN coverage c ON c.source = e.source AND c.since <= e.started_at AND e.closes_at < c.until
@@ -165,7 +170,7 @@ SELECT
     coalesce((is_of_events OR e.kind = 'label') AND e.next_start <= e.closes_at AND f.is_so_far IS NOT false, false)
         AS replaced,
     $now <= e.closes_at AS is_open,
-    if(is_of_events, c.source IS NOT NULL AND p.source IS NOT NULL, f.is_so_far IS NOT true) AS covered,
+    if(is_of_events, c.source IS NOT NULL AND p.source IS NOT NULL, coalesce(e.closes_at < x.until, true)) AS covered,
     CASE
         WHEN e.key IS NULL THEN 'the run has no key for ' || e.source
         WHEN NOT is_of_events OR is_open THEN 'nothing from ' || e.source
@@ -181,6 +186,7 @@ SELECT
 FROM $expectations e
 LEFT JOIN said_of_runs f USING (run_id, contract, source)
 LEFT JOIN proven p USING (contract, source)
+LEFT JOIN latest_exports x USING (source)
 LEFT JOIN possibly_meant m USING (run_id, contract, source)
 LEFT JOIN nearly_meant n USING (run_id, contract, source)
 LEFT JOIN meant_aside a USING (run_id, contract, source)

@@ -25,7 +25,7 @@ due AS (
     WHERE covers_until IS NOT NULL AND closes_at >= coalesce(covers_from, '-infinity')
     UNION ALL
     SELECT run_id, contract FROM current_states
-    WHERE uncompared OR NOT covered AND EXISTS (FROM new_files WHERE covers_until IS NOT NULL)
+    WHERE uncompared OR NOT covered AND EXISTS (FROM new_files WHERE coalesce(covers_until, taken_at) IS NOT NULL)
     UNION ALL
     SELECT run_id, contract FROM reviews WHERE batch > $since
     UNION ALL
