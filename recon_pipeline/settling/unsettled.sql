@@ -29,6 +29,11 @@ due AS (
     UNION ALL
     SELECT run_id, contract FROM reviews WHERE batch > $since
     UNION ALL
+    -- A late file of changes may close the gap after a label that could still turn.
+    SELECT run_id, contract FROM keys_by_source k JOIN new_files f USING (source)
+    SEMI JOIN (FROM current_states WHERE is_right IS NULL) USING (run_id, contract)
+    WHERE so_far IS NOT NULL AND covers_until IS NOT NULL AND closes_at >= coalesce(covers_from, '-infinity')
+    UNION ALL
     SELECT run_id, contract FROM turns WHERE turn_id IN (SELECT run_id FROM reviews WHERE batch > $since)
     UNION ALL
     SELECT run_id, contract FROM judgements
