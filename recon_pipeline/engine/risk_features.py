@@ -54,7 +54,9 @@ class Described(NamedTuple):
         values = {key_of(name): value if name.version else _squashed(value) for name, value in self.measures.items()}
         flags = frozenset(map(key_of, self.conditions))
         release = next((key_of(one) for one in self.conditions if one.kind is Kind.RELEASE), 0)
-        return Features(values, flags, tuple(map(_key_of_word, self.words)), release)
+        of_checks = [key_of(one) for one in self.conditions if one.kind is Kind.CHECK]
+        of_checks += [key_of(name) for name in self.measures if name.version]
+        return Features(values, flags, tuple(map(_key_of_word, self.words)), release, frozenset(of_checks))
 
     def without(self, subjects: Collection[str]) -> "Described":
         conditions = {one for one in self.conditions if one.subject not in subjects}
@@ -84,6 +86,9 @@ class Describer:
         versions = {name: digest([one.source, one.settings, one.model]) for name, one in terms.checks.items()}
         return cls(own_paths(terms), versions, with_words, mask)
 
+    def score_of(self, check: str) -> Measure:
+        return Measure(f"the score of {check}", version=self.versions[check])
+
     def __call__(self, run: Evidence, release: str | None, scores: Sequence[Score]) -> Described:
         failed = [check for check, _, passed in scores if passed is False]
         conditions, numbers = conditions_of(run, release, failed, self.left_out)
@@ -95,7 +100,7 @@ class Describer:
             if score is None:
                 conditions.add(Condition(Kind.VALUE, f"the check {check}", "unscored"))
             elif check != COMPLETED:
-                measures[Measure(f"the score of {check}", version=self.versions[check])] = score
+                measures[self.score_of(check)] = score
         text = given[:MAX_CHARACTERS] if self.with_words else ""
         described = Described(conditions, measures, words_in(text) if text else set())
         return _unmasked_part(described, text, Masker(self.mask, run.recorded)) if self.mask else described

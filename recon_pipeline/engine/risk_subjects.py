@@ -9,7 +9,7 @@ from recon_pipeline.contracts.pinned import load_snapshots
 from recon_pipeline.contracts.snapshot import Mask
 from recon_pipeline.core.records import JsonObject, parse_json
 from recon_pipeline.engine.judged_runs import bound_tasks
-from recon_pipeline.engine.risk_features import Described, Describer
+from recon_pipeline.engine.risk_features import Described, Describer, key_of
 from recon_pipeline.engine.subjects import evidence_of
 from recon_pipeline.engine.tasks import Task
 from recon_pipeline.formats.traces.trace import Trace
@@ -25,10 +25,16 @@ class Subject(NamedTuple):
     fold: int
     is_incomplete: bool
     described: Described
+    awaited: list[int]
+    """The measures of its deferred checks."""
 
     def risk(self, model: Model) -> float:
         """A run that did not complete is wrong unless truth says otherwise, as in the estimate."""
-        return 1.0 if self.is_incomplete else model.risk(self.described.features(), self.fold)
+        if self.is_incomplete:
+            return 1.0
+        # A check that has not failed yet must not make it look like a run that passed.
+        least = model.wrong_share if any(key in model.scales for key in self.awaited) else 0
+        return max(least, model.risk(self.described.features(), self.fold))
 
 
 def subjects_in(
@@ -46,7 +52,8 @@ def subjects_in(
         row, [contract_hash] = facts[task.run_id], task.candidates
         evidence = evidence_of(task, snapshots[contract_hash].terms, _traces_when_ended(task))
         described = describer(contract_hash)(evidence, row["release"], row["scores"])
-        return Subject(task.run_id, row["judgement"], row["fold"], row["completed"] is False, described)
+        awaited = [key_of(describer(contract_hash).score_of(check)) for check in row["deferred"]]
+        return Subject(task.run_id, row["judgement"], row["fold"], row["completed"] is False, described, awaited)
 
     return (subject(task) for task in tasks if task)
 

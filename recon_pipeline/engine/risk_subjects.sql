@@ -3,7 +3,8 @@
 
 WITH judged AS (FROM judgements SEMI JOIN $runs USING (run_id, batch) WHERE contract = $contract AND $own),
 scored AS (
-    SELECT run_id, list(("check", score, passed)) AS scores FROM scores SEMI JOIN $runs USING (run_id, batch)
+    SELECT run_id, list(("check", score, passed)) AS scores, list("check") FILTER (status = 'deferred') AS deferred
+    FROM scores SEMI JOIN $runs USING (run_id, batch)
     WHERE contract = $contract AND status <> 'not_sampled' AND $own GROUP BY 1
 ),
 -- Whether or not another run has the key yet, so that a group's first run is in the fold of its later ones.
@@ -13,6 +14,7 @@ value_keys AS (
     GROUP BY 1
 )
 SELECT run_id, batch AS judgement, release, completed, coalesce(scores, []) AS scores,
+    coalesce(scored.deferred, []) AS deferred,
     (md5_number(coalesce(group_name(group_key, c.name, thread, v.key), run_id)) % $folds)::INTEGER AS fold
 FROM judged LEFT JOIN scored USING (run_id) LEFT JOIN value_keys v USING (run_id)
 LEFT JOIN stored_cases c USING (content_hash)

@@ -27,6 +27,9 @@ PROBED = 1_000
 RESCORED_DAYS = 14
 """An older run that no longer waits keeps the risk that it has."""
 _WITH_RISK = "SELECT p.rowid FROM $runs p SEMI JOIN current_risks USING (run_id, contract)"
+_UNFINISHED = (
+    "SELECT p.rowid FROM $runs p SEMI JOIN (FROM current_judgements WHERE NOT finished) USING (run_id, contract)"
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ def gather(reader: Reader, runs: Runs, sample: Sample) -> Material:
     has_counted = np.isin(runs.position, sample.runs.position[sample.has_truth])
     has_risk = np.isin(runs.position, reader.arrow(_WITH_RISK, runs=POPULATION)[0].to_numpy())
     is_of_use = runs.is_waiting | (runs.start > sample.runs.start[-1] - RESCORED_DAYS) | ~has_risk
+    is_of_use &= ~np.isin(runs.position, reader.column(_UNFINISHED, runs=POPULATION))
     to_score = runs[np.flatnonzero(is_kept & ~has_counted & is_of_use)[-MOST_SCORED:]]
     return Material(
         None,
@@ -115,18 +119,23 @@ def attempt(ledger: Ledger, contract: str, material: Material, mask: Mask | None
 
 def _seen(rows: list[Row], subjects: dict[str, Subject]) -> list[Seen]:
     return [
-        Seen(row["start"], row["run_id"] if row["group"] == ALONE else str(row["group"]), subject.described)
+        Seen(
+            row["start"],
+            row["run_id"] if row["group"] == ALONE else str(row["group"]),
+            subject.described,
+            bool(row.get("is_wrong")),
+        )
         for row in rows
         if (subject := subjects.get(row["run_id"]))
     ]
 
 
-def record(batch: Batch, contract: str, made: Attempt, through: int, premises: str) -> None:
+def record(batch: Batch, contract: str, made: Attempt, through: int, premises: str, probed: int) -> None:
     stored = {
         name: value and msgspec.json.encode(value).decode()
         for name, value in (("model", made.model), ("test", made.test))
     }
-    about = {"contract": contract, "through": through, "premises": premises}
+    about = {"contract": contract, "through": through, "premises": premises, "probed": probed}
     batch.append("risk_models", [about | stored | {"code": made.code, "reason": made.reason}])
     if made.model:
         labels, risks = map(pa.Table.from_pylist, (made.labels, made.risks))

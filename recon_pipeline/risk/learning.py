@@ -11,7 +11,7 @@ from recon_pipeline.core.records import Problem, Report, canonical, digest
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
 from recon_pipeline.ledger.views.risk import NoRisk, Standing, standings
-from recon_pipeline.risk.fitting import Attempt, Material, attempt, gather, record
+from recon_pipeline.risk.fitting import PROBED, Attempt, Material, attempt, gather, record
 from recon_pipeline.risk.scoring import score_new_runs
 from recon_pipeline.stats.accuracy import Sample, Weighed
 from recon_pipeline.stats.risk_tests import MIN_LABELS, Grade, watch
@@ -33,7 +33,9 @@ _UPHEAVAL = """SELECT [
     (SELECT max(batch) FROM batches WHERE step = 'retractions'),
     (SELECT max(batch) FROM erasures WHERE why NOT IN ('retention', 'gate_case'))
 ]"""
-_AHEAD = """SELECT p.rowid AS position, risk FROM $runs p JOIN current_risks USING (run_id, contract)
+_WITHOUT_TRUTH = """SELECT count(*) FROM current_states ANTI JOIN erasures USING (run_id)
+WHERE contract = $contract AND is_right IS NULL AND NOT is_gate_case"""
+_AHEAD = """SELECT p.rowid AS position, risk, model FROM $runs p JOIN current_risks USING (run_id, contract)
 WHERE contract = $contract AND is_ahead AND is_right IS NOT NULL"""
 
 
@@ -83,6 +85,7 @@ def _looks(reader: Reader, current: dict[str, Standing], masks: Masks) -> list[_
             # Trying often is cheap where it ends before the test, and would only invite luck where the test failed.
             pace = REFIT if standing.code in (None, NoRisk.CHANCE) else WATCH
             must_fit = _is_due(truth, truth["since_fit"], pace, standing.fitted_at, reader.now)
+            must_fit = must_fit or _can_probe_more(reader, contract, standing)
             must_watch = _is_due(truth, truth["since_look"], WATCH, standing.looked_at, reader.now)
             if not must_fit and (standing.code or not must_watch):
                 continue
@@ -95,15 +98,25 @@ def _is_due(truth: Row, changes: int, pace: tuple[float, timedelta], last: datet
     return changes > 0 and (changes >= pace[0] * (truth["right"] + truth["wrong"]) or now - last >= pace[1])
 
 
+def _can_probe_more(reader: Reader, contract: str, standing: Standing) -> bool:
+    """A model of an export in which every run had truth may rest on metadata that came with the outcome."""
+    enough = 2 * standing.most_probed + MIN_LABELS
+    return not standing.code and enough <= PROBED and reader.value(_WITHOUT_TRUTH, contract=contract) >= enough
+
+
 def _look(reader: Reader, contract: str, runs: Runs, standing: Standing | None, premises: str, must_fit: bool) -> _Look:
     sample, watched, failure = Sample(Weighed.of(runs)), list[Grade](), None
     if standing and standing.test and not standing.code and not sample.obstacle:
         given = reader.arrow(_AHEAD, runs=POPULATION, contract=contract)
-        risk = np.full(runs.position.max() + 1, np.nan)
-        risk[given["position"].to_numpy()] = given["risk"].to_numpy()
+        risk, model = np.full((2, runs.position.max() + 1), np.nan)
+        places = given["position"].to_numpy()
+        risk[places], model[places] = given["risk"].to_numpy(), given["model"].to_numpy()
         watched = watch(sample, risk[sample.runs.position])
+        # What earlier models got wrong has had its new fit.
+        own = watch(sample, np.where(model == standing.number, risk, np.nan)[sample.runs.position])
+        must_fit = must_fit or any(one.is_miscalibrated for one in own[-1:])
         failure = next((one for one in reversed(watched) if one.falls_short_of(standing.test)), None)
-    is_due = must_fit or sample.obstacle or failure or (watched and watched[-1].is_miscalibrated)
+    is_due = must_fit or sample.obstacle or failure
     through = reader.value("SELECT max(batch) FROM batches")
     return _Look(
         contract, standing, through, premises, watched, failure, gather(reader, runs, sample) if is_due else None
@@ -121,8 +134,8 @@ def _act_on(ledger: Ledger, look: _Look, masks: Masks) -> Report:
             shown = look.failure or next(iter(look.watched), None)
             watched = {"test": shown and canonical(shown).decode(), "is_withdrawn": bool(look.failure)}
             batch.append("risk_watches", [{"contract": contract, "model": standing.number, **watched}])
-        if made:
-            record(batch, contract, made, look.through, look.premises)
+        if made and look.material:
+            record(batch, contract, made, look.through, look.premises, len(look.material.without_truth))
     return _told(look, made) if made else Report()
 
 

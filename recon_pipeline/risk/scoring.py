@@ -14,8 +14,12 @@ from recon_pipeline.stats.risk_model import Model
 
 MOST_SCORED = 50_000
 """Of a contract's runs in one job, the latest first."""
+# A fit knows only runs with a state, and one may have been judged before it and settled after.
 _NEW = f"""SELECT run_id FROM (
-    FROM current_judgements WHERE contract = $contract AND batch > $through AND receipt_id IS NULL AND finished
+    FROM current_judgements WHERE contract = $contract AND receipt_id IS NULL AND finished AND (
+        batch > $through
+        OR run_id IN (SELECT run_id FROM states WHERE contract = $contract AND batch > $through AND replaces IS NULL)
+    )
 ) j ANTI JOIN erasures USING (run_id)
 ANTI JOIN (FROM risks WHERE contract = $contract AND batch >= $model) r ON (r.run_id, r.judgement) = (j.run_id, j.batch)
 ORDER BY started_at DESC LIMIT {MOST_SCORED}"""
@@ -41,7 +45,7 @@ def scored(ledger: Ledger, contract: str, model: Model, run_ids: Iterable[str]) 
 
 
 def score_new_runs(ledger: Ledger, contract: str, standing: Standing) -> int:
-    """Those judged since the model was fitted."""
+    """Those judged since the model was fitted, for the first time or again."""
     with ledger.read() as reader:
         if not (new := reader.column(_NEW, contract=contract, through=standing.through, model=standing.number)):
             return 0
@@ -49,5 +53,9 @@ def score_new_runs(ledger: Ledger, contract: str, standing: Standing) -> int:
     if not (rows := scored(ledger, contract, model, new)):
         return 0
     with ledger.write("risks") as batch:
-        query = "SELECT *, $model AS model, true AS is_ahead FROM $rows"
-        return batch.append_query("risks", query, model=standing.number, rows=pa.Table.from_pylist(rows))
+        query = """SELECT *, $model AS model, run_id NOT IN (
+            SELECT run_id FROM states WHERE contract = $contract AND batch <= $through
+            GROUP BY 1 HAVING arg_max(is_right IS NOT NULL, batch)
+        ) AS is_ahead FROM $rows"""
+        about = {"contract": contract, "model": standing.number, "through": standing.through}
+        return batch.append_query("risks", query, rows=pa.Table.from_pylist(rows), **about)

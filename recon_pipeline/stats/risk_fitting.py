@@ -17,6 +17,8 @@ MAX_MEASURES, MAX_FLAGS, MAX_WORDS, MAX_RELEASES, MAX_ADDED = 30, 150, 5_000, 6,
 CLEAR = 4.5
 """Standard errors that an added term needs, as the best of thousands."""
 LOOKED_AT = 20
+CLOCK = 0.95
+"""A number with such a rank correlation with time is a counter or a date, and says nothing of one run."""
 SPREAD = {"measure": 0.3, "flag": 0.45, "release": 1.0, "by release": 0.2, "added": 2.0}
 """How large each kind of coefficient is expected to be, which is the inverse of how much it is shrunk."""
 
@@ -41,13 +43,16 @@ class Design:
         self.runs, features = runs, runs.features
         alone = -1 - np.arange(len(features))
         self._draws = np.unique(np.where(runs.group == ALONE, alone, runs.group), return_inverse=True)[1]
-        self._scales = {
-            key: scale
-            for key in self._common((one.measures for one in features), MAX_MEASURES)
+        self._favoured = {key for one in features for key in (one.release, *one.of_checks)}
+        scales = (
+            (key, scale)
+            for key in self._common(one.measures for one in features)
             if (scale := _scale([one.measures[key] for one in features if key in one.measures]))
-        }
-        self._flags = self._common((one.flags for one in features), MAX_FLAGS)
-        self._keys = self._flags + self._common((one.words for one in features), MAX_WORDS)
+        )
+        self._scales = dict(islice(scales, MAX_MEASURES))
+        constant = frozenset.intersection(*(one.flags for one in features))
+        self._flags = self._common(one.flags - constant for one in features)[:MAX_FLAGS]
+        self._keys = self._flags + self._common(one.words for one in features)[:MAX_WORDS]
         place = {key: number for number, key in enumerate(self._keys)}
         rows = [[place[key] for key in chain(one.flags, one.words) if key in place] for one in features]
         starts = np.cumsum([0, *map(len, rows)])
@@ -66,21 +71,22 @@ class Design:
         kinds += ["by release"] * (self._plain.shape[1] - len(kinds))
         self._spreads = [SPREAD[kind] for kind in kinds]
 
-    def _common(self, keys_of_runs: Iterable[Collection[int]], most: int) -> list[int]:
-        """The features that most groups have."""
+    def _common(self, keys_of_runs: Iterable[Collection[int]]) -> list[int]:
+        """The features that enough groups have: checks and releases first, and then the commonest."""
         by_draw: dict[int, set[int]] = defaultdict(set)
         for draw, keys in zip(self._draws.tolist(), keys_of_runs, strict=True):
             by_draw[draw].update(keys)
         counts = Counter(chain(*by_draw.values()))
         enough = (key for key, count in counts.items() if count >= MIN_GROUPS)
-        return sorted(enough, key=lambda key: (-counts[key], key))[:most]
+        return sorted(enough, key=lambda key: (key not in self._favoured, -counts[key], key))
 
     def model(self) -> Model:
         parts = [self.fit(self.runs.fold != fold)[0] for fold in range(FOLDS)]
         shares = dict(zip(self._keys, self._holds.T @ self.runs.weight / self.runs.weight.sum(), strict=True))
         words = {key for part in parts for keys, _ in part.added for key in keys} - set(self._flags)
         kept = {key: round(float(shares[key]), 4) for key in (*self._flags, *sorted(words))}
-        return Model(self._scales, kept, parts, bool(words))
+        wrong_share = round(float(np.average(self.runs.is_wrong, weights=self.runs.weight)), 4)
+        return Model(self._scales, kept, parts, bool(words), wrong_share)
 
     def fit(self, rows: Array) -> tuple[Part, Array]:
         """On some of the runs. Also gives the risk of every run."""
@@ -91,7 +97,8 @@ class Design:
         while True:
             spreads = np.array(self._spreads + [SPREAD["added"]] * len(added))
             terms = (self._holds[:, term].sum(axis=1) == len(term) for term in added)
-            matrix = np.column_stack([self._plain, *terms]) * spreads
+            # The column of zeros lets runs without any feature be fitted.
+            matrix = np.column_stack([np.column_stack([self._plain, *terms]) * spreads, np.zeros(len(rows))])
             # With half a right and half a wrong average run, so that runs of only one kind can be fitted too.
             fitted = LogisticRegression(solver="newton-cholesky").fit(
                 np.vstack([matrix[rows], *[matrix.mean(axis=0)] * 2]),
@@ -100,7 +107,7 @@ class Design:
             )
             risks = fitted.predict_proba(matrix)[:, 1]
             if len(added) == MAX_ADDED or not (term := self._clearest(rows, weight, matrix[rows], risks[rows], added)):
-                return self._part(fitted.intercept_[0], fitted.coef_[0] * spreads, added), risks
+                return self._part(fitted.intercept_[0], fitted.coef_[0, :-1] * spreads, added), risks
             added.append(term)
 
     def _part(self, intercept: float, coefficients: Array, added: list[list[int]]) -> Part:
@@ -148,6 +155,11 @@ class Design:
 
 
 def _scale(values: list[float]) -> Scale | None:
+    """`values` are in the order of time. None for a number that cannot tell runs apart."""
+    from scipy.stats import spearmanr
+
     low, high = np.quantile(values, (0.005, 0.995))
     cut = np.clip(values, low, high)
-    return Scale(float(low), float(high), float(cut.mean()), float(cut.std())) if high > low else None
+    if high - low < 1e-12 or abs(spearmanr(cut, np.arange(len(cut))).statistic) > CLOCK:
+        return None
+    return Scale(float(low), float(high), float(cut.mean()), float(cut.std()))

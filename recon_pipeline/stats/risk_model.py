@@ -23,6 +23,8 @@ class Features(NamedTuple):
     words: tuple[int, ...]
     release: int
     """One of the flags, or 0."""
+    of_checks: frozenset[int] = frozenset()
+    """Among the measures and flags."""
 
 
 class Scale(msgspec.Struct, frozen=True, array_like=True):
@@ -51,6 +53,7 @@ class Model(msgspec.Struct, frozen=True):
     """Of the runs that have each flag."""
     parts: list[Part]
     reads_words: bool
+    wrong_share: float
 
     def _terms(self, run: Features, fold: int) -> list[Term]:
         """An absent measure counts as average."""

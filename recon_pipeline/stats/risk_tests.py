@@ -58,11 +58,13 @@ class Grade:
         return self.auroc.low <= 0.5 and (self.auroc - test.auroc).high < 0
 
 
-def grade(start: Array, risk: Array, is_wrong: Array, weight: Array, group: Array) -> Grade | None:
-    """None with too few right or wrong runs."""
+def grade(
+    start: Array, risk: Array, is_wrong: Array, weight: Array, group: Array, rank: Array | None = None
+) -> Grade | None:
+    """None with too few right or wrong runs. The AUROC is of `rank`, by default the risk."""
     if min(wrong := int(is_wrong.sum()), right := int((~is_wrong).sum())) < MIN_OF_EACH:
         return None
-    auroc = performance(Scored(-risk, risk < 0.5, ~is_wrong, weight, group)).auroc
+    auroc = performance(Scored(-(risk if rank is None else rank), risk < 0.5, ~is_wrong, weight, group)).auroc
     assert auroc
     cuts = np.quantile(risk, np.arange(1, BINS) / BINS, weights=weight, method="inverted_cdf")
     bins = [
@@ -82,16 +84,26 @@ def _later_runs(start: Array, since: float) -> Array:
 
 
 def grade_on_later_runs(design: Design, start: Array, since: float = -np.inf) -> Grade | None:
-    """Each later run gets its risk from a fit on earlier runs of other groups."""
+    """Each later run gets its risk from a fit on earlier runs of other groups.
+
+    It is ranked by how far it is above that fit's average run. Otherwise, while accuracy drifts, fits that know
+    nothing but the latest error rate would together beat chance.
+    """
+    from scipy.special import logit
+
     runs, later = design.runs, _later_runs(start, since)
     if min(runs.is_wrong[later].sum(), (~runs.is_wrong[later]).sum()) < MIN_OF_EACH:
         return None
     places, risk, side = np.arange(len(start)), np.zeros(len(start)), runs.fold % (FOLDS // 2)
+    rank = np.zeros(len(start))
     for first, end in pairwise(np.linspace(later[0], len(start), STEPS + 1).astype(int)):
         for own in np.unique(side[first:end]):
             tested = (places >= first) & (places < end) & (side == own)
-            risk[tested] = design.fit((places < first) & (side != own))[1][tested]
-    return grade(start[later], risk[later], runs.is_wrong[later], runs.weight[later], runs.group[later])
+            earlier = (places < first) & (side != own)
+            risks, weight = design.fit(earlier)[1], runs.weight * earlier
+            odds = logit(np.clip(risks, 1e-9, 1 - 1e-9))
+            risk[tested], rank[tested] = risks[tested], odds[tested] - odds @ weight / (weight.sum() or 1)
+    return grade(*(column[later] for column in (start, risk, runs.is_wrong, runs.weight, runs.group, rank.round(6))))
 
 
 def watch(sample: Sample, risk: Array) -> list[Grade]:

@@ -5,7 +5,7 @@ from statistics import mean
 import pytest
 
 from recon_pipeline.core.explorer_links import run_path
-from recon_pipeline.defs.steps import erase_content
+from recon_pipeline.defs.steps import erase_content, judge_scores, production_runs, risk_model
 from recon_pipeline.upkeep.erasure.recording import erase
 
 from ..langsmith_loop.projects import connect, feedback, said, serve
@@ -127,7 +127,7 @@ def test_triage_takes_back_its_promise_when_early_truth_contradicts_it(bench):
         others
     )
     assert triage(bench, 0.999)["share"] is None
-    truth(bench, "early", {name: (*facts[:2], False) for name, facts in list(waiting.items())[10:25]})
+    truth(bench, "early", {name: (*facts[:2], False) for name, facts in list(waiting.items())[10:31]})
     bench.run()
     assert triage(bench, 0.85)["max_risk"] is None and "already shows" in triage(bench, 0.85)["reason"]
     for arguments, hint in ((["app", "--precision", "95"], "0.95"), (["ap"], "`app`")):
@@ -147,6 +147,119 @@ def test_metadata_that_came_with_the_outcome_is_no_feature(bench, patched):
     truth(bench, "old", facts)
     bench.run()
     assert status(bench)["code"] == "chance"
+
+
+@slow
+def test_an_export_in_which_all_had_truth_is_held_against_the_first_runs_that_wait(bench):
+    set_up(bench)
+    marked, facts = traffic("old", 300, bad=None, metadata=lambda _, is_right: {"deal": "won" if is_right else "lost"})
+    bench.runs(*marked)
+    truth(bench, "old", facts)
+    bench.run()
+    bench.runs(*traffic("new", 30, (2, 1), metadata=lambda *_: {"deal": "open"})[0])
+    for _ in range(2):
+        bench.run()
+        assert status(bench)["code"] == "chance" and len(models(bench)) == 2
+
+
+@slow
+def test_risks_that_were_too_low_cause_one_new_fit(bench):
+    set_up(bench, within="1d")
+    (old, settled), (new, waiting) = traffic("old", 1_500, (30, 4)), traffic("new", 130, (3.9, 3))
+    bench.runs(*old, *new)
+    truth(bench, "old", settled)
+    bench.run()
+    truth(bench, "new", {name: (*one[:2], one[2] and n % 5 > 1) for n, (name, one) in enumerate(waiting.items())})
+    for tick in range(3):
+        more, facts = traffic(f"tick{tick}-", 2, (2.9, 2.8))
+        bench.runs(*more)
+        truth(bench, f"tick{tick}", facts)
+        bench.run()
+        assert list(map(bool, models(bench))) == [True, True]
+        bench.wait(hours=7)
+
+
+@slow
+def test_a_run_that_is_judged_before_a_fit_and_settled_after_gets_a_risk_once_it_has_ended(bench):
+    set_up(bench)
+    settled, _ = learned(bench)
+    bench.runs(trace("hung", age=0.2, end_time=None))
+    bench.run()
+    bench.runs(trace("between", age=0.1, metadata={"region": "Zanzibar"}))
+    erase(bench.ledger, [run_id(next(iter(settled)))])
+    for step in (production_runs, judge_scores, risk_model):
+        step(bench.job())
+    bench.run()
+    assert len(models(bench)) == 2 and bench.row("between")["risk"] > 0.6 and bench.row("hung")["risk"] is None
+
+
+def set_up_check(bench, comparison):
+    code = f"def check(outputs):\n    return {{'score': float(outputs['answer'] {comparison} 'decent')}}\n"
+    bench.write("evaluators/own.py", code)
+    set_up(bench, checks={"own": {"use": "evaluators/own.py:check"}})
+
+
+def answered(prefix, count, ages=(20, 10)):
+    """Runs of which only the answer tells whether they are right."""
+    _, facts = traffic(prefix, count, ages)
+    return [
+        trace(name, {"answer": "shoddy" if region == "Zanzibar" else "decent"}, age=age)
+        for name, (age, region, _) in facts.items()
+    ], facts
+
+
+@slow
+def test_a_settled_run_keeps_its_risk_and_reasons_when_it_is_judged_again(bench):
+    set_up_check(bench, "==")
+    traces, facts = answered("old", 200)
+    bench.runs(*traces)
+    truth(bench, "old", facts)
+    bench.run()
+    poor = run_id(next(name for name in facts if facts[name][1] == "Zanzibar"))
+    before = json.loads(bench.recon("explain", poor, "--json").stdout)["runs"][0]["risk"]
+    set_up_check(bench, "!=")
+    bench.run(rejudge=["app"])
+    assert "the check own fails" in [reason["because"] for reason in before["reasons"]]
+    assert json.loads(bench.recon("explain", poor, "--json").stdout)["runs"][0]["risk"] == before
+
+
+@slow
+def test_a_risk_from_after_a_runs_truth_is_not_watched_as_a_prediction(bench):
+    set_up(bench)
+    settled, _ = learned(bench)
+    age, region, _ = settled["old0"]
+    bench.runs(
+        trace(
+            "old0",
+            {"answer": "yes"},
+            inputs={"question": "well?"},
+            age=age,
+            metadata={"region": region},
+            context=["more"],
+        )[1:]
+    )
+    bench.run()
+    assert bench.query(f"SELECT is_ahead FROM risks WHERE run_id = '{run_id('old0')}'") == [{"is_ahead": False}] * 2
+
+
+@slow
+def test_a_run_whose_check_is_deferred_does_not_look_safe(bench, model):
+    set_up(bench, checks={"relevant": {"use": "llm_relevance", "model": "m", "sample": 1}})
+
+    def judge(request):
+        verdicts = request["response_format"]["json_schema"]["schema"]["properties"]["verdict"]["enum"]
+        return {"reason": "So.", "verdict": verdicts[-1 if "shoddy" in str(request["messages"]) else 0]}
+
+    model.answer = judge
+    traces, facts = answered("old", 200)
+    bench.runs(*traces)
+    truth(bench, "old", facts)
+    bench.run()
+    bench.settings(sources={"qa": FAIR}, judges={"daily_calls": 0})
+    bench.runs(trace("deferred", {"answer": "shoddy"}, age=0.1))
+    bench.run(problems=None)
+    assert bench.scores("relevant", "deferred")[0]["status"] == "deferred"
+    assert bench.row("deferred")["risk"] >= mean(not one[2] for one in facts.values()) - 1e-4
 
 
 @slow

@@ -76,6 +76,35 @@ def test_the_test_is_on_later_runs_of_other_groups(case, beats_chance):
     assert grade_on_later_runs(Design(runs), np.arange(600)).beats_chance is beats_chance
 
 
+@pytest.mark.parametrize("case", ["nothing", "a constant", "a counter", "a date", "a tiny number"])
+def test_knowing_only_the_time_does_not_beat_chance_while_accuracy_drifts(case):
+    rng, places = np.random.default_rng(0), np.arange(900)
+    measures = {"a counter": places, "a tiny number": places % 2 * 1e-200}.get(case)
+    flags = {"a constant": places * 0, "a date": places // 30}.get(case)
+    features = [
+        Features(
+            {} if measures is None else {SCORE: measures[n]}, frozenset([] if flags is None else [10 + flags[n]]), (), 0
+        )
+        for n in places
+    ]
+    runs = labelled(features, rng.random(900) < expit((places - 650) / 100))
+    assert not grade_on_later_runs(Design(runs), places).beats_chance
+
+
+def test_much_metadata_crowds_out_no_check_and_constants_crowd_out_nothing():
+    rng, score, fails, scan = np.random.default_rng(0), 1_000, 1_001, 1_002
+
+    def run(n, flags):
+        measures = dict(enumerate(rng.normal(size=40))) | {score: n % 7}
+        return Features(measures, frozenset(flags), (), 0, frozenset([score, fails]))
+
+    varied = [run(n, [*range(100 + n % 2, 500, 2), *[fails] * (n % 5 == 0)]) for n in range(60)]
+    constant = [run(n, [*range(100, 500), *[scan] * (n % 5 == 0)]) for n in range(60)]
+    for features, wanted in ((varied, {score, fails}), (constant, {scan})):
+        part, _ = Design(labelled(features, np.arange(60) % 5 == 0)).fit(np.ones(60, bool))
+        assert wanted <= part.coefficients.keys()
+
+
 def test_a_bounded_sample_keeps_the_rare_wrong_runs_and_the_rate():
     is_wrong = np.random.default_rng(5).random(15_000) < 0.01
     places, weights = draw_labels(np.ones(15_000), is_wrong, 1_000)

@@ -11,6 +11,8 @@ CREATE TABLE risk_models (
     -- the last batch that it was fitted on, and a digest of all that it rests on besides truth
     through BIGINT NOT NULL,
     premises VARCHAR NOT NULL,
+    -- the runs without truth that its metadata was held against
+    probed INTEGER NOT NULL,
     batch BIGINT NOT NULL
 );
 

@@ -75,7 +75,8 @@ SELECT * FROM investigations QUALIFY batch = max(batch) OVER (PARTITION BY run_i
 
 -- A risk stands until its contract is left without a model. A run keeps the last one from before its truth counted.
 CREATE VIEW current_risks WITH (DEFER_BINDING) AS
-SELECT run_id, contract, unnest(arg_max({risk: risk, model: model, is_ahead: is_ahead}, (is_ahead, batch)))
+SELECT run_id, contract,
+    unnest(arg_max({risk: risk, model: model, judgement: judgement, is_ahead: is_ahead}, (is_ahead, batch)))
 FROM risks LEFT JOIN (
     SELECT contract, max(batch) AS lapsed FROM (
         SELECT contract, batch FROM risk_models WHERE model IS NULL

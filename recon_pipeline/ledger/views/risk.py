@@ -27,6 +27,8 @@ class Standing:
     fitted_at: datetime
     through: int
     premises: str
+    most_probed: int
+    """The most runs without truth that any fit has held metadata against."""
     code: NoRisk | None
     reason: str | None
     test: Grade | None
@@ -40,12 +42,12 @@ class Standing:
 
 _STANDINGS = """WITH fits AS (FROM risk_models JOIN batch_times USING (batch)),
 watches AS (FROM risk_watches JOIN batch_times USING (batch))
-SELECT contract, f.batch AS number, f.recorded_at AS fitted_at, through, premises, code, reason, f.test,
+SELECT contract, f.batch AS number, f.recorded_at AS fitted_at, through, premises, most_probed, code, reason, f.test,
     if(w.is_withdrawn, f.model IS NULL AND w.model = last_model, f.model IS NOT NULL AND w.batch > lapsed) AS is_of_it,
     w.test AS watched, withdrawn_since,
     greatest(through, w.batch) AS looked, greatest(f.recorded_at, w.recorded_at) AS looked_at
 FROM (
-    SELECT *, max(batch) FILTER (model IS NOT NULL) OVER own AS last_model,
+    SELECT *, max(batch) FILTER (model IS NOT NULL) OVER own AS last_model, max(probed) OVER own AS most_probed,
         coalesce(max(batch) FILTER (model IS NULL) OVER own, 0) AS lapsed
     FROM fits WINDOW own AS (PARTITION BY contract) QUALIFY batch = max(batch) OVER own
 ) f LEFT JOIN (

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from math import exp
 
-from recon_pipeline.engine.judged_runs import judged_chunks
+from recon_pipeline.engine.judged_runs import COLUMNS
 from recon_pipeline.engine.risk_subjects import subjects_in
 from recon_pipeline.ledger import Reader
-from recon_pipeline.ledger.reader import texts
+from recon_pipeline.ledger.traces import in_chunks
 from recon_pipeline.ledger.views.risk import load_model
 
 MAX_REASONS = 3
@@ -30,12 +30,15 @@ class RunRisk:
 
 
 def risk_of(reader: Reader, contract: str, run_id: str) -> RunRisk | None:
-    query = "SELECT (risk, model) FROM current_risks WHERE run_id = $run AND contract = $contract"
+    query = "SELECT (risk, model, judgement) FROM current_risks WHERE run_id = $run AND contract = $contract"
     if not (found := reader.value(query, run=run_id, contract=contract)):
         return None
-    (risk, number), reasons = found, []
+    (risk, number, judgement), reasons = found, []
     model = load_model(reader, number)
-    for chunk in judged_chunks(reader, contract, texts("run_id", [run_id])):
+    # A settled run keeps its risk when it is judged again, so the reasons are of the judgement that was read.
+    query = f"""SELECT {COLUMNS}, trace_batch FROM judgements
+    WHERE run_id = $run AND contract = $contract AND batch = {judgement:d}"""
+    for chunk in in_chunks(reader, reader.arrow(query, run=run_id, contract=contract)):
         for run in subjects_in(reader, contract, chunk, with_words=model.reads_words):
             sayings, terms = run.described.sayings(), model.reasons(run.described.features(), run.fold)
             reasons += [
