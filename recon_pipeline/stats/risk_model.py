@@ -4,6 +4,7 @@ It has one part for each fold of the groups, fitted on the other folds. So no ru
 own group, and the runs that it was fitted on can still test it.
 """
 
+from collections import defaultdict
 from math import exp
 from typing import NamedTuple
 
@@ -73,8 +74,8 @@ class Model(msgspec.Struct, frozen=True):
 
     def reasons(self, run: Features, fold: int) -> list[Term]:
         """Its terms against those of an average run, the greatest first. What every run has is no reason."""
-        terms = [
-            (keys, value if len(keys) > 1 else value * (1 - self.shares.get(keys[0], 0)))
-            for keys, value in self._terms(run, fold)
-        ]
-        return sorted(terms, key=lambda term: (-abs(term[1]), term[0]))
+        # An added term may be for a flag that has a coefficient already.
+        terms: dict[tuple[int, ...], float] = defaultdict(float)
+        for keys, value in self._terms(run, fold):
+            terms[tuple(keys)] += value if len(keys) > 1 else value * (1 - self.shares.get(keys[0], 0))
+        return sorted(((list(keys), value) for keys, value in terms.items()), key=lambda term: (-abs(term[1]), term[0]))

@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 from recon_pipeline.stats.label_sample import draw_labels
 from recon_pipeline.stats.risk_fitting import Design, Labelled
-from recon_pipeline.stats.risk_model import FOLDS, Features
+from recon_pipeline.stats.risk_model import FOLDS, Features, Model, Part
 from recon_pipeline.stats.risk_tests import grade_on_later_runs
 from recon_pipeline.stats.runs import ALONE
 from recon_pipeline.stats.triage import Risked, trade, widest
@@ -103,6 +103,11 @@ def test_much_metadata_crowds_out_no_check_and_constants_crowd_out_nothing():
     for features, wanted in ((varied, {score, fails}), (constant, {scan})):
         part, _ = Design(labelled(features, np.arange(60) % 5 == 0)).fit(np.ones(60, bool))
         assert wanted <= part.coefficients.keys()
+
+
+def test_a_flag_with_an_added_term_is_one_reason():
+    model = Model({}, {OLD: 0.5}, [Part(0, {OLD: 1}, {}, [([OLD], 3)])], False, 0.2)
+    assert model.reasons(Features({}, frozenset([OLD]), (), 0), 0) == [([OLD], 2)]
 
 
 def test_a_bounded_sample_keeps_the_rare_wrong_runs_and_the_rate():
