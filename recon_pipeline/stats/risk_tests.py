@@ -20,7 +20,8 @@ RECENT = 300
 STEPS = 3
 MARGIN = 1.5
 """Times the interval's half. A model is tested again and again as truth comes, and must not pass once by luck."""
-BINS = 5
+CUTS = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9)
+"""Between the bins of a calibration."""
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,13 @@ def grade(
         return None
     auroc = performance(Scored(-(risk if rank is None else rank), risk < 0.5, ~is_wrong, weight, group)).auroc
     assert auroc
-    cuts = np.quantile(risk, np.arange(1, BINS) / BINS, weights=weight, method="inverted_cdf")
-    bins = [
-        _bin_of(risk[own], is_wrong[own], weight[own], group[own]) for _, own in places_by(np.searchsorted(cuts, risk))
-    ]
-    return Grade(float(start.min()), right, wrong, auroc, _bin_of(risk, is_wrong, weight, group), bins)
+    columns = risk, is_wrong, weight, group
+    return Grade(float(start.min()), right, wrong, auroc, _bin_of(*columns), calibration(*columns))
+
+
+def calibration(risk: Array, is_wrong: Array, weight: Array, group: Array) -> list[Bin]:
+    bins = places_by(np.searchsorted(CUTS, risk))
+    return [_bin_of(risk[own], is_wrong[own], weight[own], group[own]) for _, own in bins]
 
 
 def _bin_of(risk: Array, is_wrong: Array, weight: Array, group: Array) -> Bin:

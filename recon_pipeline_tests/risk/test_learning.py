@@ -326,4 +326,4 @@ def test_the_demos_discount_invoices_are_riskiest(demo):
             found["Discount" in document].append(run["risk"])
     assert min(found[True]) > max(0.9, *found[False]) and len(found[True]) > 50
     page = (demo.project.home / "report.html").read_text()
-    assert "Calibration, on later runs" in page and "What can skip review" in page
+    assert "Calibration, on groups" in page and "What can skip review" in page

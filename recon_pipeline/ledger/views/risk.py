@@ -8,7 +8,7 @@ import msgspec
 
 from recon_pipeline.ledger.reader import Reader
 from recon_pipeline.stats.risk_model import Model
-from recon_pipeline.stats.risk_tests import Grade
+from recon_pipeline.stats.risk_tests import Bin, Grade, calibration
 from recon_pipeline.stats.triage import Risked
 
 
@@ -78,3 +78,11 @@ def labels_of(reader: Reader, number: int) -> Risked:
     """A run that nothing speaks for counts as wrong, so that a promise holds whatever its truth is."""
     query = f"""SELECT risk, is_wrong IS false, weight, "group" FROM risk_labels WHERE batch = {number:d}"""
     return Risked(*(column.to_numpy() for column in reader.arrow(query).columns))
+
+
+def own_calibration(reader: Reader, number: int) -> list[Bin]:
+    """Of a model on its labels, each of which has its risk from other groups."""
+    query = (
+        f"""SELECT risk, is_wrong, weight, "group" FROM risk_labels WHERE batch = {number:d} AND is_wrong IS NOT NULL"""
+    )
+    return calibration(*(column.to_numpy() for column in reader.arrow(query).columns))

@@ -126,11 +126,17 @@ def time_to_truth(arrivals: Mapping[bool, Arrival]) -> str | None:
 
 
 @_styled
-def calibration(bins: Sequence[Bin]) -> str:
+def calibration(own: Sequence[Bin], tested: Sequence[Bin]) -> str:
     axes = _axes()
-    axes.plot([0, 1], [0, 1], "--", color=CHECKS, label="As predicted")
-    axes.plot([one.risk for one in bins], [one.wrong.estimate for one in bins], "o-", color=ACCURACY, label="Wrong")
-    _intervals(axes, {one.risk: one.wrong for one in bins})
+    axes.plot([0, 1], [0, 1], ":", color=INK, linewidth=0.8)
+    for bins, line, colour, label in (
+        (own, "o-", ACCURACY, "This model"),
+        (tested, "s--", CHECKS, "Earlier fits, on later runs"),
+    ):
+        risks, wrong = [one.risk for one in bins], [one.wrong.estimate for one in bins]
+        axes.plot(risks, wrong, line, color=colour, markersize=4, label=label)
+    _intervals(axes, {one.risk: one.wrong for one in own})
+    axes.set_ylabel("Wrong")
     _percent_across(axes, "Risk")
     return _as_url(axes)
 

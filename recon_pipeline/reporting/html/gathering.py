@@ -14,6 +14,7 @@ from recon_pipeline.ledger.views.alerts import Alert, latest_alerts
 from recon_pipeline.ledger.views.findings import Finding
 from recon_pipeline.ledger.views.gate_runs import GateRun, gate_runs
 from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
+from recon_pipeline.ledger.views.risk import own_calibration
 from recon_pipeline.reporting.alerts import summary_and_alerts
 from recon_pipeline.reporting.breakdown.keeping import Keeper
 from recon_pipeline.reporting.breakdown.records import ContractCauses
@@ -29,6 +30,7 @@ from recon_pipeline.reporting.risk.triage import Triage, triage
 from recon_pipeline.reporting.shown_states import REPLACED
 from recon_pipeline.reporting.source_advice import SourceState, source_states, why_no_estimate
 from recon_pipeline.stats.dating import lifetime, well_dated
+from recon_pipeline.stats.risk_tests import Bin
 from recon_pipeline.stats.runs import Runs, as_date, as_time, places_by
 from recon_pipeline.stats.summary import Figures, Summary
 
@@ -69,6 +71,7 @@ class ContractQuality:
     """By whether truth said right."""
     judges: list[Judge]
     risk: RiskStatus
+    calibration: list[Bin]
     triage: Triage
     findings: list[Finding]
     causes: ContractCauses
@@ -148,6 +151,7 @@ def gather(reader: Reader, masks: Masks, causes_file: Path | None = None, *, loo
                 arrivals=_arrivals(reader, POPULATION, name, stray),
                 judges=own_judges,
                 risk=risks[name],
+                calibration=own_calibration(reader, model) if (model := risks[name].model) else [],
                 triage=triage(reader, name, risks[name]),
                 findings=own_findings,
                 causes=causes,

@@ -39,7 +39,7 @@ def draw_charts(contract: ContractQuality) -> Charts:
         "releases": charts.releases(contract.summary.releases),
         "states": charts.states_over_time(dated, contract.unit),
         "arrival": charts.time_to_truth(contract.arrivals),
-        "calibration": charts.calibration(test.calibration) if test else None,
+        "calibration": charts.calibration(contract.calibration, test.calibration) if test else None,
         "trade": charts.share_against_precision(contract.triage.trade) if test else None,
     }
 
