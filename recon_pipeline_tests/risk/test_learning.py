@@ -327,3 +327,20 @@ def test_the_demos_discount_invoices_are_riskiest(demo):
     assert min(found[True]) > max(0.9, *found[False]) and len(found[True]) > 50
     page = (demo.project.home / "report.html").read_text()
     assert "Calibration, on groups" in page and "What can skip review" in page
+
+
+@slow
+def test_random_reviews_alone_teach_a_model_that_their_lean_does_not_bend(bench):
+    bench.settings(review={"daily_budget": 300})
+    bench.contract({"runs": {"name": "app"}})
+    for name, ages in (("first", (4, 3)), ("second", (3, 2)), ("third", (2, 1))):
+        traces, facts = traffic(name, 1_000, ages)
+        bench.runs(*traces)
+        bench.run()
+        is_right = {run_id(one): said[2] for one, said in facts.items()}
+        picks = [row for row in bench.table("reviews") if row["run_id"] in is_right]
+        lines = ((row["run_id"], "app", "right" if is_right[row["run_id"]] else "wrong", "qa", "") for row in picks)
+        bench.rows(f"review/{name}.csv", "Run,Contract,Right or wrong,Reviewer,Corrected answer", *lines)
+        bench.wait(days=1)
+    picked_wrong, wrong = mean(not is_right[row["run_id"]] for row in picks), 1 - mean(is_right.values())
+    assert picked_wrong > 1.5 * wrong and mean(risks(bench, facts).values()) == pytest.approx(wrong, abs=0.04)
