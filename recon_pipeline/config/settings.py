@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from recon_pipeline.config.sources import Source
+from recon_pipeline.config.sql_source import SqlSource
 from recon_pipeline.config.strict_yaml import Duration, Strict, Words, empty_if_null, listed, read_yaml
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import hash_json, short_hash
@@ -53,14 +54,22 @@ class FeedbackSource(Source):
     def _reads_what_people_gave(self) -> Self:
         if self.feedback.startswith("recon."):
             raise ValueError("keys that start with `recon.` are recon's own, and are never read as truth")
+        if self.so_far:
+            raise ValueError("`so_far` is for exports; feedback holds when it is given")
         if self.label and {self.label.column, *self.where} - {"score", "value", "comment"}:
             raise ValueError("the columns of feedback are score, value and comment")
         return self
 
 
+def _provider(given: Any) -> str:
+    return next((f"<{name}>" for name in ("feedback", "sql") if isinstance(given, dict) and name in given), "<files>")
+
+
 AnySource = Annotated[
-    Annotated[FeedbackSource, Tag("<feedback>")] | Annotated[Source, Tag("<files>")],
-    Discriminator(lambda given: "<feedback>" if isinstance(given, dict) and "feedback" in given else "<files>"),
+    Annotated[FeedbackSource, Tag("<feedback>")]
+    | Annotated[SqlSource, Tag("<sql>")]
+    | Annotated[Source, Tag("<files>")],
+    Discriminator(_provider),
 ]
 
 
