@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 from recon_pipeline.config.settings import Project
 from recon_pipeline.contracts.todays_masks import Masks, todays_masks
 from recon_pipeline.core.errors import ReconError, suggest
-from recon_pipeline.core.files import written_whole
+from recon_pipeline.core.folders import write_file
 from recon_pipeline.core.records import parse_json
 from recon_pipeline.core.times import parse_as_of, utc_now
 from recon_pipeline.formats.tables import read_outcomes
@@ -37,8 +37,8 @@ def record_outcomes(
     *,
     project: Path | str | None = None,
     covers: date | tuple[date, date] | None = None,
-) -> Path:
-    """Put rows, named as the source's columns are, into its inbox as one file. Returns that file.
+) -> Path | str:
+    """Put rows, named as the source's columns are, into its folder as one file. Returns its path or URL.
 
     An event source needs `covers`: the day, or first and last day, for which these are all the events.
     Raises ReconError, and writes nothing, if any row could not be read. The ledger is not opened.
@@ -72,10 +72,9 @@ def record_outcomes(
     for position, row in enumerate(read_outcomes(name, data, sources[source]), start=1):
         if row.kind == "rejected":
             raise ReconError(f"row {position} for `{source}`: {row.reason}")
-    path = located.inbox / source / name
-    with written_whole(path) as draft:
-        draft.write_bytes(data)
-    return path
+    file = located.folder_of(source, sources[source]) / name
+    write_file(file, data)
+    return file if isinstance(file, Path) else str(file)
 
 
 def _plain(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +13,7 @@ from recon_pipeline.config.sources import Source
 from recon_pipeline.config.sql_source import SqlSource
 from recon_pipeline.config.strict_yaml import Duration, Strict, Words, empty_if_null, listed, read_yaml
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.folders import Folders, Place, as_place
 from recon_pipeline.core.records import hash_json, short_hash
 
 RUNS_FOLDER = "runs"
@@ -131,7 +133,7 @@ class Settings(Strict):
 class Project:
     root: Path
     home: Path
-    inbox: Path
+    inbox: Place
 
     @classmethod
     def self_contained(cls, root: Path) -> Self:
@@ -143,10 +145,24 @@ class Project:
         """The project in `root`, else in RECON_PROJECT, else here; RECON_HOME and RECON_INBOX apply."""
         plain = cls.self_contained(Path(root or os.environ.get("RECON_PROJECT") or ".").expanduser())
 
-        def moved(variable: str, default: Path) -> Path:
-            return plain.root / Path(os.environ.get(variable) or default).expanduser()
+        home = plain.root / Path(os.environ.get("RECON_HOME") or plain.home).expanduser()
+        try:
+            return cls(plain.root, home, as_place(os.environ.get("RECON_INBOX") or "inbox", plain.root))
+        except ReconError as error:
+            raise ReconError(f"RECON_INBOX: {error}") from None
 
-        return cls(plain.root, moved("RECON_HOME", plain.home), moved("RECON_INBOX", plain.inbox))
+    def folder_of(self, name: str, source: Source | None) -> Place:
+        return as_place(source.folder, self.root) if source and source.folder else self.inbox / name
+
+    def whereabouts(self, file: str, sources: Mapping[str, Source]) -> str:
+        """Where the file lies that the ledger calls inbox/FOLDER/NAME."""
+        folder, _, name = file.removeprefix("inbox/").partition("/")
+        place = self.folder_of(folder, sources.get(folder))
+        return file if place == self.root / "inbox" / folder else str(place / name)
+
+    def folders(self, lock: str) -> Folders:
+        """For a step that holds the ledger's lock of this name."""
+        return Folders(self.home / "file-hashes", self.home / "downloads" / lock)
 
     @property
     def settings_file(self) -> Path:
@@ -163,10 +179,6 @@ class Project:
     @property
     def gate_folder(self) -> Path:
         return self.home / "gate"
-
-    @property
-    def file_hashes(self) -> Path:
-        return self.home / "file-hashes"
 
     @property
     def backups_folder(self) -> Path:

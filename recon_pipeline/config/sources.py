@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -21,6 +22,8 @@ from pydantic import (
 )
 
 from recon_pipeline.config.strict_yaml import Strict, Words
+from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.folders import as_place
 
 SourceKind = Literal["value", "label", "event"]
 
@@ -127,6 +130,8 @@ class Source(Strict):
     encoding: str | None = None
     shared_key: bool = False
     representative: bool = False
+    folder: str | None = Field(default=None, min_length=1, exclude=True)
+    """In place of inbox/NAME. It is in no dump, since where a file lies does not change what it says."""
 
     @property
     def kind(self) -> SourceKind:
@@ -135,6 +140,15 @@ class Source(Strict):
     @property
     def so_far(self) -> Literal["right", "wrong"] | None:
         return self.label.so_far if self.label else None
+
+    @field_validator("folder")
+    @classmethod
+    def _is_a_place(cls, folder: str | None) -> str | None:
+        try:
+            as_place(folder or "", Path())
+        except (ReconError, RuntimeError) as error:
+            raise ValueError(str(error)) from None
+        return folder
 
     @field_validator("timezone")
     @classmethod

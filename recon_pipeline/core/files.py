@@ -4,59 +4,48 @@ import hashlib
 import os
 import re
 import stat
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-MIN_CACHED_BYTES = 2**20
+_MARKER = re.compile(r"([^.~].*\d[._-]?)?_success$", re.IGNORECASE)
 _TEMPORARY = re.compile(
-    r"^[.~]|^#.*#$|~$|^(_success|thumbs\.db|desktop\.ini|__macosx)$"
-    r"|\.(tmp|temp|part|partial|filepart|crdownload|download|swp|lock|crc)$",
+    r"^[.~]|^#.*#$|~$|^(_success|thumbs\.db|desktop\.ini|__macosx|lost\+found)$"
+    r"|\.(tmp|temp|part|partial|filepart|crdownload|download|swp|lock|crc|_copying_)$"
+    r"|^_(temporary|(spark_|common_)?metadata|(started|committed)_\w+)$|_\$folder\$$",  # Spark and Hadoop
     re.IGNORECASE,
 )
 
 
-def changed_at(path: Path) -> float:
-    """When a file last grew or was moved. It tells when to look at a file, never whether it is known."""
-    return path.stat().st_ctime
+def is_marker(name: str) -> bool:
+    """`_SUCCESS` or `events_2026-03-01_SUCCESS`: a file that says that an export has ended."""
+    return bool(_MARKER.match(name))
 
 
-def inbox_files(folder: Path, quiet_for: float = 0) -> dict[str, Path]:
-    """The files below a folder by relative name, in natural order, less temporary and lock files.
+def is_temporary(name: str) -> bool:
+    """Whether a file or folder of this name holds nothing to read."""
+    return bool(_TEMPORARY.search(name))
 
-    One that changed within the last `quiet_for` seconds may still be growing, and is left out too.
-    """
+
+def natural_order(name: str) -> str:
+    """9.csv is read before 10.csv, since the file read later wins a tie."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(30), name)
+
+
+def inbox_files(folder: Path) -> dict[str, Path]:
+    """The files below a folder by relative name, in natural order, less temporary and lock files."""
     found = {
         path.relative_to(folder).as_posix(): path
         for path in folder.rglob("*")
-        if not any(map(_TEMPORARY.search, path.relative_to(folder).parts))
-        and path.is_file()
-        and (not quiet_for or abs(time.time() - changed_at(path)) >= quiet_for)
+        if not any(map(is_temporary, path.relative_to(folder).parts)) and path.is_file()
     }
-    # 9.csv is read before 10.csv, since the file read later wins a tie.
-    return dict(sorted(found.items(), key=lambda item: re.sub(r"\d+", lambda n: n[0].zfill(30), item[0])))
+    return {name: found[name] for name in sorted(found, key=natural_order)}
 
 
 def hash_file(path: Path) -> str:
     with path.open("rb") as file:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def hash_inbox_file(path: Path, memos: Path) -> str:
-    """`hash_file`, cached for a large file until its change time moves, which no program can set back."""
-    status = path.stat()
-    if status.st_size < MIN_CACHED_BYTES or time.time() - status.st_ctime < 2:
-        return hash_file(path)
-    memo = memos / hashlib.sha256(os.fsencode(path)).hexdigest()
-    stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} "
-    if memo.exists() and (remembered := memo.read_text()).startswith(stamp):
-        return remembered.removeprefix(stamp)
-    content_hash = hash_file(path)
-    with written_whole(memo) as draft:
-        draft.write_text(stamp + content_hash)
-    return content_hash
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
 from recon_pipeline.config.settings import Project
+from recon_pipeline.core.folders import as_place
 from recon_pipeline.core.overlap import tune_for_bulk_work
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.defs.celery.job import cluster_of
@@ -25,12 +26,12 @@ class LedgerResource(DuckDBResource):
     """The project's ledger. Connections are short, and wait for whoever holds the file."""
 
     project_folder: str = Field(description="The folder that holds recon.yaml.")
-    inbox: str = Field(description="The folder of run exports and outcome files.")
+    inbox: str = Field(description="The folder or bucket URL of run exports and outcome files.")
     replay_time: str | None = Field(default=None, description="For the demo: act as if it were this time.")
 
     @property
     def project(self) -> Project:
-        return Project(Path(self.project_folder), Path(self.database).parent, Path(self.inbox))
+        return Project(Path(self.project_folder), Path(self.database).parent, as_place(self.inbox, Path()))
 
     def job(self, instance: dg.DagsterInstance | None = None) -> Job:
         """With an instance, the job judges on workers if recon.yaml has any."""

@@ -1,25 +1,39 @@
 """Which files of one source's folder are new deliveries, and reading those."""
 
 from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from shlex import quote
+from typing import NamedTuple
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.config.sources import Source
+from recon_pipeline.core.buckets import Unreachable
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import hash_inbox_file, inbox_files
+from recon_pipeline.core.folders import Entry, Folders, Listing
 from recon_pipeline.core.moves import find_moves
 from recon_pipeline.core.records import Problem, Report, hash_bytes
-from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
+from recon_pipeline.formats.tables import check_bytes, coverage
+from recon_pipeline.formats.tables.file_names import Period
+from recon_pipeline.formats.tables.outcomes import read_unpacked
+from recon_pipeline.formats.tables.packed import hash_unpacked, unpack
 from recon_pipeline.ledger import Ledger, Row
+from recon_pipeline.outcomes.parted_days import PartedDays
+from recon_pipeline.outcomes.parts import part_named
 from recon_pipeline.outcomes.recording import Reading, settings_text
 
-Period = tuple[datetime | None, datetime]
 READER_VERSION = 1
 """Raise it when the readers understand some file otherwise. Those still in the inbox are then looked at again."""
+
+
+class Content(NamedTuple):
+    """A file, or what it unpacks to."""
+
+    name: str
+    data: bytes
 
 
 def _begins_with(data: bytes, reading: Row) -> bool:
@@ -27,7 +41,7 @@ def _begins_with(data: bytes, reading: Row) -> bool:
 
 
 def _is_read_alike(before: Row, file: Row) -> bool:
-    terms = ("settings_hash", "covers_from", "covers_until")
+    terms = ("settings_hash", "covers_from", "covers_until", "is_part")
     return not before["was_clock_slow"] and all(before[term] == file[term] for term in terms)
 
 
@@ -35,40 +49,89 @@ def _lies_within(inner: Period, outer: Period) -> bool:
     return (not outer[0] or (inner[0] is not None and outer[0] <= inner[0])) and inner[1] <= outer[1]
 
 
+def list_source(folders: Folders, project: Project, name: str, source: Source | None) -> Listing:
+    folder = project.folder_of(name, source)
+    if source and source.folder and isinstance(folder, Path) and not folder.is_dir():
+        raise Unreachable(f"its `folder`, {folder}, does not exist")
+    return folders.listing(folder)
+
+
+def hash_content(folders: Folders, entry: Entry) -> str:
+    check_bytes(entry.size, "the file")
+    folders.refuse_as_before(entry)
+    with folders.noting_refusal(entry):
+        return folders.hash(entry, hash_unpacked)
+
+
 @dataclass
 class Folder:
     ledger: Ledger
     project: Project
+    folders: Folders
+    sources: Mapping[str, Source]
     source_name: str
-    source: Source
     all_readings: list[Row]
+    _report: Report = field(default_factory=Report)
+    _hashes: dict[str, str] = field(default_factory=dict)
+    _refused: set[str] = field(default_factory=set)
+
+    @property
+    def source(self) -> Source:
+        return self.sources[self.source_name]
+
+    @cached_property
+    def _listing(self) -> Listing:
+        return list_source(self.folders, self.project, self.source_name, self.source)
 
     def ingest(self, quiet_for: float) -> Report:
+        try:
+            files = self._listing.quiet(quiet_for)
+        except Unreachable as error:
+            return Report(problems=[Problem(f"inbox/{self.source_name}", str(error))])
+        try:
+            for name, entry in files.items():
+                with self._refusing(name):
+                    self._hashes[name] = hash_content(self.folders, entry)
+            self._read_what_is_new()
+        except Unreachable as error:  # the rest waits, since the order of reading decides ties
+            self._report.problems.append(Problem(f"inbox/{self.source_name}", str(error)))
+        self.folders.drop_downloads()
+        days = PartedDays(
+            self.ledger, self.source_name, self.source, self._listing, self._hashes, self._refused, quiet_for
+        )
+        return self._report + Report(warnings=days.record())
+
+    @contextmanager
+    def _refusing(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Unreachable:
+            raise
+        except (ReconError, OSError) as error:
+            self._refused.add(name)
+            self._report.problems.append(Problem(self._place(name), str(error)))
+
+    def _read_what_is_new(self) -> None:
         readings = [reading for reading in self.all_readings if reading["source"] == self.source_name]
-        report, hashes, folder = Report(), {}, self.project.inbox / self.source_name
-        for name, path in inbox_files(folder, quiet_for).items():
-            try:
-                check_bytes(path.stat().st_size, "the file")
-                hashes[name] = hash_inbox_file(path, self.project.file_hashes)
-            except (ReconError, OSError) as error:
-                report.problems.append(Problem(self._place(name), str(error)))
-        last, moves = find_moves(readings, folder, hashes, self._period)
+        last, moves = find_moves(readings, self._listing.files, self._hashes, self._name_says)
         if moves:
             with self.ledger.write("sightings") as batch:
                 batch.append("sightings", moves)
         retracted = {(one["content_hash"], self._period(one["name"])) for one in readings if one["is_retracted"]}
-        for name, content_hash in hashes.items():
+        for name, content_hash in self._hashes.items():
             before = last.get(name)
             if before and before["content_hash"] == content_hash and not self._is_due_again(before):
                 continue
             if (content_hash, self._period(name)) in retracted and (before or {}).get("content_hash") != content_hash:
-                report.warnings.append(Problem(self._place(name), "not read, as a file with its content is retracted"))
+                self._refused.add(name)
+                cause = "not read, as a file with its content is retracted"
+                self._report.warnings.append(Problem(self._place(name), cause))
                 continue
-            try:
-                report += self._take(name, (folder / name).read_bytes(), before)
-            except (ReconError, OSError) as error:
-                report.problems.append(Problem(self._place(name), str(error)))
-        return report
+            with self._refusing(name):
+                self._report += self._take(name, before)
+
+    def _name_says(self, name: str) -> object:
+        return self._period(name), part_named(name, self.source) is not None
 
     def _place(self, name: str) -> str:
         return f"inbox/{self.source_name}/{name}"
@@ -82,6 +145,10 @@ class Folder:
     def _settings_hash(self) -> str:
         return hash_bytes(settings_text(self.source).encode())
 
+    @property
+    def _terms(self) -> str:
+        return f"{self._settings_hash} {READER_VERSION}"
+
     def _is_due_again(self, before: Row) -> bool:
         is_outdated = (before["settings_hash"], before["reader_version"]) != (self._settings_hash, READER_VERSION)
         return (
@@ -90,35 +157,47 @@ class Folder:
             and not before["is_superseded"]
         )
 
-    def _take(self, name: str, data: bytes, before: Row | None) -> Report:
+    def _take(self, name: str, before: Row | None) -> Report:
         """Find the earlier reading that the file continues, if any, and read it."""
-        place, content_hash = self._place(name), hash_bytes(data)
+        if self.source.covers:
+            coverage(name, self.source)  # a name that is refused needs no download
+        entry = self._listing.files[name]
+        self.folders.refuse_as_before(entry, self._terms)
+        content = Content(*unpack(name, self.folders.path(entry).read_bytes()))
+        place, data, content_hash = self._place(name), content.data, hash_bytes(content.data)
         if before and before["is_retracted"] and before["has_rows"] and _begins_with(data, before):
             cause = "not read, as it begins with all that was retracted. Delete those rows, or `recon retract --undo`"
+            self._refused.add(name)
             return Report(warnings=[Problem(place, cause)])
         if before and before["was_clock_slow"]:
             before = before | {"first_read_at": self.ledger.clock()}
         if before or not (left := self._left_behind(content_hash)):
-            return self._read(name, data, before)
+            return self._read(name, content, before)
         own, then = self._period(name), self._period(left["name"])
         if left["source"] == self.source_name and own and then:
             if _lies_within(own, then):  # its name claimed too many days
-                return self._read(name, data, left)
+                return self._read(name, content, left)
             if _lies_within(then, own):
-                return self._read(name, data, None)
+                return self._read(name, content, None)
         old_place = f"inbox/{left['source']}/{left['name']}"
         cause = f"it was read as {old_place} too, which still counts unless you `recon retract {quote(old_place)}`"
-        return self._read(name, data, None) + Report(warnings=[Problem(place, cause)])
+        return self._read(name, content, None) + Report(warnings=[Problem(place, cause)])
 
     def _left_behind(self, content_hash: str) -> Row | None:
         """The reading of the same rows in another source's folder or for other days, if that file is gone."""
         for one in reversed(self.all_readings):
             counts = one["content_hash"] == content_hash and not one["is_retracted"] and not one["is_superseded"]
-            if counts and one["has_rows"] and not (self.project.inbox / one["source"] / one["name"]).exists():
+            if counts and one["has_rows"] and self._is_gone(one["source"], one["name"]):
                 return one
         return None
 
-    def _read(self, name: str, data: bytes, before: Row | None) -> Report:
+    def _is_gone(self, source: str, name: str) -> bool:
+        with suppress(Unreachable):
+            return name not in list_source(self.folders, self.project, source, self.sources.get(source)).files
+        return False
+
+    def _read(self, name: str, content: Content, before: Row | None) -> Report:
+        data = content.data
         covers_from, covers_until = coverage(name, self.source) if self.source.covers else (None, None)
         file = {
             "source": self.source_name,
@@ -131,12 +210,14 @@ class Folder:
             "reader_version": READER_VERSION,
             "covers_from": covers_from,
             "covers_until": covers_until,
+            "is_part": True if part_named(name, self.source) else None,
         }
         if before and (before["is_retracted"] or before["is_superseded"]):
             before = None
         same_bytes = before if before and before["content_hash"] == file["content_hash"] else None
         read_at = same_bytes["first_read_at"] if same_bytes else self.ledger.clock()
-        reading = Reading.of(self._place(name), read_outcomes(name, data, self.source), read_at)
+        with self.folders.noting_refusal(self._listing.files[name], self._terms):
+            reading = Reading.of(self._place(name), read_unpacked(name, *content, self.source), read_at)
         # A file that was overwritten with other rows adds to the old ones. One that only grew takes their place.
         holds_all_of_before = before and _begins_with(data, before)
         with self.ledger.write("outcome_files") as batch:

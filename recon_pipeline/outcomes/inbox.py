@@ -1,23 +1,27 @@
 """Ingesting the outcome files of inbox/SOURCE."""
 
 from collections.abc import Mapping
-from pathlib import Path
+from contextlib import suppress
 
 from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
 from recon_pipeline.config.sources import Source
+from recon_pipeline.core.buckets import Unreachable
 from recon_pipeline.core.errors import suggest
-from recon_pipeline.core.files import inbox_files
+from recon_pipeline.core.folders import Entry, Folders
 from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.clock import is_slow, last_time, slow_start
-from recon_pipeline.outcomes.folder import Folder
+from recon_pipeline.outcomes.folder import Folder, list_source
+from recon_pipeline.outcomes.parted_days import uncovered_warnings
+from recon_pipeline.outcomes.parts import parted_days
 from recon_pipeline.outcomes.sources import record_sources
 
 
 def ingest_outcomes(ledger: Ledger, project: Project, sources: Mapping[str, Source], quiet_for: float = 0) -> Report:
-    report = Report(warnings=stray_files(project.inbox, sources))
-    with ledger.exclusively("outcomes"):
-        report += record_sources(ledger, project, sources)
+    with ledger.exclusively("outcomes"), project.folders("outcomes") as folders:
+        report = Report(warnings=stray_files(folders, project, sources))
+        recorded, waiting = record_sources(ledger, project, folders, sources)
+        report += recorded
         with ledger.read() as reader:
             if is_slow(reader, last_time(reader)):  # good rows would be rejected for good, as dated in the future
                 return report + Report(problems=[Problem("outcome files", "they wait until the clock is right")])
@@ -27,15 +31,30 @@ def ingest_outcomes(ledger: Ledger, project: Project, sources: Mapping[str, Sour
                 FROM file_readings WHERE provider_of(provider, name) = 'file' ORDER BY batch""",
                 slow=slow_start(reader),
             )
-        for name, source in sources.items():
-            report += Folder(ledger, project, name, source, readings).ingest(quiet_for)
+        for name in (name for name in sources if name not in waiting):
+            report += Folder(ledger, project, folders, sources, name, readings).ingest(quiet_for)
     return report
 
 
-def stray_files(inbox: Path, sources: Mapping[str, Source]) -> list[Problem]:
-    folders = {RUNS_FOLDER, REVIEW_FOLDER, *sources}
-    strays = {name.partition("/")[0] for name in inbox_files(inbox)} - folders
-    return [
-        Problem(f"inbox/{name}", f"not read, as it is not the folder of a source. {suggest(name, folders)}")
-        for name in sorted(strays)
-    ]
+def preview_files(folders: Folders, project: Project, name: str, source: Source, report: Report) -> dict[str, Entry]:
+    """For a dry run: a source's files, with what their names alone show to be wrong."""
+    try:
+        listing = list_source(folders, project, name, source)
+    except Unreachable as error:
+        report.problems.append(Problem(f"inbox/{name}", str(error)))
+        return {}
+    days = parted_days(listing.files, listing.markers, source)
+    report.warnings += uncovered_warnings(name, ((day, day.lack()) for day in days))
+    return listing.files
+
+
+def stray_files(folders: Folders, project: Project, sources: Mapping[str, Source]) -> list[Problem]:
+    places = [f"{project.folder_of(name, source)}/" for name, source in sources.items()]
+    known, warnings = {RUNS_FOLDER, REVIEW_FOLDER, *sources}, []
+    with suppress(Unreachable):  # each folder that is read says so
+        for name in sorted(folders.names_in(project.inbox) - {RUNS_FOLDER, REVIEW_FOLDER}):
+            if not any(place.startswith(f"{project.inbox / name}/") for place in places):
+                cause = f"it is not the folder of a source. {suggest(name, known)}"
+                cause = "the source has another `folder`" if name in sources else cause
+                warnings.append(Problem(f"inbox/{name}", f"not read, as {cause}"))
+    return warnings

@@ -5,9 +5,11 @@ from collections.abc import Collection
 from itertools import chain, count
 from pathlib import Path
 
-from recon_pipeline.config.settings import REVIEW_FOLDER
+from recon_pipeline.config.settings import REVIEW_FOLDER, Project
+from recon_pipeline.core.buckets import Unreachable
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import hash_file, inbox_files, written_whole
+from recon_pipeline.core.files import written_whole
+from recon_pipeline.core.folders import Folders, Listing
 from recon_pipeline.core.moves import find_moves
 from recon_pipeline.core.records import Json, Problem, Report
 from recon_pipeline.engine.conversation import Conversation
@@ -26,7 +28,7 @@ from recon_pipeline.review.sheet_columns import (
     TURN,
     VERDICT,
 )
-from recon_pipeline.review.sheet_intake import ingest_sheet
+from recon_pipeline.review.sheet_intake import ingest_sheet, read_sheet
 from recon_pipeline.review.shown import Shown, as_shown, open_picks
 
 SHEET_NAME = "review-{}.xlsx"
@@ -131,36 +133,49 @@ def blank_sheet(path: Path, erased: Collection[str]) -> None:
             book.save(draft)
 
 
-def ingest_sheets(ledger: Ledger, inbox: Path, quiet_for: float = 0) -> Report:
-    report, hashes, folder = Report(), {}, inbox / REVIEW_FOLDER
-    with ledger.exclusively("reviews"):
-        for name, path in inbox_files(folder, quiet_for).items():
-            try:
-                check_bytes(path.stat().st_size, "the file")
-                hashes[name] = hash_file(path)
-            except (ReconError, OSError) as error:
-                report.problems.append(Problem(f"inbox/{REVIEW_FOLDER}/{name}", str(error)))
-        if not hashes:
-            return report
-        with ledger.read() as reader:
-            readings = reader.rows("FROM sheet_readings")
-        last, moves = find_moves(readings, folder, hashes)
-        if moves:
-            with ledger.write("sightings") as batch:
-                batch.append("sightings", moves)
-        retracted = {reading["content_hash"] for reading in readings if reading["is_retracted"]}
-        for name, content_hash in hashes.items():
-            before, place = last.get(name, {}), f"inbox/{REVIEW_FOLDER}/{name}"
-            if before.get("content_hash") == content_hash:
-                continue
-            if content_hash in retracted:
-                report.warnings.append(Problem(place, "not read, as a sheet with its content is retracted"))
-                continue
-            try:
-                first_name = before.get("first_name") or _unused(name, {one["first_name"] for one in readings})
-                report += ingest_sheet(ledger, name, first_name, (folder / name).read_bytes())
-            except (ReconError, OSError) as error:
-                report.problems.append(Problem(place, str(error)))
+def ingest_sheets(ledger: Ledger, project: Project, quiet_for: float = 0) -> Report:
+    with ledger.exclusively("reviews"), project.folders("reviews") as folders:
+        try:
+            return _ingest_listed(ledger, folders, folders.listing(project.inbox / REVIEW_FOLDER), quiet_for)
+        except Unreachable as error:
+            return Report(problems=[Problem(f"inbox/{REVIEW_FOLDER}", str(error))])
+
+
+def _ingest_listed(ledger: Ledger, folders: Folders, listing: Listing, quiet_for: float) -> Report:
+    report, hashes = Report(), {}
+    for name, entry in listing.quiet(quiet_for).items():
+        try:
+            check_bytes(entry.size, "the file")
+            hashes[name] = folders.hash(entry)
+        except Unreachable:
+            raise
+        except (ReconError, OSError) as error:
+            report.problems.append(Problem(f"inbox/{REVIEW_FOLDER}/{name}", str(error)))
+    if not hashes:
+        return report
+    with ledger.read() as reader:
+        readings = reader.rows("FROM sheet_readings")
+    last, moves = find_moves(readings, listing.files, hashes)
+    if moves:
+        with ledger.write("sightings") as batch:
+            batch.append("sightings", moves)
+    retracted = {reading["content_hash"] for reading in readings if reading["is_retracted"]}
+    for name, content_hash in hashes.items():
+        before, place = last.get(name, {}), f"inbox/{REVIEW_FOLDER}/{name}"
+        if before.get("content_hash") == content_hash:
+            continue
+        if content_hash in retracted:
+            report.warnings.append(Problem(place, "not read, as a sheet with its content is retracted"))
+            continue
+        try:
+            first_name = before.get("first_name") or _unused(name, {one["first_name"] for one in readings})
+            folders.refuse_as_before(entry := listing.files[name])
+            data = folders.path(entry).read_bytes()
+            with folders.noting_refusal(entry):
+                table = read_sheet(name, data)
+            report += ingest_sheet(ledger, name, first_name, data, table)
+        except (ReconError, OSError) as error:
+            report.problems.append(Problem(place, str(error)))
     return report
 
 

@@ -19,10 +19,11 @@ def main(parent: str, descriptor: str, root: str, home: str, inbox: str, url: st
     threading.Thread(target=_end_with, args=[int(parent)], daemon=True).start()
     # These take seconds to load, in which the parent may end.
     from recon_pipeline.config.settings import Project
+    from recon_pipeline.core.folders import as_place
     from recon_pipeline.web.app import server_of
     from recon_pipeline.web.site import Site
 
-    site = Site(Project(Path(root), Path(home), Path(inbox)), url, host, int(port))
+    site = Site(Project(Path(root), Path(home), as_place(inbox, Path())), url, host, int(port))
     server_of(site).run([socket.socket(fileno=int(descriptor))])
 
 

@@ -84,7 +84,7 @@ def test_the_assets_join_another_project_and_a_refused_file_blocks_nothing(bench
 
 def test_a_sensor_waits_for_a_file_to_stop_growing_and_ignores_temporary_ones(bench, waiting, monkeypatch):
     resources, clock, cursors = build_definitions(str(bench.root)).resources, [time.time()], {}
-    monkeypatch.setattr("recon_pipeline.core.files.time.time", lambda: clock[0])
+    monkeypatch.setattr("recon_pipeline.core.folders.time.time", lambda: clock[0])
 
     def fires(sensor, seconds_later):
         clock[0] = time.time_ns() / 1e9 + seconds_later

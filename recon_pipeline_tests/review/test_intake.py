@@ -43,7 +43,7 @@ def hand_in(bench, name, **answers):
             csv.writer(file, delimiter=";").writerows([unescape(str(c or "")) for c in r] for r in book.active.values)
     else:
         book.save(path)
-    report = ingest_sheets(bench.ledger, bench.project.inbox)
+    report = ingest_sheets(bench.ledger, bench.project)
     assert not report.problems
     return sorted(warning.cause for warning in report.warnings)
 

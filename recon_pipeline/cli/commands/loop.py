@@ -10,6 +10,7 @@ from recon_pipeline.cli.printing import exit_on_problems, say, say_report
 from recon_pipeline.cli.status_view import show_states
 from recon_pipeline.config.settings import Project
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.folders import make_folder
 from recon_pipeline.web.addresses import LOOPBACK, as_origin, http_url, listening
 from recon_pipeline.web.starting import PORT_OFFSET, Wanted, start_explorer
 
@@ -144,6 +145,6 @@ def review(
     if path.exists():
         raise ReconError(f"{path} exists, and may hold someone's answers. Move it, or name another file with -o.")
     write_sheet(rows, path)
-    (located.inbox / REVIEW_FOLDER).mkdir(parents=True, exist_ok=True)
+    make_folder(located.inbox / REVIEW_FOLDER)
     typer.echo(path)
     say(f"{len(rows):,} runs. Fill in the yellow cells and put the file in {located.inbox / REVIEW_FOLDER}.")

@@ -16,8 +16,10 @@ from recon_pipeline.core.keys import is_blank_key, key_text
 from recon_pipeline.core.records import Json, OutcomeRow, hash_json
 from recon_pipeline.formats.tables import times
 from recon_pipeline.formats.tables.cells import NESTED, SHEET_ERROR, OddRow, Unreadable
+from recon_pipeline.formats.tables.file_names import is_a_programs_part
 from recon_pipeline.formats.tables.headers import positions
 from recon_pipeline.formats.tables.nested import is_nested
+from recon_pipeline.formats.tables.packed import unpack
 from recon_pipeline.formats.tables.rules import meeting, read_labels
 from recon_pipeline.formats.tables.tables import Table, read_table
 from recon_pipeline.formats.tables.values import Values, columns_of, parse_column
@@ -31,7 +33,14 @@ _ROUNDED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 
 def read_outcomes(name: str, data: bytes, source: Source) -> Iterator[OutcomeRow]:
     """Every row below the header, in line order. A ReconError refuses the file, and comes from this call."""
-    return outcomes_in(read_table(name, data, named_columns(source), source), source)
+    return read_unpacked(name, *unpack(name, data), source)
+
+
+def read_unpacked(name: str, inner_name: str, data: bytes, source: Source) -> Iterator[OutcomeRow]:
+    # Spark writes no header into a part without rows. Parquet is never empty.
+    if not data and is_a_programs_part(name) and not inner_name.lower().endswith(".parquet"):
+        return iter(())
+    return outcomes_in(read_table(inner_name, data, named_columns(source), source), source)
 
 
 def outcomes_in(table: Table, source: Source) -> Iterator[OutcomeRow]:

@@ -16,6 +16,7 @@ from recon_pipeline.formats.tables.json_files import read_json
 from recon_pipeline.formats.tables.limits import check_bytes
 from recon_pipeline.formats.tables.nested import with_paths
 from recon_pipeline.formats.tables.odd_rows import find_odd_rows
+from recon_pipeline.formats.tables.packed import unpack
 from recon_pipeline.formats.tables.parquet import read_parquet
 from recon_pipeline.formats.tables.workbooks import SIGNATURES, read_workbook
 
@@ -55,6 +56,7 @@ class Table:
 
 def read_table(name: str, data: bytes, columns: Sequence[str] | None, source: Source | None = None) -> Table:
     """Read the table whose header has all of `columns`, or with None the likeliest one."""
+    name, data = unpack(name, data)
     suffix = PurePath(name).suffix.lower()
     grid, decoded = _read_grid(suffix, data, columns, source)
     has_only_records = suffix in (*_JSON, ".parquet")
@@ -93,7 +95,7 @@ def _read_grid(
     suffix: str, data: bytes, columns: Sequence[str] | None, source: Source | None
 ) -> tuple[Grid, Decoded | None]:
     if suffix not in SUFFIXES:
-        raise ReconError(f"not a format that can be read. The formats are {', '.join(SUFFIXES)}")
+        raise ReconError(f"not a format that can be read. The formats are {', '.join(SUFFIXES)}, also in .gz or .zip")
     check_bytes(len(data), "the file")
     if data and suffix == ".parquet":
         return read_parquet(data), None
