@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
@@ -13,7 +12,8 @@ import yaml
 
 from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import hash_file, written_whole
+from recon_pipeline.core.files import written_whole
+from recon_pipeline.core.folders import copy_into, make_folder
 from recon_pipeline.core.records import JsonObject, Problem, Report
 from recon_pipeline.core.text import as_typed
 from recon_pipeline.engine.conversation import Conversation
@@ -78,7 +78,7 @@ def initialise(project: Project, runs: Path | None, outcomes: Path | None, langs
         _write(project.settings_file, BLANK_SETTINGS)
         _write(project.root / "contracts" / "example.yaml.txt", BLANK_CONTRACT)
         report.notes.append("Wrote recon.yaml and contracts/example.yaml.txt. Edit them, then try `recon check`.")
-    (project.inbox / RUNS_FOLDER).mkdir(parents=True, exist_ok=True)
+    make_folder(project.inbox / RUNS_FOLDER)
     if not (project.root / ".gitignore").exists():
         _write(project.root / ".gitignore", ".recon/\ninbox/\nreview-*.xlsx\nreport.html\n")
     if not project.ledger_file.exists():
@@ -105,7 +105,11 @@ def _draft(project: Project, runs: Path | None, outcomes: Path | None, langsmith
         name for name, _ in Counter(root.get("name") for root in roots).most_common(None if guess.pairs else 1) if name
     ]
     name = _as_name(names[0] if len(names) == 1 else langsmith or "app")
-    source = _as_name(re.sub(r"[\d_ -]+$", "", outcomes.stem)) if outcomes else None
+    source = (
+        _as_name(re.sub(r"[\d_ -]+$", "", Path(outcomes.name.removesuffix(".gz").removesuffix(".zip")).stem))
+        if outcomes
+        else None
+    )
     contract_file = project.root / "contracts" / f"{name}.yaml"
     if contract_file.exists():
         raise ReconError(f"{contract_file} exists, and is not overwritten")
@@ -113,7 +117,7 @@ def _draft(project: Project, runs: Path | None, outcomes: Path | None, langsmith
     report = Report(notes=[f"Drafted recon.yaml and contracts/{name}.yaml from {len(traces):,} runs."])
     for file, folder in ((runs, RUNS_FOLDER), (outcomes, source)):
         if file and folder:
-            _copy(file, project.inbox / folder / file.name)
+            copy_into(project.inbox / folder, file)
             report.notes.append(f"Copied {file.name} to inbox/{folder}. Put later files of its kind there too.")
     _write(project.settings_file, _settings_text(langsmith, source, guess, columns))
     selected = [trace for trace in traces if not names or trace.root.get("name") in names]
@@ -163,14 +167,6 @@ def _columns(outcomes: Path) -> Columns:
 def _as_name(text: str) -> str:
     name = re.sub(r"\W+", "_", text).strip("_").lower()[:60]
     return name if name not in ("", RUNS_FOLDER, REVIEW_FOLDER) else f"{name}_truth".lstrip("_")
-
-
-def _copy(file: Path, target: Path) -> None:
-    if not target.exists():
-        with written_whole(target) as draft:
-            shutil.copyfile(file, draft)
-    elif hash_file(target) != hash_file(file):
-        raise ReconError(f"{target} exists with other content, and is not overwritten")
 
 
 def _yaml(value: Any) -> str:

@@ -9,8 +9,9 @@ from recon_pipeline.config.settings import RUNS_FOLDER, Project, Settings
 from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.loading import load_contracts
 from recon_pipeline.contracts.snapshot import COMPARE, Snapshot
+from recon_pipeline.core.buckets import Unreachable
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import inbox_files
+from recon_pipeline.core.folders import Folders
 from recon_pipeline.core.records import Json, OutcomeRow, Problem, Report, canonical, hash_fraction, is_blank
 from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.engine import Engine
@@ -81,8 +82,9 @@ def dry_run(project: Project) -> DryRun:
     settings = project.load_settings()
     contracts = load_contracts(project.root, settings.sources)
     report = Report(problems=list(contracts.refused.values()))
-    sample = _take_sample(project, settings, report)
-    rows = read_sources(project.inbox, settings.sources, report)
+    with Folders() as folders:
+        sample = _take_sample(project, folders, settings, report)
+        rows = read_sources(project, folders, settings.sources, report)
     traces = sample.traces()
     with Engine({snapshot.hash: snapshot for snapshot in contracts.snapshots.values()}, None) as engine:
         previews = [
@@ -94,12 +96,17 @@ def dry_run(project: Project) -> DryRun:
     return DryRun(settings, len(traces), sample.is_partial, previews, report)
 
 
-def _take_sample(project: Project, settings: Settings, report: Report) -> Sample:
+def _take_sample(project: Project, folders: Folders, settings: Settings, report: Report) -> Sample:
     sample = Sample()
-    for name, path in reversed(inbox_files(project.inbox / RUNS_FOLDER).items()):
+    try:
+        files = folders.listing(project.inbox / RUNS_FOLDER).files
+    except Unreachable as error:
+        files = {}
+        report.problems.append(Problem(f"inbox/{RUNS_FOLDER}", str(error)))
+    for name, entry in reversed(files.items()):
         place = f"inbox/{RUNS_FOLDER}/{name}"
         try:
-            if not is_receipt(path) and (rejections := sample.add_export(path)):
+            if not is_receipt(path := folders.path(entry)) and (rejections := sample.add_export(path)):
                 report.warnings.append(Problem(place, rejections))
         except (ReconError, OSError) as error:
             report.problems.append(Problem(place, str(error)))

@@ -3,21 +3,21 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from rapidfuzz import fuzz, process
 
+from recon_pipeline.config.settings import Project
 from recon_pipeline.config.sources import Source
 from recon_pipeline.contracts.snapshot import Expectation
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import inbox_files
+from recon_pipeline.core.folders import Folders
 from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY, key_digests
 from recon_pipeline.core.records import JsonObject, OutcomeRow, Problem, Report, hash_json
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
-from recon_pipeline.outcomes.inbox import stray_files
+from recon_pipeline.outcomes.inbox import preview_files, stray_files
 from recon_pipeline.outcomes.recording import rejecting_future, row_warnings
 
 LATEST_FILES = 30
@@ -42,17 +42,19 @@ class KeyPreview:
     """By the id of the run that each would be compared with."""
 
 
-def read_sources(inbox: Path, sources: Mapping[str, Source], report: Report) -> dict[str, list[OutcomeRow]]:
-    report.warnings += stray_files(inbox, sources)
+def read_sources(
+    project: Project, folders: Folders, sources: Mapping[str, Source], report: Report
+) -> dict[str, list[OutcomeRow]]:
+    report.warnings += stray_files(folders, project, sources)
     rows: dict[str, list[OutcomeRow]] = {}
     for source_name, source in sources.items():
-        for name, path in list(inbox_files(inbox / source_name).items())[-LATEST_FILES:]:
+        for name, entry in list(preview_files(folders, project, source_name, source, report).items())[-LATEST_FILES:]:
             place = f"inbox/{source_name}/{name}"
             try:
-                check_bytes(path.stat().st_size, "the file")
+                check_bytes(entry.size, "the file")
                 if source.covers:
                     coverage(name, source)
-                read = list(rejecting_future(read_outcomes(name, path.read_bytes(), source), utc_now()))
+                read = list(rejecting_future(read_outcomes(name, folders.path(entry).read_bytes(), source), utc_now()))
             except (ReconError, OSError) as error:
                 report.problems.append(Problem(place, str(error)))
                 continue
