@@ -78,7 +78,7 @@ def delayed_outcomes(job: Job) -> Report:
 
 def review_labels(job: Job) -> Report:
     """What reviewers said, on sheets in inbox/review and in LangSmith annotation queues."""
-    report = ingest_sheets(job.ledger, job.project.inbox, job.quiet_for)
+    report = ingest_sheets(job.ledger, job.project, job.quiet_for)
     return report + ingest_answers(job.ledger, job.settings.projects) if job.settings.projects else report
 
 

@@ -44,7 +44,7 @@ def build_demo(project: Project) -> Report:
 
 
 def _replay_history(project: Project, now: datetime) -> None:
-    for left_by_an_interrupted_build in (project.home, project.inbox):
+    for left_by_an_interrupted_build in (project.home, project.root / "inbox"):
         shutil.rmtree(left_by_an_interrupted_build, ignore_errors=True)
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(TEMPLATE, project.root, ignore=ignored, copy_function=shutil.copyfile, dirs_exist_ok=True)
@@ -78,16 +78,16 @@ def _land(
     booked_until: datetime,
 ) -> None:
     runs = [run for case in (*invoices, *tickets) for run in case.runs if since <= run["start_time"] < until]
-    export = project.inbox / RUNS_FOLDER / f"runs-{until:%Y-%m-%d}.jsonl"
+    export = project.root / "inbox" / RUNS_FOLDER / f"runs-{until:%Y-%m-%d}.jsonl"
     export.parent.mkdir(parents=True, exist_ok=True)
     export.write_bytes(b"".join(canonical(run) + b"\n" for run in runs))
 
-    bookings = project.inbox / "accounting" / f"bookings-{booked_until:%Y-%m-%d}.csv"
+    bookings = project.root / "inbox" / "accounting" / f"bookings-{booked_until:%Y-%m-%d}.csv"
     _write_csv(bookings, BOOKINGS_HEADER, _rows(invoices, since, booked_until), ";")
 
     # The help desk exports whole days, up to yesterday.
     first, end = (time.replace(hour=0, minute=0, second=0, microsecond=0) for time in (since, until))
-    reopened = project.inbox / "reopened" / f"{first:%Y-%m-%d}_{end - timedelta(days=1):%Y-%m-%d}.csv"
+    reopened = project.root / "inbox" / "reopened" / f"{first:%Y-%m-%d}_{end - timedelta(days=1):%Y-%m-%d}.csv"
     _write_csv(reopened, ["Ticket", "Reopened at"], _rows(tickets, first, end), ",")
 
 

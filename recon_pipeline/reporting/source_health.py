@@ -32,7 +32,8 @@ def source_health(reader: Reader) -> list[SourceHealth]:
     healths = [
         SourceHealth(**row)
         for row in reader.rows(
-            """SELECT source, count(f.batch) AS files, coalesce(sum(n.rows), 0) AS rows,
+            """SELECT source, count(f.batch) FILTER (provider IS DISTINCT FROM 'parts') AS files,
+                coalesce(sum(n.rows), 0) AS rows,
                 coalesce(sum(rejected), 0) AS rejected, max(first_read_at) AS last_file_at
             FROM current_sources ANTI JOIN renamed_sources USING (source) LEFT JOIN current_files f USING (source)
             LEFT JOIN (SELECT batch, count(*) AS rows FROM outcome_rows GROUP BY 1) n ON n.batch = f.batch

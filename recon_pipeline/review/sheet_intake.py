@@ -47,7 +47,7 @@ class _Row:
     fields: dict[str, str]
 
 
-def _read(name: str, data: bytes) -> Table:
+def read_sheet(name: str, data: bytes) -> Table:
     """Twice, since a guess at the encoding is checked only in the columns that are named, and the header names them."""
     own = [RUN, CONTRACT, VERDICT, REVIEWER]
     first = read_table(name, data, own)
@@ -78,10 +78,9 @@ def _rows(table: Table, field_columns: Mapping[str, int]) -> list[_Row]:
     return [replace(row, turn="") if row.turn.casefold() in NO_TURN else row for row in rows]
 
 
-def ingest_sheet(ledger: Ledger, name: str, first_name: str, data: bytes) -> Report:
+def ingest_sheet(ledger: Ledger, name: str, first_name: str, data: bytes, table: Table) -> Report:
     """A sheet that was moved is still the same reviewer's, so its reviews keep its first name."""
     report, path, origin = Report(), f"inbox/{REVIEW_FOLDER}/{name}", f"inbox/{REVIEW_FOLDER}/{first_name}"
-    table = _read(name, data)
     field_columns = _field_columns(table)
     rows = _rows(table, field_columns)
     report.warnings += [

@@ -8,9 +8,12 @@ WITH spans_of_time AS (
     SELECT source, kind, silence_is_right, coalesce(covers_from, '-infinity') AS since,
         least(covers_until, first_read_at) AS until, max(batch) AS batch
     FROM (FROM $readings QUALIFY arg_max(rejected, batch) OVER (PARTITION BY source, name) = 0) f
-    WHERE covers_until IS NOT NULL AND rejected = 0 AND NOT EXISTS (
+    WHERE covers_until IS NOT NULL AND rejected = 0 AND is_part IS NULL AND NOT EXISTS (
         FROM outcome_rows r
         WHERE r.batch = f.batch AND r.kind = 'stated' AND is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
+    ) AND batch NOT IN (
+        SELECT p.batch FROM day_parts p JOIN $readings g ON g.batch = p.reading JOIN outcome_rows r ON r.batch = g.batch
+        WHERE r.kind = 'stated' AND is_dated_ahead(r.day_start, r.observed_at, g.first_read_at)
     )
     GROUP BY ALL
 ),
@@ -157,7 +160,8 @@ unreadably_meant AS (
 -- By time alone. Going by each run's label would count only the side that is final at once.
 latest_exports AS (
     SELECT source, max(greatest(taken_at, if(covers_until IS NULL, NULL, least(covers_until, first_read_at)))) AS until
-    FROM $readings WHERE so_far IS NOT NULL GROUP BY 1
+    FROM (SELECT * REPLACE (if(is_part, NULL, covers_until) AS covers_until) FROM $readings)
+    WHERE so_far IS NOT NULL GROUP BY 1
 ),
 covered_windows AS (
     SELECT run_id, contract, e.source, arg_max(silence_is_right, c.batch) AS silence_is_right

@@ -1,15 +1,19 @@
 """Taking back what was read from an outcome file or a review sheet, and undoing that."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
 from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
+from recon_pipeline.config.sources import Source
+from recon_pipeline.core.buckets import BucketPath
 from recon_pipeline.core.errors import ReconError, suggest
-from recon_pipeline.core.files import hash_file
+from recon_pipeline.core.folders import Folders, Place
+from recon_pipeline.formats.tables.packed import hash_unpacked
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.connection import suppose
 
@@ -42,10 +46,13 @@ class Retraction:
 
 def plan_retraction(reader: Reader, project: Project, typed: Path, version: str | None, undo: bool) -> Retraction:
     everything = reader.rows(_VERSIONS)
-    file = _find(project, typed, {one["file"] for one in everything})
+    sources = project.load_settings().sources
+    file = _find(project, sources, typed, {one["file"] for one in everything})
     versions = [one for one in everything if one["file"] == file]
     if version is None:
-        chosen = versions if undo else _most_likely_meant(versions, project.inbox / file)
+        source, _, name = file.partition("/")
+        folder = project.folder_of(source, sources.get(source))
+        chosen = versions if undo else _most_likely_meant(versions, folder, name)
     elif version == ALL:
         chosen = versions
     elif versions[-1]["kind"] == "review":
@@ -58,11 +65,21 @@ def plan_retraction(reader: Reader, project: Project, typed: Path, version: str 
     return Retraction(f"inbox/{file}", [one | {"is_chosen": one["batch"] in due} for one in versions], undo)
 
 
-def _find(project: Project, typed: Path, known: set[str]) -> str:
+def _find(project: Project, sources: Mapping[str, Source], typed: Path, known: set[str]) -> str:
     """The file may be gone. Links inside the inbox are not followed, as it was read under the link's name."""
-    paths = [Path(os.path.normpath(base / typed)) for base in (Path.cwd(), project.root, project.inbox)]
-    inboxes = (project.inbox, project.inbox.resolve(), project.root / "inbox")
-    names = [path.relative_to(inbox).as_posix() for path in paths for inbox in inboxes if path.is_relative_to(inbox)]
+    folders = [("", project.inbox), ("", project.root / "inbox")]
+    folders += [(f"{name}/", project.folder_of(name, one)) for name, one in sources.items() if one.folder]
+    folders += [(start, folder.resolve()) for start, folder in folders if isinstance(folder, Path)]
+    if url := re.fullmatch(r"(\w+):/(.*)", str(typed)):  # a Path has lost one slash
+        paths = [str(BucketPath.parse(f"{url[1]}://{url[2]}"))]
+    else:
+        paths = [os.path.normpath(base / typed) for base in (Path.cwd(), project.root, project.root / "inbox")]
+    names = [
+        start + path.removeprefix(f"{folder}/")
+        for path in paths
+        for start, folder in folders
+        if path.startswith(f"{folder}/")
+    ]
     if found := [name for name in names if name in known]:
         return found[0]
     if names and names[0].startswith(f"{RUNS_FOLDER}/"):
@@ -71,14 +88,17 @@ def _find(project: Project, typed: Path, known: set[str]) -> str:
     raise ReconError(f"nothing has been read from {typed}. {hint if known else ''}".strip())
 
 
-def _most_likely_meant(versions: list[Row], path: Path) -> list[Row]:
+def _most_likely_meant(versions: list[Row], folder: Place, name: str) -> list[Row]:
     """A value or label file that is overwritten holds a new delivery, and an event file a fix for the same days."""
-    if versions[-1]["kind"] == "review" or not path.is_file():
+    if versions[-1]["kind"] == "review" or len(versions) == 1:
         return versions
-    if versions[-1]["kind"] == "event":
-        in_file = hash_file(path)
-        if earlier := [one for one in versions if one["content_hash"] != in_file]:
-            return earlier
+    with Folders() as folders:
+        if not (entry := folders.listing(folder).files.get(name)):
+            return versions
+        if versions[-1]["kind"] == "event":
+            in_file = folders.hash(entry, hash_unpacked)
+            if earlier := [one for one in versions if one["content_hash"] != in_file]:
+                return earlier
     return versions[-1:]
 
 

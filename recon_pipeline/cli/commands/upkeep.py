@@ -176,12 +176,13 @@ def _show_plan(plan: "Plan", verb: str) -> None:
 def _beyond_reach(project: Project, ledger: "Ledger", plan: "Plan") -> list[str]:
     from recon_pipeline.upkeep.erasure.purging import left_in_langsmith
 
+    sources = project.load_settings().sources
     same_text = plan.same_text if plan.takes_same_text else []
     with ledger.read() as reader:
         in_langsmith = left_in_langsmith(reader, [*plan.runs, *plan.retries, *same_text, *plan.gate_cases])
     return [
         "your inbox, which is never changed: any export or receipt in inbox/runs that holds the run",
-        *plan.inbox_files,
+        *(project.whereabouts(file, sources) for file in plan.inbox_files),
         "backups of the ledger, wherever you keep them",
         *map(str, sorted(project.backups_folder.glob("*.duckdb"))),
         "exports, reports, review sheets and gate results that you saved or sent elsewhere",

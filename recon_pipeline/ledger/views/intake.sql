@@ -26,7 +26,10 @@ SELECT
         greatest(s.reader_version, f.reader_version) AS reader_version,
         least(f.first_read_at, t.recorded_at) AS first_read_at
     ),
-    coalesce(s.batch, f.batch) AS named_in, r.reading IS NOT NULL AS is_retracted,
+    coalesce(s.batch, f.batch) AS named_in,
+    r.reading IS NOT NULL OR f.batch IN (
+        SELECT batch FROM day_parts WHERE reading IN (FROM retracted UNION ALL SELECT replaces FROM outcome_files)
+    ) AS is_retracted,
     f.batch IN (SELECT replaces FROM outcome_files WHERE replaces IS NOT NULL) AS is_superseded
 FROM outcome_files f LEFT JOIN batch_times t USING (batch)
 LEFT JOIN source_names n ON n.source = f.source AND is_among(f.batch, since, through)

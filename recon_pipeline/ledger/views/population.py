@@ -57,6 +57,7 @@ _SOURCES = """SELECT source, coalesce(representative, false) AS is_representativ
     coalesce((
         SELECT list_sort(list([coalesce(epoch(covers_from), -1e12), epoch(least(covers_until, first_read_at))]))
         FROM current_files f WHERE f.source = s.source AND covers_until IS NOT NULL AND rejected = 0
+            AND is_part IS NULL
     ), []) AS covered
 FROM current_sources s"""
 _EXPECTED = """SELECT contract_hash, list(coalesce(renamed_to, source))
