@@ -150,6 +150,7 @@ def test_a_day_is_covered_while_all_its_parts_count(bench):
     assert covered_days(bench) == []
 
 
+@pytest.mark.slow
 def test_the_daemon_waits_for_parts_that_grow_or_follow_their_marker(bench, monkeypatch):
     bench.settings(sources={"desk": EVENTS})
     deliver(bench, 6, "part-0000.csv", "_SUCCESS")
