@@ -71,12 +71,12 @@ def _show_keys(keys: "KeyPreview", subjects: int, unit: str) -> None:
     example = f", such as {keys.example}" if keys.example else ""
     paths = ", ".join(keys.paths)
     show(f"Source {keys.source}: {keys.runs_with_key:,} of {subjects:,} {unit}s have a key at {paths}{example}")
-    if not keys.keys_in_files:
+    if not keys.rows:
         show("no rows in its inbox folder to match yet", indent=1)
         return
-    rate = f"{keys.keys_matched / keys.keys_in_files:.0%}"
-    matched = f"{keys.keys_matched:,} of {keys.keys_in_files:,} keys in its files"
-    show(f"match rate {rate}: {matched} find a {unit}, and {keys.runs_matched:,} {unit}s find a row", indent=1)
+    rate = f"{keys.rows_matched / keys.rows:.0%}"
+    matched = f"{keys.rows_matched:,} of {keys.rows:,} rows in its files"
+    show(f"match rate {rate}: {matched} reach a {unit}, and {keys.runs_matched:,} {unit}s find a row", indent=1)
     for key, inputs in keys.shared.items():
         show(f"no evidence: {key} is the key of {inputs:,} different inputs (see `shared_key`)", "yellow", indent=1)
     for key, nearest in keys.misses.items():

@@ -14,6 +14,7 @@ from recon_pipeline.reporting.source_health import source_health
 _SOURCE_CHECKS = {
     "rejected": ("no_rejected_rows", "Every row of each source's latest files could be read."),
     "match_rate": ("match_rate_holds", "New rows find their runs about as often as earlier ones did."),
+    "early": ("rows_follow_their_runs", "Labels and events are not dated before the runs with their keys."),
     "shared_key": ("keys_tell_inputs_apart", "No value has a key that many different inputs share."),
     "quiet": ("sources_deliver", "No source that runs are waiting for has gone quiet."),
 }

@@ -173,6 +173,7 @@ def _preview(
     preview.keys = [
         preview_keys(one, settings.sources[one.source], runs, rows.get(one.source)) for one in terms.outcomes
     ]
+    report.warnings += [Problem(keys.source, str(keys.early)) for keys in preview.keys if keys.early]
     values = [pair for keys in preview.keys for pair in keys.values.items()][:RUNS_TRIED]
     preview.checks += summaries([COMPARE], [task(run_id, reference=canonical(value)) for run_id, value in values])
     return preview

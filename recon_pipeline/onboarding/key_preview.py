@@ -1,8 +1,9 @@
 """How well a source's keys meet a sample of runs, with the misses beside their nearest neighbours."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from rapidfuzz import fuzz, process
@@ -19,6 +20,7 @@ from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
 from recon_pipeline.outcomes.inbox import stray_files
 from recon_pipeline.outcomes.recording import rejecting_future, row_warnings
+from recon_pipeline.reporting.early_rows import LEAST_SWAP, EarlyRows
 
 LATEST_FILES = 30
 MISSES_SHOWN = 5
@@ -30,10 +32,11 @@ class KeyPreview:
     paths: list[str]
     runs_with_key: int
     example: str | None
-    keys_in_files: int | None = None
-    """None if the source has no file yet."""
-    keys_matched: int = 0
+    rows: int = 0
+    """Without those that repeat another."""
+    rows_matched: int = 0
     runs_matched: int = 0
+    early: EarlyRows | None = None
     misses: dict[str, str | None] = field(default_factory=dict)
     """Keys in the files that no run has, each with the nearest that one does."""
     shared: dict[str, int] = field(default_factory=dict)
@@ -72,13 +75,7 @@ def preview_keys(
     by_key = {key_digests(row.key)[1]: row for row in rows}
     crowded = _crowded_keys(runs, keyed) if source.kind == "value" and not source.shared_key else {}
     preview.shared = {run_keys[key]: inputs for key, inputs in crowded.items() if key in by_key}
-    usable = {key: row for key, row in by_key.items() if key not in crowded}
-    matched = {
-        run_id: row for run_id, keys in keyed.items() for key in keys if (row := usable.get(key_digests(key)[1]))
-    }
-    preview.keys_in_files, preview.keys_matched = len(by_key), len(usable.keys() & run_keys.keys())
-    preview.runs_matched = len(matched)
-    preview.values = {run_id: row.value for run_id, row in matched.items() if row.value}
+    _match(preview, source, runs, keyed, rows, crowded)
     lonely_runs = [text for key, text in run_keys.items() if key not in by_key]
     for row in [row for key, row in by_key.items() if key not in run_keys][:MISSES_SHOWN]:
         text = ", ".join(row.key or ())
@@ -87,6 +84,42 @@ def preview_keys(
         )
         preview.misses[text] = nearest[0] if nearest else None
     return preview
+
+
+def _match(
+    preview: KeyPreview,
+    source: Source,
+    runs: Sequence[Evidence],
+    keyed: Mapping[str, list[list[str]]],
+    rows: Sequence[OutcomeRow],
+    crowded: Mapping[str | None, int],
+) -> None:
+    """By the rules of settling: a value reaches every run with its key, and other rows the last run before them."""
+    starts = {run.roots[0]["id"]: datetime.fromisoformat(run.roots[0]["start_time"]) for run in runs}
+    in_runs: dict[str | None, dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for run_id, keys in keyed.items():
+        for exact, folded in map(key_digests, keys):
+            in_runs[folded][exact].append(run_id)
+    said = [(row, *key_digests(row.key)) for row in {row.fingerprint: row for row in rows}.values()]
+    spellings = Counter(folded for _, folded in {(exact, folded) for _, exact, folded in said})
+    reached, early, with_run, now = set(), [], 0, utc_now()
+    for row, exact, folded in said:
+        own = in_runs.get(folded, {})
+        fitting = next(iter(own.values())) if len(own) == 1 == spellings[folded] else own.get(exact, [])
+        if not fitting or folded in crowded:
+            continue
+        with_run, seen_at = with_run + 1, row.observed_at or now
+        if source.kind == "value":
+            reached.update(fitting)
+            preview.values |= dict.fromkeys(fitting, row.value) if row.value else {}
+        elif before := [run_id for run_id in fitting if starts[run_id] <= seen_at]:
+            reached.add(max(before, key=starts.__getitem__))
+        else:
+            early.append((min(map(starts.__getitem__, fitting)) - seen_at, seen_at.day))
+    preview.rows, preview.rows_matched, preview.runs_matched = len(said), with_run - len(early), len(reached)
+    if early:
+        swapped = sum(gap > LEAST_SWAP and day <= 12 for gap, day in early)
+        preview.early = EarlyRows(len(early), with_run, max(early)[0], swapped)
 
 
 def _keys(run: Evidence, paths: list[str]) -> list[list[str]]:

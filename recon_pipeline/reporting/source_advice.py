@@ -75,6 +75,8 @@ class SourceState:
         elif health.rows and health.match_rate is None and self.kind != "event" and "rejected" not in concerns:
             remedy = "`recon export outcomes` says why; check the source's `where` in `recon.yaml`"
             yield Trouble("unusable", "none of its rows can be used", remedy)
+        if "early" in concerns:
+            yield Trouble("early", concerns["early"])
         if "shared_key" in concerns:
             yield Trouble("shared_key", concerns["shared_key"])
         if "rejected" in concerns:

@@ -6,13 +6,15 @@ from itertools import pairwise
 from math import sqrt
 from statistics import median
 
-from recon_pipeline.ledger import Reader
+from recon_pipeline.ledger import Reader, sql_file
+from recon_pipeline.reporting.early_rows import LEAST_SWAP, EarlyRows
 
 RECENT = timedelta(days=3)
 EARLIER = timedelta(days=30)
 MIN_ROWS = 20
 MIN_FALL = 0.1
 STANDARD_ERRORS = 4
+MIN_EARLY, MIN_EARLY_SHARE = 3, 0.05
 
 
 @dataclass
@@ -23,9 +25,9 @@ class SourceHealth:
     rejected: int
     last_file_at: datetime | None
     match_rate: float | None = None
-    """Of the keys first seen lately, the share that some run has."""
+    """Of the rows observed lately, the share that reach a run."""
     concerns: dict[str, str] = field(default_factory=dict)
-    """Sentences by kind: `rejected`, `match_rate`, `shared_key` and `quiet`."""
+    """Sentences by kind: `rejected`, `match_rate`, `early`, `shared_key` and `quiet`."""
 
 
 def source_health(reader: Reader) -> list[SourceHealth]:
@@ -64,35 +66,23 @@ def _look_for_rejections(reader: Reader, health: SourceHealth) -> None:
 
 
 def _look_at_match_rate(reader: Reader, health: SourceHealth) -> None:
-    periods = {
-        row["is_recent"]: (row["matched"], row["keys"])
-        for row in reader.rows(
-            """WITH keys AS (
-                SELECT folded_key, min(coalesce(r.observed_at, r.first_read_at)) AS seen_at
-                FROM outcome_rows r JOIN current_files f USING (batch)
-                WHERE f.source = $source AND r.kind = 'stated' GROUP BY 1
-            ),
-            dated AS (
-                SELECT folded_key, seen_at > max(seen_at) OVER () - $recent AS is_recent FROM keys
-                QUALIFY seen_at > max(seen_at) OVER () - $earlier
-            )
-            SELECT is_recent, count(*) AS keys,
-                count_if(folded_key IN (SELECT folded_key FROM keys_by_source WHERE source = $source)) AS matched
-            FROM dated GROUP BY 1""",
-            source=health.source,
-            recent=RECENT,
-            earlier=EARLIER,
-        )
-    }
-    (matched, keys), (matched_before, keys_before) = periods.get(True, (0, 0)), periods.get(False, (0, 0))
-    if not keys:
+    spans = {"recent": RECENT, "earlier": EARLIER, "least_swap": LEAST_SWAP}
+    periods = reader.rows(sql_file(__package__, "match_rate"), source=health.source, **spans)
+    counts = {period["is_recent"]: (period["matched"], period["rows"]) for period in periods}
+    (matched, rows), (matched_before, rows_before) = counts.get(True, (0, 0)), counts.get(False, (0, 0))
+    if not rows:
         return
-    health.match_rate = (matched or 0) / keys
-    if not matched and not matched_before:
+    health.match_rate = matched / rows
+    early, with_run, swapped = (sum(one[name] for one in periods) for name in ("early", "with_run", "may_be_swapped"))
+    # A ticket may have had an outcome before its first run, so a few such rows are no fault.
+    if early and (early == with_run or early >= max(MIN_EARLY, MIN_EARLY_SHARE * with_run)):
+        longest = max(period["longest_gap"] for period in periods if period["early"])
+        health.concerns["early"] = str(EarlyRows(early, with_run, longest, swapped))
+    elif not with_run:
         health.concerns["match_rate"] = "no row's key matches a run; `recon check` shows the keys side by side"
-    elif min(keys, keys_before) >= MIN_ROWS:
-        before, pooled = matched_before / keys_before, (matched + matched_before) / (keys + keys_before)
-        error = sqrt(pooled * (1 - pooled) * (1 / keys + 1 / keys_before))
+    if min(rows, rows_before) >= MIN_ROWS:
+        before, pooled = matched_before / rows_before, (matched + matched_before) / (rows + rows_before)
+        error = sqrt(pooled * (1 - pooled) * (1 / rows + 1 / rows_before))
         if before - health.match_rate > max(MIN_FALL, STANDARD_ERRORS * error):
             health.concerns["match_rate"] = f"the match rate fell from {before:.0%} to {health.match_rate:.0%}"
 

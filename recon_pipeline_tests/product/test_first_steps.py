@@ -19,7 +19,7 @@ def empty(bench):
 
 def draft(bench, traces, rows):
     runs = bench.write("samples/runs.jsonl", "".join(f"{json.dumps(run)}\n" for one in traces for run in one))
-    report = initialise(bench.project, runs, bench.write("samples/Books 2026-11.csv", "\n".join(rows)), None)
+    report, _ = initialise(bench.project, runs, bench.write("samples/Books 2026-11.csv", "\n".join(rows)), None)
     source = yaml.safe_load(bench.project.settings_file.read_text())["sources"]["books"]
     return report, source, yaml.safe_load((bench.root / "contracts/app.yaml").read_text())
 
@@ -28,6 +28,7 @@ def counts(bench):
     return {row["state"]: row["n"] for row in bench.query("SELECT state, count(*) AS n FROM current_states GROUP BY 1")}
 
 
+@pytest.mark.slow
 @needs_shared
 def test_two_real_files_to_settled_runs_in_three_commands(empty):
     folder = SHARED / "data/tau_airline"
@@ -37,6 +38,7 @@ def test_two_real_files_to_settled_runs_in_three_commands(empty):
     assert counts(empty) == {"CONFIRMED": 48, "DISAGREED": 72}
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(("name", "right", "wrong"), [("rct_extraction", 242, 532), ("ragtruth", 736, 292)])
 def test_the_draft_for_other_real_sets_settles_them_as_published(empty, name, right, wrong):
@@ -45,6 +47,7 @@ def test_the_draft_for_other_real_sets_settles_them_as_published(empty, name, ri
     assert counts(empty) == {"CONFIRMED": right, "DISAGREED": wrong}
 
 
+@pytest.mark.slow
 def test_an_accounting_export_gives_a_composite_key_and_typed_values(empty):
     def invoice(n):
         fields = {"no": f"R{n // 2}", "total": 1000.5 + n, "currency": "EUR"}
@@ -64,12 +67,14 @@ def test_an_accounting_export_gives_a_composite_key_and_typed_values(empty):
     assert counts(empty) == {"CONFIRMED": 19, "DISAGREED": 1}
 
 
-def test_a_column_of_bad_news_is_read_the_right_way_round(empty):
+@pytest.mark.slow
+def test_bad_news_without_a_time_is_read_the_right_way_round_and_confirms_nothing(empty):
     draft(empty, map(trace, "abc"), ["Ticket,Reopened", "a,yes", "b,no", "c,no"])
     empty.run()
-    assert empty.states(*"abc") == ["DISAGREED", "CONFIRMED", "CONFIRMED"]
+    assert empty.states(*"abc") == ["DISAGREED", "PENDING", "PENDING"]
 
 
+@pytest.mark.slow
 def test_what_cannot_be_told_is_asked_and_not_guessed(empty):
     report, source, _ = draft(empty, map(trace, "abc"), ["Ticket,Flag", "a,yes", "b,no"])
     assert source == {"key": ["Ticket"]} and "which column holds the truth" in str(report.problems[0])
@@ -77,6 +82,7 @@ def test_what_cannot_be_told_is_asked_and_not_guessed(empty):
         draft(empty, map(trace, "abc"), ["Ticket,ok", "a,yes"])
 
 
+@pytest.mark.slow
 def test_a_draft_from_a_langsmith_project_writes_nothing_there(empty, langsmith):
     langsmith.add_runs("live", trace("a"))
     initialise(empty.project, None, None, "live")
@@ -123,6 +129,7 @@ def test_check_and_init_name_the_lines_of_an_export_that_cannot_be_read(bench):
         initialise(bench.project, junk, None, None)
 
 
+@pytest.mark.slow
 def test_a_draft_selects_runs_whose_name_has_unseen_characters(empty):
     run = trace("a")[0] | {"name": "Mu\u0308ller\u00a0bot"}
     initialise(empty.project, empty.write("runs.jsonl", json.dumps(run)), None, None)

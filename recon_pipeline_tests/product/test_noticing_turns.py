@@ -79,7 +79,9 @@ def test_the_line_to_add_reads_back():
 def drafted(bench, runs, rows):
     bench.project.settings_file.unlink()
     files = bench.write("runs.jsonl", export(runs)), bench.write("desk.csv", "\n".join(rows))
-    return initialise(bench.project, *files, None), yaml.safe_load((bench.root / "contracts/app.yaml").read_text())
+    return initialise(bench.project, *files, None).report, yaml.safe_load(
+        (bench.root / "contracts/app.yaml").read_text()
+    )
 
 
 @pytest.mark.slow
@@ -93,6 +95,7 @@ def test_a_draft_settles_conversations_whose_result_is_in_one_turn(bench, cell):
     assert sorted(row["state"] for row in bench.table("runs")) == [*["CONFIRMED"] * 3, "DISAGREED"]
 
 
+@pytest.mark.slow
 def test_truth_about_each_turn_is_mentioned_and_not_drafted(bench):
     report, contract = drafted(bench, runs := turns(), ["Run,ok", *(f"{run['id']},yes" for [run] in runs)])
     assert "conversation" not in contract
@@ -115,7 +118,7 @@ def test_check_previews_conversations_and_says_what_is_wrong_with_by(bench):
         "They make 10 conversations by thread_id, each ending after 12h idle: a median of 3 turns, and at most 3.",
         "1 turns have no value at thread_id",
         "Check whole (needs turns): 9 pass, 1 fail",
-        "2 of 2 keys in its files find a conversation, and 2 conversations find a row",
+        "2 of 2 rows in its files reach a conversation, and 2 conversations find a row",
         "about 2.8 model calls",
     ):
         assert line in done.stdout

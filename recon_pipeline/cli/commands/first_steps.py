@@ -15,7 +15,7 @@ from recon_pipeline.cli.commands.loop import (
     serve,
 )
 from recon_pipeline.cli.dry_run_view import show_dry_run
-from recon_pipeline.cli.printing import exit_on_problems, say, say_report
+from recon_pipeline.cli.printing import exit_on_problems, say, say_report, show
 from recon_pipeline.cli.status_view import show_states
 from recon_pipeline.config.settings import Project
 from recon_pipeline.web.addresses import LOOPBACK
@@ -60,13 +60,23 @@ def init(
         Path | None, typer.Option(exists=True, dir_okay=False, help="An outcome file to draft from.")
     ] = None,
     langsmith: Annotated[str | None, typer.Option(metavar="PROJECT", help="A LangSmith project to draft from.")] = None,
+    representative: Annotated[
+        bool,
+        typer.Option(
+            "--representative", help="Give your word that a wrong run is as likely to get a row as a right one."
+        ),
+    ] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Start a project and its ledger. Given samples, copy them into the inbox and draft the settings."""
+    """Start a project and its ledger. Given samples, copy them into the inbox, draft the settings and try them."""
     from recon_pipeline.onboarding.drafting import initialise
 
-    report = initialise(Project.locate(project), runs, outcomes, langsmith)
+    report, states = initialise(Project.locate(project), runs, outcomes, langsmith, representative=representative)
     say_report(report)
+    if states:
+        show("On the sample, the draft gives these states. None is recorded yet.")
+        show_states(states)
+        say("Read the two drafts, then `recon run`. After an edit, `recon check` tries it.")
     exit_on_problems(report)
 
 
