@@ -57,8 +57,8 @@ class _Dumper(yaml.SafeDumper):
 def as_yaml(value: Any, *, in_one_line: bool = False) -> str:
     # A name that reading would tidy is written with escapes, so that it still equals the run's.
     text = json.dumps(value, ensure_ascii=False)
-    style = {"default_flow_style": in_one_line or None, "allow_unicode": as_typed(text) == text}
-    return str(yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=10_000, **style))  # type: ignore[call-overload]
+    style: JsonObject = {"default_flow_style": in_one_line or None, "allow_unicode": as_typed(text) == text}
+    return str(yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=10_000, **style))
 
 
 def setting(name: str, value: Any) -> str:

@@ -56,7 +56,10 @@ class Reading:
 
 def find_readings(join: Join, file_name: str, given: JsonObject, now: datetime) -> list[Reading]:
     """`given` are the settings that the source has anyway."""
-    meanings = [*filter(None, [find_value(join)]), *find_meanings(join, file_name)]
+    meanings = find_meanings(join, file_name)
+    # A pull request holds what its run wrote, be that right or wrong.
+    if all(one.kind != Kind.MERGE for one in meanings) and (value := find_value(join)):
+        meanings.append(value)
     # A count or a state says both right and wrong, and a column of times only one of them.
     meanings.sort(key=lambda one: (one.kind, "event" in one.settings))
     drafter = _Drafter(join, find_timing(join, given, now), file_name)
@@ -115,7 +118,7 @@ class _Drafter:
     def _that_may_turn(self, meaning: Meaning, said: dict[int, bool | None]) -> Iterator[Reading]:
         label = meaning.settings["label"]
         label = {"column": label} if isinstance(label, str) else label
-        final = {row: is_right for row, is_right in said.items() if is_right == (meaning.may_turn == "wrong")}
+        final = [row for row, is_right in said.items() if is_right == (meaning.may_turn == "wrong")]
         column = self.join.columns[meaning.column]
         decided = {row: side for row, side in said.items() if column.cells[row].casefold() not in meaning.undecided}
         for times in self.timing.ranked(said, meaning.column, wants_latest=True)[:TIMES_TRIED]:
@@ -161,7 +164,7 @@ class _Drafter:
         """One day in a name is more often that of the export, so the events must bear it out."""
         covers = "until_name" if re.search(r"(?i)(until|before)[\W_]\d{4}", self.file_name) else "days_in_name"
         with suppress(ReconError):
-            source = Source(key=["-"], observed_at="-", event="wrong", covers=covers, **self.timing.settings)  # type: ignore[arg-type]
+            source = Source(key=["-"], observed_at="-", event="wrong", covers=covers, **self.timing.settings)
             since, until = coverage(self.file_name, source)
             slack = DAY / 2
             if not since or all(since - slack <= one <= until + slack for one in filter(None, times.moments)):
@@ -174,7 +177,7 @@ class _Drafter:
         truth: JsonObject,
         times: Times | None,
         said: dict[int, bool | None],
-        final: dict[int, bool | None] | None = None,
+        final: list[int] | None = None,
         *,
         is_of_events: bool = False,
     ) -> Reading:

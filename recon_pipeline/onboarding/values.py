@@ -118,11 +118,12 @@ def _decimal_mark(join: Join, fields: dict[str, JsonObject]) -> JsonObject:
 
 def _final_rows(join: Join) -> JsonObject:
     """A draft in the books still holds what the run wrote, and would confirm it."""
-    where = {
-        column.name: {"not": words}
-        for column in join.columns
-        if column.says(STATUS) and (words := [one for one in column.words if _NOT_FINAL.fullmatch(one)])
-    }
+    where = {}
+    for column in (one for one in join.columns if one.says(STATUS)):
+        # The next export may have drafts, though this one has none.
+        usual = ["draft", "voided"] if {"paid", "authorised", "approved", "posted"} & set(column.words) else []
+        if words := sorted({*usual, *filter(_NOT_FINAL.fullmatch, column.words)}):
+            where[column.name] = {"not": words}
     return {"where": where} if where else {}
 
 

@@ -21,8 +21,8 @@ class EarlyRows:
 
     def __str__(self) -> str:
         said = (
-            f"{self.count:,} of {self.among:,} rows that have a run's key are dated before that run, and settle nothing. "
-            "`observed_at` must name the column with the time of the outcome, not of the request"
+            f"{self.count:,} of {self.among:,} rows that have a run's key are dated before that run, and settle "
+            "nothing. `observed_at` must name the column with the time of the outcome, not of the request"
         )
         if self.may_be_swapped >= 0.9 * self.count:
             return f"{said}. If day and month are swapped, set `dates`"

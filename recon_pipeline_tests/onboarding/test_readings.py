@@ -74,7 +74,7 @@ CASES = {
     ),
     "xero_bills.csv": (
         x.xero(THINGS),
-        {"where": {"Status": {"not": ["draft"]}}, "value": total("Total") | {"currency": "Currency"}},
+        {"where": {"Status": {"not": ["draft", "voided"]}}, "value": total("Total") | {"currency": "Currency"}},
     ),
     "quickbooks_bills.csv": (
         x.quickbooks(THINGS),
