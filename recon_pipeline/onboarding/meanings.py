@@ -51,7 +51,9 @@ _MERGE = re.compile(r"\bmerged\b")
 _GOOD = r"(correct|right|ok|accepted|approved|success(ful)?|pass(ed)?|grounded|good|valid|resolved|solved|helpful)"
 _BAD = re.compile(rf"\b(un|in|not ){_GOOD}\b|\b(wrong|rejected|errors?|fail(ed|ure)?|hallucinat\w+|bad|corrected)\b")
 _SOLVED = re.compile(r"solved")
-_RATING = re.compile(r"rating|csat|\bstars?\b|satisf|thumb|\bvote|feedback|survey|helpful|\b(dis)?liked?\b|bewertung")
+_RATING = re.compile(
+    r"rating|csat|\bstars?\b|satisf|thumb|\b(up|down)?vote|feedback|survey|helpful|\b(dis)?liked?\b|bewertung"
+)
 _DOWN = re.compile(r"down|dislike|negative|dissatisf|unsatisf")
 _UP = re.compile(r"\bup\b|upvote|\blike|positive|helpful|satisfied")
 _OF_SOMETHING_ELSE = re.compile(
@@ -74,12 +76,16 @@ _OF_TICKETS = {"solved", "resolved", "reopened", "snoozed", "gelöst"}
 def is_of_tickets(join: Join) -> bool:
     """Whether its rows are tickets as they stand today, which may yet be reopened."""
     statuses = {word for column in join.columns if column.says(STATUS) for word in column.words}
-    has_amounts = any(column.says("amount|total|betrag") for column in join.columns)
-    return (
-        any(column.says(_REOPENING) for column in join.columns)
-        or bool(statuses & _OF_TICKETS)
-        or ({"open", "closed"} <= statuses and not has_amounts and not any(map(_is_of_merges, join.columns)))
-    )
+
+    def has(pattern: str | re.Pattern[str], kind: str | None = None) -> bool:
+        return any(column.says(pattern) and kind in (None, column.kind) for column in join.columns)
+
+    if has(_REOPENING) or statuses & _OF_TICKETS:
+        return True
+    if has("amount|total|betrag") or any(map(_is_of_merges, join.columns)):
+        return False
+    is_solved_so_far = has(_SOLVED, "boolean") and has("updat|modif", "date")
+    return {"open", "closed"} <= statuses or has("closed|solved", "date") or is_solved_so_far
 
 
 def _is_of_merges(column: Column) -> bool:
@@ -97,7 +103,8 @@ def find_meanings(join: Join, file_name: str) -> list[Meaning]:
     if not any(one.kind in (Kind.REOPENING, Kind.MISHAP) for one in found):
         found += _listed_events(join, columns, file_name)
     if not is_of_tickets(join):
-        return found
+        # A pull request is closed whether or not it was merged.
+        return [one for one in found if one.kind != Kind.STATUS or not any(map(_is_of_merges, columns))]
     can_see_reopenings = any(one.kind == Kind.REOPENING for one in found)
     of_tickets = (_for_tickets(one) for one in found if one.kind != Kind.MERGE)
     return [one for one in of_tickets if one.kind != Kind.STATUS or not can_see_reopenings]

@@ -63,6 +63,24 @@ CASES = {
         x.intercom(THINGS),
         {"observed_at": "updated_at", "label": REOPENS | {"column": "statistics.count_reopens"}},
     ),
+    "resolved_so_far.csv": (
+        x.as_csv(
+            [{"id": one.number, "updated_at": x.at(one.updated), "resolved": not one.went_wrong} for one in THINGS]
+        ),
+        ASKS,
+    ),
+    "rated_when_closed.csv": (
+        x.as_csv([{"id": one.number, "Closed at": x.at(one.updated), "CSAT": x.rating(one, 4, 2)} for one in THINGS]),
+        {
+            "observed_at": "Closed at",
+            "label": {
+                "column": "CSAT",
+                "right": {"at_least": 4},
+                "wrong": {"at_least": 1, "at_most": 2},
+                "so_far": "right",
+            },
+        },
+    ),
     "jira.csv": (x.jira(THINGS), ASKS),
     f"reopened_{day(40)}_{day(0)}.csv": (
         x.reopenings(THINGS),
