@@ -41,9 +41,9 @@ def wait_until(is_so, seconds=120):
 
 
 @contextmanager
-def cluster_servers():
-    """Yields the environment that names them."""
-    programs, postgres_port, redis_port = postgres_programs(), free_port(), free_port()
+def postgres_server():
+    """Yields its address. It takes any password."""
+    programs, port = postgres_programs(), free_port()
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
         if user:
@@ -59,18 +59,28 @@ def cluster_servers():
             )
 
         run("initdb", "--no-sync", "-A", "trust", "-U", "recon", "-E", "UTF8")
-        run("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {postgres_port} -k '' -F", "start")
+        run("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F", "start")
+        try:
+            yield f"postgresql://recon:database-secret@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+
+@contextmanager
+def cluster_servers():
+    """Yields the environment that names them."""
+    with postgres_server() as postgres_url, tempfile.TemporaryDirectory() as folder:
+        redis_port = free_port()
         options = ["--bind", "127.0.0.1", "--port", str(redis_port), "--save", "", "--requirepass", "broker-secret"]
         redis = subprocess.Popen(["redis-server", *options], cwd=folder, stdout=subprocess.DEVNULL)
         try:
             yield {
-                "RECON_POSTGRES_URL": f"postgresql://recon:database-secret@127.0.0.1:{postgres_port}/postgres",
+                "RECON_POSTGRES_URL": postgres_url,
                 "RECON_BROKER_URL": f"redis://:broker-secret@127.0.0.1:{redis_port}/0",
             }
         finally:
             redis.kill()
             redis.wait()
-            run("pg_ctl", "-w", "-m", "immediate", "stop")
 
 
 @contextmanager

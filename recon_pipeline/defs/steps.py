@@ -25,6 +25,7 @@ from recon_pipeline.judging.probing import probe_judges
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.outcomes.feedback import ingest_feedback
 from recon_pipeline.outcomes.inbox import ingest_outcomes
+from recon_pipeline.outcomes.sql.reading import ingest_queries
 from recon_pipeline.publishing.datasets import write_datasets
 from recon_pipeline.publishing.feedback import write_feedback
 from recon_pipeline.publishing.promotion import promote
@@ -71,8 +72,9 @@ def production_runs(job: Job) -> Report:
 
 
 def delayed_outcomes(job: Job) -> Report:
-    """Ground truth: every row of each source's files, and feedback that is declared as a source."""
+    """Ground truth: every row of each source's files or query, and feedback that is declared as a source."""
     report = ingest_outcomes(job.ledger, job.project, job.settings.sources, job.quiet_for)
+    report += ingest_queries(job.ledger, job.project.root, job.settings.sources)
     return report + ingest_feedback(job.ledger, job.settings.projects, job.settings.sources)
 
 

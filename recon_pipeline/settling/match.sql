@@ -37,6 +37,9 @@ JOIN readings new
 JOIN $rows r ON r.batch = new.batch AND r.kind = 'stated'
 WHERE old.kind = 'value';
 
+CREATE OR REPLACE TEMP TABLE revised_in_queries AS
+SELECT DISTINCT reading AS batch, line FROM sql_revisions v WHERE v.batch IN (SELECT batch FROM readings);
+
 -- One row for each thing said. Rows that form one value are represented by the first of them.
 CREATE OR REPLACE TEMP TABLE statements AS
 WITH said AS (
@@ -46,6 +49,7 @@ WITH said AS (
         r.kind = 'conflict' AS inconsistent,
         count(*) OVER (PARTITION BY f.source, r.key) > 1 AS shares_key
     FROM $rows r JOIN readings f USING (batch) ANTI JOIN misread_values USING (batch, key)
+    ANTI JOIN revised_in_queries USING (batch, line)
     WHERE r.kind IN ('stated', 'conflict') AND r.part = 0
         AND NOT is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
 ),

@@ -20,7 +20,7 @@ def match(reader: Reader, through: int | None, **narrowed: Table) -> dict[str, T
     inputs = _ALL | narrowed
     reader.execute(sql_file(__package__, "match"), through=2**62 if through is None else through, **inputs)
     made = ("readings", "expectations", "misread_values", "statements", "key_matches", "claims", "event_candidates")
-    return {"rows": inputs["rows"], **tables(*made)}
+    return {"rows": inputs["rows"], **tables(*made, "revised_in_queries")}
 
 
 def with_keys(reader: Reader, folded_keys: Sequence[str]) -> dict[str, Table]:

@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from recon_pipeline.core.records import hash_json
 from recon_pipeline.ledger import Reader, sql_file, views
+from recon_pipeline.ledger.views.query_coverage import has_queries
 from recon_pipeline.settling.matching import match, with_keys
 
 KEYS_TRIED_FIRST = 100
 PROVEN = pa.schema({"contract": pa.string(), "source": pa.string()})
+_NO_RUNS = pa.schema({"run_id": pa.string(), "contract": pa.string()}).empty_table()
 # Rare facts that may change any state: an edited source, a retraction, a clock that was set back.
 _LAST_UPHEAVAL = """SELECT max(batch) FROM (
     SELECT batch FROM batches
@@ -36,15 +38,18 @@ class Round:
         through, now = latest_moment(reader)
         proven = proven_sources(reader, through)
         rules = [sql_file(__package__, name) for name in ("match", "settle")]
-        rules += [sql_file(views.__name__, name) for name in ("intake", "current", "shared")]
+        rules += [sql_file(views.__name__, name) for name in ("intake", "current", "shared", "query_coverage")]
         premises = hash_json([*rules, proven.to_pylist(), reader.value(_LAST_UPHEAVAL)])
         last = reader.rows("FROM settlings ORDER BY batch DESC LIMIT 1")
         if not last or last[0]["premises"] != premises:
             runs = reader.arrow("SELECT run_id, contract FROM current_judgements ORDER BY trace_batch")
             return cls(through, now, proven, premises, runs, has_news=bool(len(runs)))
         since, settled_at = last[0]["through"], last[0]["settled_at"]
+        by_reads = _NO_RUNS
+        if has_queries(reader):
+            by_reads = reader.arrow(sql_file(__package__, "unsettled_by_reads"), since=since)
         query = sql_file(__package__, "unsettled")
-        runs = reader.arrow(query, since=since, settled_at=settled_at, through=through, now=now)
+        runs = reader.arrow(query, since=since, settled_at=settled_at, through=through, now=now, by_reads=by_reads)
         has_news = reader.value(
             """SELECT EXISTS (
                 FROM batches WHERE batch > $since AND step IN ('judgements', 'outcome_files', 'reviews')

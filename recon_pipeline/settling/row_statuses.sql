@@ -1,5 +1,6 @@
 -- What became of each outcome row.
--- Inputs: rows (of outcome_rows), and from match.sql: statements, key_matches, claims, event_candidates, misread_values
+-- Inputs: rows (of outcome_rows), and from match.sql: statements, key_matches, claims, event_candidates, misread_values,
+--     revised_in_queries
 
 WITH uses AS (
     SELECT batch, line, bool_or(conflict) AS conflict, bool_or(is_current) AS is_current, true AS in_window
@@ -15,6 +16,7 @@ read AS (
         r.* REPLACE (least(r.first_read_at, f.first_read_at) AS first_read_at),
         is_dated_ahead(r.day_start, r.observed_at, f.first_read_at) AS is_ahead,
         f.source, f.name AS file, f.is_retracted, later.batch IS NOT NULL OR m.key IS NOT NULL AS read_again,
+        f.provider, v.line IS NOT NULL AS is_revised,
         CASE WHEN r.part = 0 THEN r.line
             ELSE min(r.line) FILTER (r.part = 0) OVER (PARTITION BY r.batch, r.fingerprint)
         END AS first_line
@@ -22,10 +24,14 @@ read AS (
     JOIN file_readings f USING (batch)
     LEFT JOIN outcome_files later ON later.replaces = r.batch
     LEFT JOIN $misread_values m ON (m.batch, m.key) = (r.batch, r.key)
+    LEFT JOIN $revised_in_queries v ON (v.batch, v.line) = (r.batch, r.line)
 ),
 judged AS (
     SELECT r.source, r.file, r.batch, r.line, r.observed_at, r.first_read_at, r.content_hash, CASE
-        WHEN r.is_retracted THEN ['retracted', 'its file was taken back with `recon retract`']
+        WHEN r.is_retracted THEN [
+            'retracted', 'its ' || if(r.provider = 'sql', 'delivery', 'file') || ' was taken back with `recon retract`'
+        ]
+        WHEN r.is_revised THEN ['superseded', 'the query has given another row in its place']
         WHEN r.read_again THEN ['superseded', 'the file was read again, whole or with other settings']
         WHEN r.kind IN ('ignored', 'rejected') THEN [r.kind, r.reason]
         WHEN r.is_ahead THEN ['rejected', 'it is dated later than the file was read']

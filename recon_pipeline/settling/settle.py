@@ -13,6 +13,7 @@ from recon_pipeline.ledger.chain import column_types
 from recon_pipeline.ledger.traces import Chunk, in_chunks
 from recon_pipeline.settling.comparisons import compare_values, failed_comparisons
 from recon_pipeline.settling.matching import match
+from recon_pipeline.settling.queries import known_from_reads
 from recon_pipeline.settling.rounds import Round, latest_moment, proven_sources
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,8 @@ SLICE = 200_000
 # What settle.sql needs of a match. It is kept in memory, since the ledger is closed while answers are compared.
 _KEPT = {
     "runs": "SELECT * EXCLUDE (trace_id, outputs_hash, content_hash) FROM $runs",
-    "readings": "FROM $readings WHERE covers_until IS NOT NULL OR taken_at IS NOT NULL",
+    "readings": """FROM $readings WHERE covers_until IS NOT NULL OR taken_at IS NOT NULL
+        OR provider = 'sql' AND (kind = 'event' OR so_far IS NOT NULL)""",
     "expectations": "FROM $expectations",
     "claims": "FROM $claims WHERE decides",
     "event_candidates": "FROM $event_candidates",
@@ -84,6 +86,7 @@ def _match(reader: Reader, runs: pa.Table, through: int) -> tuple[dict[str, pa.T
     inputs = {name: Table(f"slice_{name}") for name in ("keys", "rows", "judgements")}
     matched = match(reader, through, **inputs) | {"runs": Table("(FROM slice_judgements WHERE is_in_slice)")}
     kept = {name: reader.arrow(query, **matched) for name, query in _KEPT.items()}
+    kept |= known_from_reads(reader, through, matched)
     if kept["claims"]["filled"].null_count == len(kept["claims"]):  # no value among them
         return kept, []
     return kept, in_chunks(

@@ -1,8 +1,9 @@
 -- The state of each run, as `derived_states`.
 -- Inputs: runs (current judgements), now, proven (contracts and event sources between which some row has matched),
---     and from match.sql: expectations, claims, event_candidates, readings
+--     from match.sql: expectations, claims, event_candidates, readings,
+--     and from queries.py: covered_by_reads, repeated_by_reads, rejected_in_reads
 
--- The unbroken periods for which a source's files are complete.
+-- The unbroken periods for which a source's files, or the reads of its query, are complete.
 CREATE OR REPLACE TEMP TABLE coverage AS
 WITH spans_of_time AS (
     SELECT source, kind, silence_is_right, coalesce(covers_from, '-infinity') AS since,
@@ -13,6 +14,9 @@ WITH spans_of_time AS (
         WHERE r.batch = f.batch AND r.kind = 'stated' AND is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
     )
     GROUP BY ALL
+    UNION ALL
+    SELECT source, kind, silence_is_right, covered_from, covered_until, batch FROM $covered_by_reads
+    WHERE kind = 'event'
 ),
 gaps AS (
     SELECT *, coalesce(since > max(until) OVER (
@@ -39,9 +43,12 @@ WITH provisional AS MATERIALIZED (
     JOIN $expectations e ON (e.run_id, e.contract, e.source) = (c.run_id, c.contract, c.source)
 ),
 repeated AS (
-    SELECT source, fingerprint, max(least(taken_at, f.first_read_at)) AS taken_at
-    FROM (FROM $readings WHERE taken_at IS NOT NULL) f JOIN outcome_rows USING (batch)
-    SEMI JOIN provisional USING (source, fingerprint) GROUP BY ALL
+    SELECT source, fingerprint, max(taken_at) AS taken_at FROM (
+        SELECT source, fingerprint, least(taken_at, f.first_read_at) AS taken_at
+        FROM (FROM $readings WHERE taken_at IS NOT NULL) f JOIN outcome_rows USING (batch)
+        UNION ALL
+        SELECT source, fingerprint::UUID, coalesce(taken_at, '-infinity') FROM $repeated_by_reads
+    ) SEMI JOIN provisional USING (source, fingerprint) GROUP BY ALL
 )
 SELECT p.run_id, p.contract, p.source, p.batch, p.line, greatest(p.observed_at, p.closes_at) AS holds_from,
     taken_at > p.closes_at OR EXISTS (
@@ -128,37 +135,48 @@ GROUP BY run_id, contract;
 CREATE OR REPLACE TEMP TABLE waits AS
 WITH proven AS (SELECT DISTINCT contract, source FROM $event_candidates WHERE chosen UNION FROM $proven),
 possibly_meant AS (SELECT DISTINCT run_id, contract, source FROM $event_candidates WHERE in_window),
+-- On its own, or each of a year's deliveries would be paired with each run of its source first.
+events AS MATERIALIZED (
+    SELECT f.source, folded_key, loose_key, observed_at, day_start FROM outcome_rows r JOIN $readings f USING (batch)
+    WHERE f.kind = 'event' AND r.kind = 'stated'
+),
 -- An event whose key no run has, but for spelling.
 nearly_meant AS (
     SELECT DISTINCT e.run_id, e.contract, e.source
-    FROM outcome_rows r JOIN $readings f USING (batch)
-    JOIN $expectations e
-        ON e.source = f.source AND coalesce(e.loose_key, e.folded_key) = coalesce(r.loose_key, r.folded_key)
+    FROM events r JOIN $expectations e
+        ON e.source = r.source AND coalesce(e.loose_key, e.folded_key) = coalesce(r.loose_key, r.folded_key)
     ANTI JOIN keys_by_source k ON (k.contract, k.source, k.folded_key) = (e.contract, e.source, r.folded_key)
-    WHERE f.kind = 'event' AND r.kind = 'stated' AND r.folded_key <> e.folded_key
+    WHERE r.folded_key <> e.folded_key
         AND e.started_at <= r.observed_at AND coalesce(r.day_start, r.observed_at) <= e.closes_at
 ),
 -- An event under a key that only a later turn of a conversation has.
 meant_aside AS (
     SELECT DISTINCT e.run_id, e.contract, e.source
     FROM (FROM all_keys WHERE is_aside) k JOIN $expectations e USING (run_id, contract, source)
-    JOIN outcome_rows r ON r.folded_key = k.folded_key JOIN $readings f ON (f.batch, f.source) = (r.batch, e.source)
-    WHERE f.kind = 'event' AND r.kind = 'stated'
-        AND e.started_at <= r.observed_at AND coalesce(r.day_start, r.observed_at) <= e.closes_at
+    JOIN events r ON r.folded_key = k.folded_key AND r.source = e.source
+    WHERE e.started_at <= r.observed_at AND coalesce(r.day_start, r.observed_at) <= e.closes_at
 ),
 -- Another file may cover the days of one that has a rejected row.
 unreadably_meant AS (
     SELECT DISTINCT e.run_id, e.contract, e.source
     FROM (FROM $readings QUALIFY batch = max(batch) OVER (PARTITION BY source, name)) f
     JOIN outcome_rows r USING (batch) JOIN $expectations e USING (source, folded_key)
-    WHERE f.rejected > 0 AND r.kind = 'rejected'
+    WHERE f.rejected > 0 AND covers_until IS NOT NULL AND r.kind = 'rejected'
         AND e.started_at < covers_until AND coalesce(covers_from <= e.closes_at, true)
+    UNION FROM $rejected_in_reads
 ),
 -- By time alone. Going by each run's label would count only the side that is final at once.
 latest_exports AS (
-    SELECT source, max(greatest(taken_at, if(covers_until IS NULL, NULL, least(covers_until, first_read_at)))) AS until
-    FROM $readings WHERE so_far IS NOT NULL GROUP BY 1
+    SELECT source, max(until) AS until FROM (
+        SELECT source, if(provider = 'sql', '-infinity'::TIMESTAMPTZ, greatest(
+            taken_at, if(covers_until IS NULL, NULL, least(covers_until, first_read_at))
+        )) AS until
+        FROM $readings WHERE so_far IS NOT NULL
+        UNION ALL
+        SELECT source, covered_until FROM $covered_by_reads WHERE kind = 'label'
+    ) GROUP BY 1
 ),
+queries AS (SELECT source FROM current_sources WHERE json_exists(settings, 'sql')),
 covered_windows AS (
     SELECT run_id, contract, e.source, arg_max(silence_is_right, c.batch) AS silence_is_right
     FROM $expectations e JOIN coverage c ON c.source = e.source AND c.since <= e.started_at AND e.closes_at < c.until
@@ -174,7 +192,8 @@ SELECT
     CASE
         WHEN e.key IS NULL THEN 'the run has no key for ' || e.source
         WHEN NOT is_of_events OR is_open THEN 'nothing from ' || e.source
-        WHEN c.source IS NULL THEN 'the files of ' || e.source || ' do not cover the whole window'
+        WHEN c.source IS NULL
+            THEN if(q.source IS NULL, 'the files of ', 'the reads of ') || e.source || ' do not cover the whole window'
         WHEN n.run_id IS NOT NULL THEN 'an event of ' || e.source || ' has nearly its key, and may mean this run'
         WHEN a.run_id IS NOT NULL THEN 'an event of ' || e.source || ' has the key of one of its later turns'
         WHEN u.run_id IS NOT NULL THEN 'a rejected row of ' || e.source || ' has its key'
@@ -187,6 +206,7 @@ FROM $expectations e
 LEFT JOIN said_of_runs f USING (run_id, contract, source)
 LEFT JOIN proven p USING (contract, source)
 LEFT JOIN latest_exports x USING (source)
+LEFT JOIN queries q USING (source)
 LEFT JOIN possibly_meant m USING (run_id, contract, source)
 LEFT JOIN nearly_meant n USING (run_id, contract, source)
 LEFT JOIN meant_aside a USING (run_id, contract, source)

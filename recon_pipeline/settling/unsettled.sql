@@ -1,5 +1,6 @@
 -- The runs whose state may have changed since the last round.
--- Inputs: since and settled_at (the last round's batch and time), through and now (this round's)
+-- Inputs: since and settled_at (the last round's batch and time), through and now (this round's),
+--     by_reads (from unsettled_by_reads.sql)
 
 WITH judged AS (SELECT run_id, contract FROM judgements WHERE batch > $since),
 new_files AS (FROM outcome_files WHERE batch > $since AND batch <= $through),
@@ -14,6 +15,8 @@ touched_keys AS (
 ),
 due AS (
     FROM judged
+    UNION ALL
+    FROM $by_reads
     UNION ALL
     SELECT run_id, contract FROM run_keys
     WHERE folded_key IN (SELECT folded_key FROM touched_keys)

@@ -1,6 +1,7 @@
-"""Taking back what was read from an outcome file or a review sheet, and undoing that."""
+"""Taking back what was read from an outcome file, a review sheet or a query, and undoing that."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +11,12 @@ import pyarrow as pa
 from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
 from recon_pipeline.core.errors import ReconError, suggest
 from recon_pipeline.core.files import hash_file
+from recon_pipeline.core.times import spelt_out
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.connection import suppose
 
 ALL = "all"
+DELIVERIES_LISTED = 10
 DeriveStates = Callable[[Reader, pa.Table], pa.Table]
 """The states that settling would give some runs."""
 
@@ -26,6 +29,9 @@ SELECT '{REVIEW_FOLDER}/' || name, NULL, 'review', batch, content_hash, first_re
     (SELECT count(*) FROM reviews r WHERE r.batch = f.batch AND is_right IS NOT NULL)
 FROM sheet_readings f
 ORDER BY first_read_at, batch"""
+_DELIVERIES = """SELECT source, name, kind, batch, first_read_at, is_retracted,
+    (SELECT count(*) FROM outcome_rows r WHERE r.batch = f.batch) AS rows
+FROM file_readings f WHERE provider = 'sql' AND source = $source ORDER BY batch"""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Retraction:
     versions: list[Row]
     """Oldest first, each with `is_chosen`."""
     undo: bool
+    is_of_query: bool = False
+    """Then `versions` are its deliveries."""
 
     @property
     def facts(self) -> list[Row]:
@@ -41,8 +49,14 @@ class Retraction:
 
 
 def plan_retraction(reader: Reader, project: Project, typed: Path, version: str | None, undo: bool) -> Retraction:
+    source, _, named = typed.as_posix().partition("/")
     everything = reader.rows(_VERSIONS)
-    file = _find(project, typed, {one["file"] for one in everything})
+    # A source that is now a query may have had files.
+    is_file = any(one["file"] == typed.as_posix() for one in everything)
+    if not is_file and (deliveries := reader.rows(_DELIVERIES, source=source)):
+        return _plan_for_query(source, named, deliveries, version, undo)
+    queries = set(reader.column("SELECT DISTINCT source FROM file_readings WHERE provider = 'sql'"))
+    file = _find(project, typed, {one["file"] for one in everything}, queries)
     versions = [one for one in everything if one["file"] == file]
     if version is None:
         chosen = versions if undo else _most_likely_meant(versions, project.inbox / file)
@@ -58,7 +72,22 @@ def plan_retraction(reader: Reader, project: Project, typed: Path, version: str 
     return Retraction(f"inbox/{file}", [one | {"is_chosen": one["batch"] in due} for one in versions], undo)
 
 
-def _find(project: Project, typed: Path, known: set[str]) -> str:
+def _plan_for_query(source: str, named: str, deliveries: list[Row], version: str | None, undo: bool) -> Retraction:
+    found = re.fullmatch(r"delivery-(\d{1,9})(?:\.\.(\d{1,9}))?", named)
+    first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+    if version is not None or not 1 <= first <= last <= len(deliveries):
+        listed = [
+            f"  {source}/{one['name']}, read {spelt_out(one['first_read_at'])}, {one['rows']:,} rows"
+            + ", retracted" * one["is_retracted"]
+            for one in deliveries[-DELIVERIES_LISTED:]
+        ]
+        advice = f"name one delivery of {source}, or several as in {source}/delivery-1..{len(deliveries)}. The latest:"
+        raise ReconError("\n".join([advice, *listed]))
+    versions = [one | {"is_chosen": one["is_retracted"] == undo} for one in deliveries[first - 1 : last]]
+    return Retraction(f"{source}/{named}", versions, undo, is_of_query=True)
+
+
+def _find(project: Project, typed: Path, known: set[str], queries: set[str]) -> str:
     """The file may be gone. Links inside the inbox are not followed, as it was read under the link's name."""
     paths = [Path(os.path.normpath(base / typed)) for base in (Path.cwd(), project.root, project.inbox)]
     inboxes = (project.inbox, project.inbox.resolve(), project.root / "inbox")
@@ -68,7 +97,10 @@ def _find(project: Project, typed: Path, known: set[str]) -> str:
     if names and names[0].startswith(f"{RUNS_FOLDER}/"):
         raise ReconError("only outcome files and review sheets can be retracted. For runs there is `recon erase`.")
     hint = suggest(f"inbox/{names[0]}" if names else str(typed), {f"inbox/{name}" for name in known})
-    raise ReconError(f"nothing has been read from {typed}. {hint if known else ''}".strip())
+    hints = [hint] * bool(known) + [
+        f"`recon retract {name}` lists that query's deliveries." for name in sorted(queries)
+    ]
+    raise ReconError(" ".join([f"nothing has been read from {typed}.", *hints]))
 
 
 def _most_likely_meant(versions: list[Row], path: Path) -> list[Row]:

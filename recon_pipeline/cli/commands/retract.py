@@ -19,7 +19,10 @@ MAX_VERSIONS_SHOWN = 10
 
 @app.command(rich_help_panel=KEEP)
 def retract(
-    file: Annotated[Path, typer.Argument(help="An outcome file or review sheet. It need not exist any more.")],
+    file: Annotated[
+        Path,
+        typer.Argument(help="An outcome file or review sheet, even if it is gone, or a query's SOURCE/delivery-N."),
+    ],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     version: Annotated[
         str | None, typer.Option(metavar="N", help="Of a file that was overwritten: its number, or `all`.")
@@ -27,7 +30,7 @@ def retract(
     undo: Annotated[bool, typer.Option("--undo", help="Let a retracted file count again.")] = False,
     project: ProjectOption = None,
 ) -> None:
-    """Take back what was read from a file, and settle its runs again. `--as-of` still shows the past."""
+    """Take back what was read from a file or query, and settle its runs again. `--as-of` still shows the past."""
     from recon_pipeline.defs.launching import settle_again
     from recon_pipeline.settling.settle import derive_states
     from recon_pipeline.upkeep.retraction import plan_retraction, record_retraction, state_changes
@@ -62,6 +65,7 @@ def _show_versions(retraction: "Retraction") -> None:
     for number, one in shown:
         chosen = "to count again" if retraction.undo else "to be retracted"
         fate = chosen if one["is_chosen"] else "is retracted" if one["is_retracted"] else "stays"
-        show(f"version {number}, read {plain(one['first_read_at'])}, {one['rows']:,} rows: {fate}", indent=1)
-    if len(numbered) > 1 and retraction.versions[-1]["kind"] != "review":
+        name = one["name"] if retraction.is_of_query else f"version {number}"
+        show(f"{name}, read {plain(one['first_read_at'])}, {one['rows']:,} rows: {fate}", indent=1)
+    if len(numbered) > 1 and retraction.versions[-1]["kind"] != "review" and not retraction.is_of_query:
         show("`--version N` or `--version all` chooses otherwise.", "dim", indent=1)

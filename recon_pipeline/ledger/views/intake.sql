@@ -48,3 +48,14 @@ CREATE VIEW keys_by_source WITH (DEFER_BINDING) AS SELECT * EXCLUDE (is_aside) F
 -- A day is allowed for time zones.
 CREATE MACRO is_dated_ahead(day_start, observed_at, read_at) AS
 coalesce(coalesce(day_start, observed_at) > read_at + INTERVAL 24 HOUR, false);
+
+CREATE VIEW query_reads WITH (DEFER_BINDING) AS
+SELECT r.* REPLACE (coalesce(renamed_to, r.source) AS source), t.recorded_at AS read_at
+FROM sql_reads r JOIN batch_times t USING (batch)
+LEFT JOIN source_names n ON n.source = r.source AND is_among(r.batch, since, through);
+
+-- The rows of deliveries. `left_in` is the batch that first missed one in its query's result.
+CREATE VIEW query_rows WITH (DEFER_BINDING) AS
+SELECT f.source, f.kind AS source_kind, f.so_far, f.settings_hash, f.is_retracted, r.*, d.batch AS left_in
+FROM outcome_rows r JOIN (FROM file_readings WHERE provider = 'sql') f USING (batch)
+LEFT JOIN sql_departures d ON (d.reading, d.line) = (r.batch, r.line);

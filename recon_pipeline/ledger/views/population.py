@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from recon_pipeline.core.records import parse_json
 from recon_pipeline.ledger.reader import Reader, Row, Table, sql_file
+from recon_pipeline.ledger.views.query_coverage import query_coverage
 from recon_pipeline.stats.review_weights import represented
 from recon_pipeline.stats.runs import (
     NO_RELEASE,
@@ -55,8 +56,12 @@ _PICKS = """SELECT p.rowid AS position, probability, least_probability, is_even,
 FROM current_picks JOIN population p USING (run_id, contract) WHERE cohort IS NOT NULL"""
 _SOURCES = """SELECT source, coalesce(representative, false) AS is_representative, settings ->> 'event' AS event,
     coalesce((
-        SELECT list_sort(list([coalesce(epoch(covers_from), -1e12), epoch(least(covers_until, first_read_at))]))
-        FROM current_files f WHERE f.source = s.source AND covers_until IS NOT NULL AND rejected = 0
+        SELECT list_sort(list([coalesce(epoch(since), -1e12), epoch(until)])) FROM (
+            SELECT source, covers_from AS since, least(covers_until, first_read_at) AS until
+            FROM current_files WHERE covers_until IS NOT NULL AND rejected = 0
+            UNION ALL
+            SELECT source, covered_from, max(covered_until) FROM $by_reads GROUP BY ALL
+        ) f WHERE f.source = s.source
     ), []) AS covered
 FROM current_sources s"""
 _EXPECTED = """SELECT contract_hash, list(coalesce(renamed_to, source))
@@ -90,7 +95,7 @@ class _Facts:
 
     def __init__(self, reader: Reader, kinds: list[Row]) -> None:
         self._kinds, self._now = kinds, as_days(reader.now)
-        self._sources = {row["source"]: row for row in reader.rows(_SOURCES)}
+        self._sources = {row["source"]: row for row in reader.rows(_SOURCES, by_reads=query_coverage(reader))}
         self._expected = reader.pairs(_EXPECTED)
         has_several = any(len(kind["said"]) > 1 for kind in kinds)
         self._overruled = {row["source"]: row for row in (reader.rows(_OVERRULED) if has_several else ())}

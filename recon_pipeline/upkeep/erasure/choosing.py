@@ -78,7 +78,7 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
         gate_cases=gate_cases,
         sharers=reader.column("FROM sharing_a_row ORDER BY 1"),
         near_rows=reader.column(
-            """SELECT 'inbox/' || f.source || '/' || name || ', line ' || line
+            """SELECT if(provider = 'sql', '', 'inbox/') || f.source || '/' || name || ', line ' || line
             FROM outcome_rows r JOIN current_files f USING (batch)
             SEMI JOIN (FROM keys_by_source SEMI JOIN chosen USING (run_id)) k
                 ON k.source = f.source AND coalesce(k.loose_key, k.folded_key) = coalesce(r.loose_key, r.folded_key)
@@ -89,6 +89,7 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
         inbox_files=reader.column(
             """SELECT 'inbox/' || source || '/' || file FROM rows_to_erase
             WHERE provider_of(provider, file) = 'file'
+            UNION SELECT 'the database of the source ' || source FROM rows_to_erase WHERE provider = 'sql'
             UNION SELECT origin FROM reviews SEMI JOIN to_erase USING (run_id)
             WHERE provider_of(provider, origin) = 'file'
             UNION SELECT origin FROM receipts WHERE provider_of(provider, origin) = 'file'

@@ -1,0 +1,1 @@
+"""Outcome sources that are queries."""
