@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 from recon_pipeline.config.settings import Project
+from recon_pipeline.config.sql_source import SqlSource
 from recon_pipeline.contracts.todays_masks import Masks, todays_masks
 from recon_pipeline.core.errors import ReconError, suggest
 from recon_pipeline.core.files import written_whole
@@ -49,6 +50,8 @@ def record_outcomes(
     sources = located.load_settings().sources
     if source not in sources:
         raise ReconError(f"recon.yaml has no source `{source}`. {suggest(source, sources)}")
+    if isinstance(sources[source], SqlSource):
+        raise ReconError(f"`{source}` is read by its query; write the rows to its database, or add a source for them")
     if bool(sources[source].covers) != (covers is not None):
         raise ReconError(
             f"`covers` is for event sources, and required there; `{source}` is a {sources[source].kind} source"

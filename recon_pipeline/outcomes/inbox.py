@@ -5,6 +5,7 @@ from pathlib import Path
 
 from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
 from recon_pipeline.config.sources import Source
+from recon_pipeline.config.sql_source import SqlSource
 from recon_pipeline.core.errors import suggest
 from recon_pipeline.core.files import inbox_files
 from recon_pipeline.core.records import Problem, Report
@@ -15,7 +16,8 @@ from recon_pipeline.outcomes.sources import record_sources
 
 
 def ingest_outcomes(ledger: Ledger, project: Project, sources: Mapping[str, Source], quiet_for: float = 0) -> Report:
-    report = Report(warnings=stray_files(project.inbox, sources))
+    with_folders = {name: source for name, source in sources.items() if not isinstance(source, SqlSource)}
+    report = Report(warnings=stray_files(project.inbox, with_folders))
     with ledger.exclusively("outcomes"):
         report += record_sources(ledger, project, sources)
         with ledger.read() as reader:
@@ -27,7 +29,7 @@ def ingest_outcomes(ledger: Ledger, project: Project, sources: Mapping[str, Sour
                 FROM file_readings WHERE provider_of(provider, name) = 'file' ORDER BY batch""",
                 slow=slow_start(reader),
             )
-        for name, source in sources.items():
+        for name, source in with_folders.items():
             report += Folder(ledger, project, name, source, readings).ingest(quiet_for)
     return report
 
