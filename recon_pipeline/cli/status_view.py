@@ -173,5 +173,8 @@ def _show_sources(sources: list[JsonObject]) -> None:
     show()
     console().print(table)
     for source in sources:
+        if (query := source["query"]) and query["last_read_at"]:
+            covered = f", complete until {plain(query['covered_until'])}" if query["covered_until"] else ""
+            show(f"{source['source']}: last good read {plain(query['last_read_at'])}{covered}.", "dim")
         for concern in source["concerns"].values():
             show(f"! {source['source']}: {concern}", "yellow")

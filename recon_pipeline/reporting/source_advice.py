@@ -56,6 +56,8 @@ class SourceState:
         health, concerns = self.health, self.health.concerns
         if self.is_feedback:
             deliver = "Check that this feedback is still given in LangSmith, under the key in `recon.yaml`"
+        elif health.query:
+            deliver = "Check its database and its `sql` in `recon.yaml`, and run `recon run`"
         elif health.files:
             deliver = f"Check the export that fills `inbox/{self.name}/`, and run `recon run`"
         else:

@@ -7,6 +7,7 @@ from math import sqrt
 from statistics import median
 
 from recon_pipeline.ledger import Reader
+from recon_pipeline.reporting.query_health import QueryHealth, query_health
 
 RECENT = timedelta(days=3)
 EARLIER = timedelta(days=30)
@@ -26,6 +27,7 @@ class SourceHealth:
     """Of the keys first seen lately, the share that some run has."""
     concerns: dict[str, str] = field(default_factory=dict)
     """Sentences by kind: `rejected`, `match_rate`, `shared_key` and `quiet`."""
+    query: QueryHealth | None = None
 
 
 def source_health(reader: Reader) -> list[SourceHealth]:
@@ -39,12 +41,16 @@ def source_health(reader: Reader) -> list[SourceHealth]:
             GROUP BY source ORDER BY source"""
         )
     ]
+    queries = query_health(reader)
     for health in healths:
         if health.files:
             _look_for_rejections(reader, health)
             _look_at_match_rate(reader, health)
             _look_for_shared_keys(reader, health)
         _look_for_silence(reader, health)
+        if query := queries.get(health.source):
+            health.query = query
+            query.amend(health.concerns, reader.now)
     return healths
 
 
