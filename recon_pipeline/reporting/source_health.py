@@ -8,6 +8,7 @@ from statistics import median
 
 from recon_pipeline.ledger import Reader, sql_file
 from recon_pipeline.reporting.early_rows import LEAST_SWAP, EarlyRows
+from recon_pipeline.reporting.query_health import QueryHealth, query_health
 
 RECENT = timedelta(days=3)
 EARLIER = timedelta(days=30)
@@ -28,6 +29,7 @@ class SourceHealth:
     """Of the rows observed lately, the share that reach a run."""
     concerns: dict[str, str] = field(default_factory=dict)
     """Sentences by kind: `rejected`, `match_rate`, `early`, `shared_key` and `quiet`."""
+    query: QueryHealth | None = None
 
 
 def source_health(reader: Reader) -> list[SourceHealth]:
@@ -42,12 +44,16 @@ def source_health(reader: Reader) -> list[SourceHealth]:
             GROUP BY source ORDER BY source"""
         )
     ]
+    queries = query_health(reader)
     for health in healths:
         if health.files:
             _look_for_rejections(reader, health)
             _look_at_match_rate(reader, health)
             _look_for_shared_keys(reader, health)
         _look_for_silence(reader, health)
+        if query := queries.get(health.source):
+            health.query = query
+            query.amend(health.concerns, reader.now)
     return healths
 
 

@@ -1,4 +1,4 @@
-"""Taking back what was read from an outcome file or a review sheet, and undoing that."""
+"""Taking back what was read from an outcome file, a review sheet or a query, and undoing that."""
 
 import os
 import re
@@ -13,11 +13,13 @@ from recon_pipeline.config.sources import Source
 from recon_pipeline.core.buckets import BucketPath
 from recon_pipeline.core.errors import ReconError, suggest
 from recon_pipeline.core.folders import Folders, Place
+from recon_pipeline.core.times import spelt_out
 from recon_pipeline.formats.tables.packed import hash_unpacked
 from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.connection import suppose
 
 ALL = "all"
+DELIVERIES_LISTED = 10
 DeriveStates = Callable[[Reader, pa.Table], pa.Table]
 """The states that settling would give some runs."""
 
@@ -30,6 +32,9 @@ SELECT '{REVIEW_FOLDER}/' || name, NULL, 'review', batch, content_hash, first_re
     (SELECT count(*) FROM reviews r WHERE r.batch = f.batch AND is_right IS NOT NULL)
 FROM sheet_readings f
 ORDER BY first_read_at, batch"""
+_DELIVERIES = """SELECT source, name, kind, batch, first_read_at, is_retracted,
+    (SELECT count(*) FROM outcome_rows r WHERE r.batch = f.batch) AS rows
+FROM file_readings f WHERE provider = 'sql' AND source = $source ORDER BY batch"""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Retraction:
     versions: list[Row]
     """Oldest first, each with `is_chosen`."""
     undo: bool
+    is_of_query: bool = False
+    """Then `versions` are its deliveries."""
 
     @property
     def facts(self) -> list[Row]:
@@ -45,9 +52,15 @@ class Retraction:
 
 
 def plan_retraction(reader: Reader, project: Project, typed: Path, version: str | None, undo: bool) -> Retraction:
+    source, _, named = typed.as_posix().partition("/")
     everything = reader.rows(_VERSIONS)
+    # A source that is now a query may have had files.
+    is_file = any(one["file"] == typed.as_posix() for one in everything)
+    if not is_file and (deliveries := reader.rows(_DELIVERIES, source=source)):
+        return _plan_for_query(source, named, deliveries, version, undo)
+    queries = set(reader.column("SELECT DISTINCT source FROM file_readings WHERE provider = 'sql'"))
     sources = project.load_settings().sources
-    file = _find(project, sources, typed, {one["file"] for one in everything})
+    file = _find(project, sources, typed, {one["file"] for one in everything}, queries)
     versions = [one for one in everything if one["file"] == file]
     if version is None:
         source, _, name = file.partition("/")
@@ -65,7 +78,22 @@ def plan_retraction(reader: Reader, project: Project, typed: Path, version: str 
     return Retraction(f"inbox/{file}", [one | {"is_chosen": one["batch"] in due} for one in versions], undo)
 
 
-def _find(project: Project, sources: Mapping[str, Source], typed: Path, known: set[str]) -> str:
+def _plan_for_query(source: str, named: str, deliveries: list[Row], version: str | None, undo: bool) -> Retraction:
+    found = re.fullmatch(r"delivery-(\d{1,9})(?:\.\.(\d{1,9}))?", named)
+    first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+    if version is not None or not 1 <= first <= last <= len(deliveries):
+        listed = [
+            f"  {source}/{one['name']}, read {spelt_out(one['first_read_at'])}, {one['rows']:,} rows"
+            + ", retracted" * one["is_retracted"]
+            for one in deliveries[-DELIVERIES_LISTED:]
+        ]
+        advice = f"name one delivery of {source}, or several as in {source}/delivery-1..{len(deliveries)}. The latest:"
+        raise ReconError("\n".join([advice, *listed]))
+    versions = [one | {"is_chosen": one["is_retracted"] == undo} for one in deliveries[first - 1 : last]]
+    return Retraction(f"{source}/{named}", versions, undo, is_of_query=True)
+
+
+def _find(project: Project, sources: Mapping[str, Source], typed: Path, known: set[str], queries: set[str]) -> str:
     """The file may be gone. Links inside the inbox are not followed, as it was read under the link's name."""
     folders = [("", project.inbox), ("", project.root / "inbox")]
     folders += [(f"{name}/", project.folder_of(name, one)) for name, one in sources.items() if one.folder]
@@ -85,7 +113,10 @@ def _find(project: Project, sources: Mapping[str, Source], typed: Path, known: s
     if names and names[0].startswith(f"{RUNS_FOLDER}/"):
         raise ReconError("only outcome files and review sheets can be retracted. For runs there is `recon erase`.")
     hint = suggest(f"inbox/{names[0]}" if names else str(typed), {f"inbox/{name}" for name in known})
-    raise ReconError(f"nothing has been read from {typed}. {hint if known else ''}".strip())
+    hints = [hint] * bool(known) + [
+        f"`recon retract {name}` lists that query's deliveries." for name in sorted(queries)
+    ]
+    raise ReconError(" ".join([f"nothing has been read from {typed}.", *hints]))
 
 
 def _most_likely_meant(versions: list[Row], folder: Place, name: str) -> list[Row]:
