@@ -75,7 +75,7 @@ def _show_keys(keys: "KeyPreview", subjects: int, unit: str) -> None:
         show("no rows in its inbox folder to match yet", indent=1)
         return
     rate = f"{keys.rows_matched / keys.rows:.0%}"
-    matched = f"{keys.rows_matched:,} of {keys.rows:,} rows in its files"
+    matched = f"{keys.rows_matched:,} of {keys.rows:,} rows"
     show(f"match rate {rate}: {matched} reach a {unit}, and {keys.runs_matched:,} {unit}s find a row", indent=1)
     for key, inputs in keys.shared.items():
         show(f"no evidence: {key} is the key of {inputs:,} different inputs (see `shared_key`)", "yellow", indent=1)

@@ -165,7 +165,7 @@ def _show_checks(checks: list[JsonObject]) -> None:
 def _show_sources(sources: list[JsonObject]) -> None:
     if not sources:
         return
-    table = new_table("Source", "Files", "Rows", "Rejected", "Recent rows matched", "Last file")
+    table = new_table("Source", "Deliveries", "Rows", "Rejected", "Recent rows matched", "Last delivery")
     for source in sources:
         rate = "-" if source["match_rate"] is None else f"{source['match_rate']:.0%}"
         counts = (f"{source[name]:,}" for name in ("files", "rows", "rejected"))

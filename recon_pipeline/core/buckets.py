@@ -124,7 +124,7 @@ class Buckets:
 
 
 def _connect(scheme: str) -> Any:
-    import fsspec  # type: ignore[import-untyped]
+    import fsspec
 
     options: dict[str, dict[str, Any]] = {
         "s3": {"config_kwargs": {"read_timeout": SILENCE_SECONDS, "retries": {"total_max_attempts": 2}}},

@@ -39,7 +39,9 @@ def choose_draft(sample: Sample, outcomes: Outcomes | None, fallback_name: str) 
     contract = {"runs": {"name": names} if names else {}}
     draft = Draft(_contract_name(names or [fallback_name]), len(traces), contract, None, outcomes, join)
     readings = (
-        find_readings(join, outcomes.file_name or "", outcomes.settings, utc_now()) if outcomes and join.key else []
+        find_readings(join, outcomes.file_name or outcomes.source, outcomes.settings, utc_now())
+        if outcomes and join.key
+        else []
     )
 
     with rehearsal(sample.spans_of(_runs_to_settle(selected, join))) as stage:

@@ -45,7 +45,9 @@ def _of_source(draft: Draft, outcomes: Outcomes) -> Report:
 
 
 def _of_reading(draft: Draft, reading: Reading, outcomes: Outcomes) -> Report:
-    said = as_yaml({name: value for name, value in reading.settings.items() if name != "key"}, in_one_line=True).strip()
+    said = as_yaml(
+        {name: value for name, value in reading.settings.items() if name not in ("key", "sql")}, in_one_line=True
+    ).strip()
     report = Report(notes=[f"Truth: {said}", f"Window: {reading.within}, as {reading.why_within}."])
     if draft.offers:
         columns = ", ".join(f"`{one.meaning.column}`" for one in draft.offers.values())

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recon_pipeline.config.settings import RUNS_FOLDER, Project
+from recon_pipeline.config.sql_source import Sql
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.files import written_whole
 from recon_pipeline.core.folders import Folders, copy_into, make_folder
@@ -20,6 +21,7 @@ from recon_pipeline.onboarding.draft_text import BLANK_CONTRACT, BLANK_SETTINGS,
 from recon_pipeline.onboarding.joining import find_join
 from recon_pipeline.onboarding.key_preview import read_sources
 from recon_pipeline.onboarding.samples import Sample, stretches
+from recon_pipeline.outcomes.sql.database import Database
 
 ENOUGH_KEYS = 1_000
 
@@ -31,15 +33,20 @@ class Started(NamedTuple):
 
 
 def initialise(
-    project: Project, runs: Path | None, outcomes: Path | None, langsmith: str | None, *, representative: bool = False
+    project: Project,
+    runs: Path | None,
+    outcomes: Path | Sql | None,
+    langsmith: str | None,
+    *,
+    representative: bool = False,
 ) -> Started:
     report, states = Started(Report(), {})
     if representative and not outcomes:
-        raise ReconError("--representative is about a source: give --outcomes FILE too")
+        raise ReconError("--representative is about a source: give --outcomes FILE or --sql QUERY too")
     if runs or langsmith:
         report, states = _draft(project, runs, outcomes, langsmith, {"representative": True} if representative else {})
     elif outcomes:
-        raise ReconError("--outcomes needs runs to be matched with: give --runs FILE or --langsmith PROJECT too")
+        raise ReconError("outcomes need runs to be matched with: give --runs FILE or --langsmith PROJECT too")
     elif not project.settings_file.exists():
         _write(project.settings_file, BLANK_SETTINGS)
         _write(project.root / "contracts" / "example.yaml.txt", BLANK_CONTRACT)
@@ -60,22 +67,23 @@ def _write(path: Path, text: str) -> None:
 
 
 def _draft(
-    project: Project, runs: Path | None, outcomes: Path | None, langsmith: str | None, given: JsonObject
+    project: Project, runs: Path | None, outcomes: Path | Sql | None, langsmith: str | None, given: JsonObject
 ) -> Started:
     if project.settings_file.exists() and project.settings_file.read_bytes() != BLANK_SETTINGS.encode():
         raise ReconError(
             f"{project.settings_file} exists, and is not overwritten. Draft in another folder with --project."
         )
-    source = _source_name(outcomes) if outcomes else None
-    rows = Outcomes(source, _columns(outcomes), given, outcomes.name) if outcomes and source else None
+    rows = None
+    if outcomes:
+        rows = _of_query(outcomes, project, given) if isinstance(outcomes, Sql) else _of_file(outcomes, given)
     draft = choose_draft(_sample(runs, langsmith, rows), rows, langsmith or "app")
     contract_file = project.root / "contracts" / f"{draft.name}.yaml"
     if contract_file.exists():
         raise ReconError(f"{contract_file} exists, and is not overwritten")
 
     report = Report(notes=[f"Drafted recon.yaml and contracts/{draft.name}.yaml from {draft.runs:,} runs."])
-    for file, folder in ((runs, RUNS_FOLDER), (outcomes, source)):
-        if file and folder:
+    for file, folder in ((runs, RUNS_FOLDER), (outcomes, rows and rows.source)):
+        if isinstance(file, Path) and isinstance(folder, str):
             copy_into(project.inbox / folder, file)
             report.notes.append(f"Copied {file.name} to inbox/{folder}. Put later files of its kind there too.")
     _write(project.settings_file, settings_text(draft, langsmith))
@@ -86,8 +94,21 @@ def _draft(
     return Started(report + tell(draft), {draft.name: draft.states} if draft.reading or not rows else {})
 
 
-def _source_name(outcomes: Path) -> str:
-    return as_name(re.sub(r"([_ -](until|before|to)(?=[_ -]\d)|[\d_ -])+$", "", outcomes.name.partition(".")[0]))
+def _of_file(file: Path, given: JsonObject) -> Outcomes:
+    source = as_name(re.sub(r"([_ -](until|before|to)(?=[_ -]\d)|[\d_ -])+$", "", file.name.partition(".")[0]))
+    try:
+        return Outcomes(source, Columns.of(read_table(file.name, file.read_bytes(), None)), given, file.name)
+    except ReconError as error:
+        raise ReconError(f"{file}: {error}") from None
+
+
+def _of_query(sql: Sql, project: Project, given: JsonObject) -> Outcomes:
+    """Named after its first table. The whole result is read, since its first rows may be older than any run."""
+    if not (result := Database.of(sql, project.root, "UTC").fetch(sql.query)).rows:
+        raise ReconError("the query returns no row to draft from")
+    table = re.search(r"""\bfrom\s+(?:[\w"`]+\.)*["`]?(\w+)""", sql.query, re.IGNORECASE)
+    settings = {"sql": sql.model_dump(exclude_defaults=True)} | given
+    return Outcomes(as_name(table[1] if table else "outcomes"), Columns.of(result), settings)
 
 
 def _sample(runs: Path | None, langsmith: str | None, outcomes: Outcomes | None) -> Sample:
@@ -114,11 +135,3 @@ def _stretch_with_rows(runs: Path, outcomes: Outcomes | None) -> Sample:
         if most >= min(ENOUGH_KEYS, outcomes.columns.length / 2):
             break
     return best
-
-
-def _columns(outcomes: Path) -> Columns:
-    try:
-        table = read_table(outcomes.name, outcomes.read_bytes(), None)
-        return Columns.of(table)
-    except ReconError as error:
-        raise ReconError(f"{outcomes}: {error}") from None

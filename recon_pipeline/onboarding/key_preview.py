@@ -1,17 +1,19 @@
 """How well a source's keys meet a sample of runs, with the misses beside their nearest neighbours."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from rapidfuzz import fuzz, process
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.config.sources import Source
+from recon_pipeline.config.sql_source import SqlSource
 from recon_pipeline.contracts.snapshot import Expectation
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.folders import Folders
+from recon_pipeline.core.folders import Entry, Folders
 from recon_pipeline.core.keys import MAX_INPUTS_OF_A_KEY, key_digests
 from recon_pipeline.core.records import JsonObject, OutcomeRow, Problem, Report, hash_json
 from recon_pipeline.core.times import utc_now
@@ -20,6 +22,7 @@ from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
 from recon_pipeline.outcomes.inbox import preview_files, stray_files
 from recon_pipeline.outcomes.recording import rejecting_future, row_warnings
+from recon_pipeline.outcomes.sql.reading import query_outcomes
 from recon_pipeline.reporting.early_rows import LEAST_SWAP, EarlyRows
 
 LATEST_FILES = 30
@@ -51,19 +54,31 @@ def read_sources(
     report.warnings += stray_files(folders, project, sources)
     rows: dict[str, list[OutcomeRow]] = {}
     for source_name, source in sources.items():
-        for name, entry in list(preview_files(folders, project, source_name, source, report).items())[-LATEST_FILES:]:
-            place = f"inbox/{source_name}/{name}"
+        for place, read in _latest_deliveries(project, folders, source_name, source, report):
             try:
-                check_bytes(entry.size, "the file")
-                if source.covers:
-                    coverage(name, source)
-                read = list(rejecting_future(read_outcomes(name, folders.path(entry).read_bytes(), source), utc_now()))
+                found = list(rejecting_future(read(), utc_now()))
             except (ReconError, OSError) as error:
                 report.problems.append(Problem(place, str(error)))
                 continue
-            report.warnings += row_warnings(place, read, len(read))
-            rows.setdefault(source_name, []).extend(row for row in read if row.kind in ("stated", "conflict"))
+            report.warnings += row_warnings(place, found, len(found))
+            rows.setdefault(source_name, []).extend(row for row in found if row.kind in ("stated", "conflict"))
     return rows
+
+
+def _latest_deliveries(
+    project: Project, folders: Folders, source_name: str, source: Source, report: Report
+) -> list[tuple[str, Callable[[], Iterable[OutcomeRow]]]]:
+    if isinstance(source, SqlSource):
+        return [(f"source {source_name}", partial(query_outcomes, source, project.root))]
+
+    def read(name: str, entry: Entry) -> Iterable[OutcomeRow]:
+        check_bytes(entry.size, "the file")
+        if source.covers:
+            coverage(name, source)
+        return read_outcomes(name, folders.path(entry).read_bytes(), source)
+
+    files = list(preview_files(folders, project, source_name, source, report).items())[-LATEST_FILES:]
+    return [(f"inbox/{source_name}/{name}", partial(read, name, entry)) for name, entry in files]
 
 
 def preview_keys(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from recon_pipeline.config.sources import Source
+from recon_pipeline.config.sql_source import SqlSource
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import JsonObject
 from recon_pipeline.formats.tables import coverage
@@ -17,6 +18,10 @@ from recon_pipeline.onboarding.timing import DAY, Times, Timing, choose_window, 
 from recon_pipeline.onboarding.values import find_value
 
 TIMES_TRIED = 2
+
+
+def _as_source(settings: JsonObject) -> Source:
+    return (SqlSource if "sql" in settings else Source).model_validate(settings)
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Reading:
 
     @property
     def source(self) -> Source:
-        return Source.model_validate(self.settings)
+        return _as_source(self.settings)
 
     @property
     def has_one_side(self) -> bool:
@@ -62,7 +67,7 @@ def find_readings(join: Join, file_name: str, given: JsonObject, now: datetime) 
         meanings.append(value)
     # A count or a state says both right and wrong, and a column of times only one of them.
     meanings.sort(key=lambda one: (one.kind, "event" in one.settings))
-    drafter = _Drafter(join, find_timing(join, given, now), file_name)
+    drafter = _Drafter(join, find_timing(join, given, now), file_name, given.get("sql"))
     return [reading for meaning in meanings for reading in drafter.readings(meaning)]
 
 
@@ -71,6 +76,7 @@ class _Drafter:
     join: Join
     timing: Timing
     file_name: str
+    sql: JsonObject | None
 
     def readings(self, meaning: Meaning) -> Iterator[Reading]:
         if not (said := self._said(meaning)):
@@ -148,8 +154,9 @@ class _Drafter:
         ranked = self.timing.ranked(said, meaning.column, wants_latest=False)
         own = [one for one in ranked if one.column.name == meaning.column or not self._is_time(meaning.column)]
         for times in own[:1]:
-            if covers := self._covers(times):
-                yield self._dated(meaning, meaning.settings | {"covers": covers}, times, said, is_of_events=True)
+            covers = {} if self.sql else {"covers": self._covers(times)}
+            if all(covers.values()):
+                yield self._dated(meaning, meaning.settings | covers, times, said, is_of_events=True)
                 continue
             settings = {name: value for name, value in meaning.settings.items() if name != "event"}
             settings["label"] = {"column": times.column.name, side: ANY_DAY}
@@ -182,7 +189,7 @@ class _Drafter:
         is_of_events: bool = False,
     ) -> Reading:
         """`final` are the rows whose delays the window is for, if those are not all."""
-        settings: JsonObject = {"key": list(self.join.key)}
+        settings: JsonObject = ({"sql": self.sql} if self.sql else {}) | {"key": list(self.join.key)}
         where, caveat = dict(truth.get("where", {})), None
         delays: list[tuple[timedelta, timedelta]] = []
         ages: list[timedelta] = []
@@ -198,7 +205,7 @@ class _Drafter:
             first_starts = {self.join.key_of(root): root["start_time"] for root in reversed(self.join.roots)}
             ages = [times.latest - datetime.fromisoformat(start) for start in first_starts.values()]
         settings |= ({"where": where} if where else {}) | {key: one for key, one in truth.items() if key != "where"}
-        if any(map(self._is_time, named_columns(Source.model_validate(settings)))):
+        if any(map(self._is_time, named_columns(_as_source(settings)))):
             settings |= self.timing.settings
         days, why = choose_window(delays, ages, is_open_ended=is_of_events or final is not None)
         return Reading(meaning, settings, f"{days}d", why, caveat)

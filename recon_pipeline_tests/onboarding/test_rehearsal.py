@@ -1,10 +1,13 @@
+import io
 import re
+import sqlite3
 import tempfile
+from contextlib import closing
 
+import pandas as pd
 import pytest
 import yaml
 
-from recon_pipeline.config.sources import Source
 from recon_pipeline.onboarding import samples
 from recon_pipeline.onboarding.drafting import initialise
 from recon_pipeline.reporting.status import state_counts
@@ -92,20 +95,35 @@ def test_of_a_long_export_the_runs_that_have_rows_are_sampled(bench, monkeypatch
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "shares_folder",
-    [False, pytest.param(True, marks=pytest.mark.skipif("folder" not in Source.model_fields, reason="no `folder`"))],
-)
-def test_offered_sources_work_once_uncommented_and_their_good_news_hides_nothing(bench, shares_folder):
+def test_offered_sources_work_once_uncommented_and_their_good_news_hides_nothing(bench):
     text = x.zendesk(THINGS)
     started(bench, x.runs(THINGS), f"tickets_{day(0)}.csv", text)
     uncomment(bench.project.settings_file, r"tickets_\w+: |representative: true")
     uncomment(bench.root / "contracts/app.yaml", "- {source")
-    if not shares_folder:
-        bench.write("recon.yaml", bench.project.settings_file.read_text().replace("folder: inbox/tickets, ", ""))
-        for name in ("tickets_escalated", "tickets_satisfaction_score"):
-            bench.write(f"inbox/{name}/tickets.csv", text)
     assert len(bench.project.load_settings().sources) == 3 and not bench.run().warnings
     states = bench.states(*(str(one.number) for one in THINGS))
     expected = [one.went_wrong or one.number % 20 == 1 or x.rating(one, False, True, False) for one in THINGS]
     assert [state == "DISAGREED" for state in states] == expected and "CONFIRMED" in states
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("export", [x.zendesk, x.reopenings, x.xero])
+def test_a_query_is_drafted_checked_and_settled(bench, export):
+    bench.project.settings_file.unlink()
+    bench.write("runs.jsonl", x.as_jsonl((x.invoice_runs if export is x.xero else x.runs)(THINGS)))
+    with closing(sqlite3.connect(bench.root / "desk.db")) as database:
+        pd.read_csv(io.StringIO(export(THINGS))).to_sql(export.__name__, database, index=False)
+    given = ["init", "--runs", "runs.jsonl", "--sql", f"SELECT * FROM main.{export.__name__}", "--url-env"]
+    env = {"DESK_URL": "sqlite:///desk.db"}
+    assert "secret" not in bench.recon(*given, "postgresql://me:secret@127.0.0.1/desk", code=2).stderr
+    assert "DESK_URL is not set" in bench.recon(*given, "DESK_URL", code=2).stderr
+    drafted = bench.recon(*given, "DESK_URL", env=env).stdout
+    assert "match rate 100%" in bench.recon("check", env=env).stdout
+    assert re.search(r"app +\d.*", drafted)[0] == re.search(r"app +\d.*", bench.recon("run", env=env).stdout)[0]
+    states = bench.states(*(str(one.number) for one in THINGS))
+    assert "CONFIRMED" in states and all(
+        one.went_wrong == (state == "DISAGREED")
+        for one, state in zip(THINGS, states, strict=True)
+        if state in ("CONFIRMED", "DISAGREED")
+    )
+    assert list(bench.project.load_settings().sources) == [export.__name__]

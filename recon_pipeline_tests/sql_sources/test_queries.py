@@ -12,7 +12,7 @@ from recon_pipeline.config.sql_source import Sql
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.formats.tables import results
 from recon_pipeline.outcomes.sql.database import Database
-from recon_pipeline.outcomes.sql.samples import sample_outcomes, sample_table
+from recon_pipeline.outcomes.sql.reading import query_outcomes
 from recon_pipeline.outcomes.sql.statement import parse_statement
 
 from ..servers import free_port
@@ -23,7 +23,7 @@ slow = pytest.mark.slow
 
 
 def rows_of(query, root, **settings):
-    return sample_table(Sql(url_env="DB_URL", query=query, **settings), root).rows
+    return Database.of(Sql(url_env="DB_URL", query=query, **settings), root, "UTC").fetch(query).rows
 
 
 def refusal(query, root, **settings):
@@ -117,20 +117,18 @@ def test_quoted_text_survives(sqlite, tmp_path):
     assert rows_of(query, tmp_path) == [(*texts, "1970-01-01")]
 
 
-def test_a_sample_of_an_endless_result_ends_and_a_whole_read_is_refused(sqlite, tmp_path, monkeypatch):
+def test_an_endless_result_is_refused(sqlite, tmp_path, monkeypatch):
     endless = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t) SELECT 'a' id, '2026-01-01' at, n FROM t"
-    rows = sample_outcomes(source(SUMS, endless), tmp_path, rows=3)
-    assert [(row.value, row.complete) for row in rows] == [({}, False)] * 3
     monkeypatch.setattr(results, "MAX_ROWS", 50)
     assert "more than 50 rows" in refusal(endless, tmp_path)
 
 
 def test_a_row_without_a_key_spoils_no_other_sum(sqlite, tmp_path):
     fill(sqlite, "t", ("a", "2026-01-01", 0.1), (None, "2026-01-01", 5), ("a", "2026-01-01", 0.2))
-    rows = sample_outcomes(source(SUMS, "SELECT * FROM t"), tmp_path)
+    rows = query_outcomes(source(SUMS, "SELECT * FROM t"), tmp_path)
     assert [row.value for row in rows] == [{"total": 0.3}, None, {"total": 0.3}]
     with pytest.raises(ReconError, match="the result has no column `ok`"):
-        sample_outcomes(source(LABELS, "SELECT * FROM t WHERE false"), tmp_path)
+        query_outcomes(source(LABELS, "SELECT * FROM t WHERE false"), tmp_path)
 
 
 @slow
@@ -175,7 +173,7 @@ def test_postgres_types(postgres, tmp_path):
     value = {name: {"column": name, "type": kind} for name, kind in typed.items()}
     value |= {name: {"column": name, "optional": True} for name in ("nothing", "nan", "since")}
     settings = {"key": ["id", "big", "uuid"], "observed_at": "at", "timezone": "Europe/Berlin", "value": value}
-    [row] = sample_outcomes(source(settings, query), tmp_path)
+    [row] = query_outcomes(source(settings, query), tmp_path)
     assert row.key == ("9007199254740993", "123456789012345678901234", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11")
     assert row.observed_at == datetime(2026, 7, 1, 10, tzinfo=UTC)
     assert row.value == {
@@ -189,7 +187,7 @@ def test_postgres_types(postgres, tmp_path):
         "nan": None,
         "since": "1970-01-01",
     }
-    [row] = sample_outcomes(source(settings | {"observed_at": "aware"}, query), tmp_path)
+    [row] = query_outcomes(source(settings | {"observed_at": "aware"}, query), tmp_path)
     assert row.observed_at == datetime(2026, 7, 1, 23, 30, tzinfo=UTC)
 
 

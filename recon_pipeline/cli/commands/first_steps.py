@@ -18,6 +18,8 @@ from recon_pipeline.cli.dry_run_view import show_dry_run
 from recon_pipeline.cli.printing import exit_on_problems, say, say_report, show
 from recon_pipeline.cli.status_view import show_states
 from recon_pipeline.config.settings import Project
+from recon_pipeline.config.sql_source import Sql
+from recon_pipeline.core.errors import ReconError
 from recon_pipeline.web.addresses import LOOPBACK
 from recon_pipeline.web.starting import Wanted
 
@@ -60,6 +62,10 @@ def init(
         Path | None, typer.Option(exists=True, dir_okay=False, help="An outcome file to draft from.")
     ] = None,
     langsmith: Annotated[str | None, typer.Option(metavar="PROJECT", help="A LangSmith project to draft from.")] = None,
+    sql: Annotated[str | None, typer.Option(metavar="QUERY", help="A SELECT, in place of --outcomes.")] = None,
+    url_env: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The environment variable with that database's address.")
+    ] = None,
     representative: Annotated[
         bool,
         typer.Option(
@@ -71,7 +77,13 @@ def init(
     """Start a project and its ledger. Given samples, copy them into the inbox, draft the settings and try them."""
     from recon_pipeline.onboarding.drafting import initialise
 
-    report, states = initialise(Project.locate(project), runs, outcomes, langsmith, representative=representative)
+    if bool(sql) != bool(url_env) or (sql and outcomes):
+        raise ReconError("give either --outcomes FILE, or --sql QUERY with --url-env NAME")
+    try:
+        truth = Sql(url_env=url_env, query=sql) if sql and url_env else outcomes
+    except ValueError:  # its message would quote the address
+        raise ReconError("--url-env takes the name of an environment variable; put the address in that") from None
+    report, states = initialise(Project.locate(project), runs, truth, langsmith, representative=representative)
     say_report(report)
     if states:
         show("On the sample, the draft gives these states. None is recorded yet.")

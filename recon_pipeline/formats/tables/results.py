@@ -62,13 +62,12 @@ def outcomes_of_result(table: Table, source: SqlSource) -> list[OutcomeRow]:
     """One for each row of a table from `with_columns_of`, in its order."""
     if not table.rows:
         return []
-    # A table with a gap gets one more row, which says so.
-    rows = list(outcomes_in(table, source))[: len(table.rows)]
+    rows = list(outcomes_in(table, source))
     if source.is_grouped and any(row.key is None and row.kind == "rejected" for row in rows):
         # In a report, such a row would belong to the key above it. In a result the order means nothing.
         order = sorted(range(len(rows)), key=lambda at: rows[at].key is not None)
         table = replace(table, lines=[table.lines[at] for at in order], rows=[table.rows[at] for at in order])
-        rows = sorted(list(outcomes_in(table, source))[: len(rows)], key=attrgetter("line"))
+        rows = sorted(outcomes_in(table, source), key=attrgetter("line"))
     return rows
 
 

@@ -13,7 +13,7 @@ from recon_pipeline.config.sources import Source
 from recon_pipeline.config.sql_source import SqlSource
 from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import Problem, Report, hash_bytes
+from recon_pipeline.core.records import OutcomeRow, Problem, Report, hash_bytes
 from recon_pipeline.core.times import EPOCH
 from recon_pipeline.formats.tables import Table
 from recon_pipeline.formats.tables.results import outcomes_of_result, times_in, with_columns_of
@@ -46,6 +46,12 @@ def ingest_queries(ledger: Ledger, root: Path, sources: Mapping[str, Source]) ->
             with ledger.exclusively("outcomes"):
                 report += _Query(ledger, root, name, source).ingest()
     return report
+
+
+def query_outcomes(source: SqlSource, root: Path) -> list[OutcomeRow]:
+    """For a dry run: every row of the query, with no ledger."""
+    result = Database.of(source.sql, root, source.timezone).fetch(source.sql.query)
+    return outcomes_of_result(with_columns_of(source, result), source)
 
 
 @dataclass
