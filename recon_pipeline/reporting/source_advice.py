@@ -59,7 +59,7 @@ class SourceState:
         elif health.query:
             deliver = "Check its database and its `sql` in `recon.yaml`, and run `recon run`"
         elif health.files:
-            deliver = "Check the export that fills its folder, and run `recon run`"
+            deliver = f"Check the export that fills `inbox/{self.name}/` or its own `folder`, and run `recon run`"
         else:
             deliver = f"Put its files in `inbox/{self.name}/` or its own `folder`, and run `recon run`"
         if "quiet" in concerns:

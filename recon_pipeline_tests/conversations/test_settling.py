@@ -91,6 +91,7 @@ def test_late_turns_extend_precede_and_join_conversations(bench):
     assert bench.batches() == batches and not verify(bench.ledger).faults
 
 
+@pytest.mark.slow
 def test_it_waits_while_it_may_go_on_and_a_model_is_asked_once(bench, model):  # noqa: F811
     bench.write("evaluators/fine.py", JUDGE)
     model.answer = lambda _: {}

@@ -87,6 +87,7 @@ def test_a_misspelt_baseline_is_refused_before_any_call(gate, tmp_path):
     assert not (tmp_path / "called").exists()
 
 
+@pytest.mark.slow
 def test_traced_calls_feed_the_checks_and_nothing_is_uploaded(gate, langsmith, monkeypatch):
     monkeypatch.setenv("LANGSMITH_TRACING", "true")
     gate.bench.write("evaluators/sees.py", SEES)

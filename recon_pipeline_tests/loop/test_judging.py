@@ -29,6 +29,7 @@ def test_an_evaluator_is_not_called_without_its_evidence(bench, tmp_path):
     assert bench.states("fed", "none") == ["PASS", "MISSING_EVIDENCE"]
 
 
+@pytest.mark.slow
 def test_whatever_an_evaluator_does_costs_one_score(bench):
     outcomes = {
         "0.7": 0.7,

@@ -50,6 +50,7 @@ def test_explain_shows_the_exact_prompt_reply_model_and_tokens(bench, model):
     assert all(text in shown for text in ("We open at nine.", reply, "m-2026-01-01", "100 tokens in", closing_line))
 
 
+@pytest.mark.slow
 def test_a_reply_that_cannot_be_used_costs_one_score_and_only_rejudge_asks_again(bench, model, five):
     faults = {
         "a": ("Probably fine, 1.", "the model's reply is not JSON"),

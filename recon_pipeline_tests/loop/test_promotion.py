@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from ..workbench import LABELS, VALUES, ago, expecting, run_id, trace
 
 BOOKS, QA = "id,at,amount", "id,at,ok"
@@ -64,6 +66,7 @@ def test_runs_of_one_case_share_a_split(bench):
     assert len(splits) == 20 and {split for _, split in splits} == {"train", "test"}
 
 
+@pytest.mark.slow
 def test_under_the_cap_corrected_runs_come_first_but_never_alone_and_members_change_slowly(bench):
     def add(prefix, total, age):
         bench.runs(*(trace(f"{prefix}{number}", {"total": total}) for number in range(150)))

@@ -118,7 +118,7 @@ def test_check_previews_conversations_and_says_what_is_wrong_with_by(bench):
         "They make 10 conversations by thread_id, each ending after 12h idle: a median of 3 turns, and at most 3.",
         "1 turns have no value at thread_id",
         "Check whole (needs turns): 9 pass, 1 fail",
-        "2 of 2 rows in its files reach a conversation, and 2 conversations find a row",
+        "2 of 2 rows reach a conversation, and 2 conversations find a row",
         "about 2.8 model calls",
     ):
         assert line in done.stdout

@@ -60,6 +60,7 @@ def two_releases(bench, edit, runs):
     bench.run()
 
 
+@pytest.mark.slow
 def test_a_stricter_evaluator_is_shown_and_a_sample_keeps_the_weights(bench):
     def runs(release, age):
         labelled(bench, f"{release} sound", 60, right=True, age=age, release=release)

@@ -91,6 +91,7 @@ def test_alike_runs_are_one_finding_and_their_data_stays_out_of_the_message(benc
     assert "private" not in "".join(webhook.texts)
 
 
+@pytest.mark.slow
 def test_a_closed_finding_keeps_its_note_and_comes_back_only_with_a_new_run(bench, webhook):
     with_judge(bench)
     labelled(bench, "first", 3, right=False)

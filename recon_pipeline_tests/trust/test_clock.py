@@ -62,6 +62,7 @@ def test_a_clock_that_is_ahead_from_the_first_job_on_erases_nothing_while_runs_s
     assert (erased(bench), bench.states("2")) == (set(), ["PENDING"])
 
 
+@pytest.mark.slow
 def test_retention_catches_up_after_a_real_pause_and_goes_by_arrival_for_impossible_starts(bench):
     bench.contract(expecting())
     bench.settings(retention="30d")

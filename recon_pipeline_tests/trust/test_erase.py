@@ -105,6 +105,7 @@ def test_deleted_bytes_leave_the_file_even_if_the_erasure_was_interrupted(shop):
     assert purge(shop.ledger, lambda *_: pytest.fail("it is purged already")).problems == []
 
 
+@pytest.mark.slow
 def test_nothing_that_comes_later_brings_it_back(shop):
     shop.runs(private("p"), trace("a", {"name": "a"}))
     shop.run()

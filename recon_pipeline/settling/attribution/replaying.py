@@ -15,7 +15,8 @@ from recon_pipeline.engine.tasks import Assessment, Task
 from recon_pipeline.ledger import Reader, Row, Table, sql_file
 from recon_pipeline.ledger.reader import texts
 from recon_pipeline.settling.matching import match
-from recon_pipeline.settling.rounds import PROVEN
+from recon_pipeline.settling.queries import known_from_reads
+from recon_pipeline.settling.rounds import PROVEN, latest_moment
 
 
 @dataclass
@@ -70,8 +71,12 @@ def truth_within_windows(reader: Reader, snapshot: Snapshot, run_ids: Sequence[s
         contract=snapshot.terms.name,
     )
     matched = match(reader, None, keys=Table("moved_keys"))
+    of_reads = known_from_reads(reader, latest_moment(reader)[0], matched)
     reader.execute(
-        sql_file(settling.__name__, "settle"), runs=Table("current_judgements"), proven=PROVEN.empty_table(), **matched
+        sql_file(settling.__name__, "settle"),
+        runs=Table("current_judgements"),
+        proven=PROVEN.empty_table(),
+        **matched | of_reads,
     )
     return reader.pairs(
         """SELECT run_id, is_right FROM derived_states SEMI JOIN $asked USING (run_id)
