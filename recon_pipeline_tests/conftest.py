@@ -12,6 +12,7 @@ from recon_pipeline.ledger import database
 
 from .langsmith_standin.fixture import langsmith as langsmith
 from .model_standin import model as model
+from .webhook_standin import webhook as webhook
 from .workbench import Bench
 
 settings.register_profile(

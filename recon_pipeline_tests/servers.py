@@ -32,11 +32,11 @@ def free_port():
         return server.getsockname()[1]
 
 
-def wait_until(is_so, seconds=120):
+def wait_until(is_so, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (found := is_so()):
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(pause)
     return found
 
 

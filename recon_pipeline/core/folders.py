@@ -16,7 +16,7 @@ from typing import Self
 
 from recon_pipeline.core.buckets import LISTING_SECONDS, BucketPath, Buckets, Unreachable
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import hash_file, inbox_files, is_marker, is_temporary, natural_order, written_whole
+from recon_pipeline.core.files import hash_file, is_marker, is_temporary, natural_order, written_whole
 
 Place = Path | BucketPath
 MIN_CACHED_BYTES = 2**20
@@ -56,6 +56,12 @@ class Entry:
     stamp: str
     """Another whenever the content is. It tells when to look at a file, never whether it is known."""
     changed_at: float
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        status = path.stat()
+        stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        return cls(path, status.st_size, stamp, status.st_ctime)
 
     def is_growing(self, quiet_for: float) -> bool:
         """An object appears whole."""
@@ -129,10 +135,13 @@ class Folders:
         )
 
     def names_in(self, folder: Place) -> set[str]:
-        """Its own files, and the folders that hold some."""
-        if isinstance(folder, Path):
-            return {name.partition("/")[0] for name in inbox_files(folder)}
-        return {name for name in self._buckets.names(folder) if not is_temporary(name)}
+        """Its own files and folders."""
+        names = {path.name for path in folder.glob("*")} if isinstance(folder, Path) else self._buckets.names(folder)
+        return {name for name in names if not is_temporary(name)}
+
+    def holds_a_file(self, place: Place) -> bool:
+        """A bucket has no empty folders."""
+        return isinstance(place, BucketPath) or place.is_file() or bool(self.listing(place).files)
 
     def path(self, entry: Entry) -> Path:
         """The file itself, or a copy of the object under its own name."""
@@ -194,14 +203,16 @@ def _on_disk(folder: Path) -> Iterator[tuple[str, Entry]]:
         if not isinstance(error, FileNotFoundError | NotADirectoryError):
             raise Unreachable(f"{error.filename} cannot be listed: {error.strerror}")
 
-    for parent, folders, names in os.walk(folder, onerror=give_up):
-        folders[:] = [name for name in folders if not is_temporary(name)]
+    # Links are followed, as to a share, but each folder is entered once.
+    entered = {os.path.realpath(folder)}
+    for parent, folders, names in os.walk(folder, onerror=give_up, followlinks=True):
+        below = {os.path.realpath(Path(parent, name)): name for name in sorted(folders) if not is_temporary(name)}
+        folders[:] = [name for real, name in below.items() if real not in entered]
+        entered.update(below)
         for path in (Path(parent, name) for name in names):
             try:
                 with suppress(FileNotFoundError):
                     if path.is_file():
-                        status = path.stat()
-                        stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-                        yield path.relative_to(folder).as_posix(), Entry(path, status.st_size, stamp, status.st_ctime)
+                        yield path.relative_to(folder).as_posix(), Entry.of(path)
             except OSError as error:
                 give_up(error)

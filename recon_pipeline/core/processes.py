@@ -1,4 +1,4 @@
-"""The child process in which users' code runs: evaluators, and the targets of a gate."""
+"""Child processes that end with this one, such as that in which users' evaluators and a gate's targets run."""
 
 import os
 import signal
@@ -20,6 +20,26 @@ class Ended(Exception):
         self.code = code
 
 
+def guard_group(leader: "subprocess.Popen[bytes]") -> "subprocess.Popen[bytes]":
+    """If this process is killed, the guard's input closes and it kills the leader's group for us."""
+    return subprocess.Popen(
+        ["/bin/sh", "-c", f"read _; kill -s KILL -- -{leader.pid}"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def end_group(leader: "subprocess.Popen[bytes]", guard: "subprocess.Popen[bytes]") -> int:
+    if leader.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader.pid, signal.SIGKILL)
+    with guard:
+        guard.kill()
+    return leader.wait()
+
+
 class Child:
     """Runs a module that calls `serve`. The parent keeps every deadline, since the child's code could cancel one."""
 
@@ -35,14 +55,7 @@ class Child:
                 stdout=2,  # standard output is for data, not for what users' code prints
                 start_new_session=True,  # one group to kill, which Ctrl-C does not reach
             )
-        # If this process is killed, the guard's input closes and it kills the group for us.
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{self._process.pid}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self._guard = guard_group(self._process)
 
     @property
     def is_alive(self) -> bool:
@@ -68,12 +81,7 @@ class Child:
         return self.receive(lambda: time.monotonic() > deadline)
 
     def end(self) -> int:
-        if self._process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        with self._guard:
-            self._guard.kill()
-        return self._process.wait()
+        return end_group(self._process, self._guard)
 
 
 def serve(work: Callable[..., None]) -> None:

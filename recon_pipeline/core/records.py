@@ -114,6 +114,10 @@ class Problem:
         return f"{self.place}: {self.cause}"
 
 
+class Unread(Problem):
+    """A warning about what lies in the inbox unread. Every job repeats it until it is put right."""
+
+
 @dataclass
 class Report:
     """What a step did. It reaches Dagster's event log, so it never holds the content of a run or outcome."""
@@ -122,6 +126,8 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    done: list[str] = field(default_factory=list)
+    """What `counts` cannot say, for the log."""
 
     def __add__(self, other: "Report") -> "Report":
         return Report(
@@ -129,6 +135,7 @@ class Report:
             self.problems + other.problems,
             self.warnings + other.warnings,
             self.notes + other.notes,
+            self.done + other.done,
         )
 
 

@@ -12,27 +12,33 @@ from recon_pipeline.reporting.judge_health import MAX_UNSCORED, judge_health
 from recon_pipeline.reporting.source_health import source_health
 
 _SOURCE_CHECKS = {
-    "rejected": ("no_rejected_rows", "Every row of each source's latest files could be read."),
-    "match_rate": ("match_rate_holds", "New rows find their runs about as often as earlier ones did."),
-    "early": ("rows_follow_their_runs", "Labels and events are not dated before the runs with their keys."),
-    "shared_key": ("keys_tell_inputs_apart", "No value has a key that many different inputs share."),
-    "quiet": ("sources_deliver", "No source that runs are waiting for has gone quiet."),
+    "rejected": ("no_rejected_rows", "Warns while a source's latest files have rows that cannot be read."),
+    "match_rate": ("match_rate_holds", "Warns when new rows find their runs less often than earlier ones did."),
+    "early": ("rows_follow_their_runs", "Warns when labels or events are dated before their runs."),
+    "shared_key": ("keys_tell_inputs_apart", "Warns when a value has a key that many different inputs share."),
+    "quiet": ("sources_deliver", "Warns when a source that runs are waiting for has gone quiet."),
 }
 _JUDGE_CHECKS = {
     "unscored": (
         "judges_have_evidence",
-        f"No check leaves more than {MAX_UNSCORED:.0%} of recent runs unscored.",
+        f"Warns when a check leaves more than {MAX_UNSCORED:.0%} of recent runs unscored.",
     ),
-    "constant": ("scores_vary", "No judge gives every run the same score."),
+    "constant": ("scores_vary", "Warns when a judge gives every run the same score."),
     "noise": (
         "judges_read_their_input",
-        "Each semantic judge scores other runs' answers lower than a run's own.",
+        "Warns when a semantic judge scores other runs' answers as high as a run's own.",
     ),
 }
 _QUALITY_CHECKS = {
-    "disagreement": ("disagreement_is_steady", "Truth calls runs wrong no more often than in the weeks before."),
-    "missing": ("evidence_keeps_coming", "Windows close without evidence no more often than in the weeks before."),
-    "noise": ("judges_beat_chance", "No active check is noise when measured against ground truth."),
+    "disagreement": (
+        "disagreement_is_steady",
+        "Warns when truth calls runs wrong more often than in the weeks before.",
+    ),
+    "missing": (
+        "evidence_keeps_coming",
+        "Warns when windows close without evidence more often than in the weeks before.",
+    ),
+    "noise": ("judges_beat_chance", "Warns when an active check is noise when measured against ground truth."),
 }
 
 

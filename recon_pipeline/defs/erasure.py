@@ -8,12 +8,14 @@ from recon_pipeline.defs import steps
 from recon_pipeline.defs.jobs import QUIET
 from recon_pipeline.defs.resources import LedgerResource
 from recon_pipeline.defs.results import report_metadata, without_traceback
+from recon_pipeline.defs.telling import tell
 
 
 @dg.op(out=dg.Out(dg.Nothing), description=steps.erase_content.__doc__)
 @without_traceback
 def erase_content(context: dg.OpExecutionContext, recon_ledger: LedgerResource) -> Any:
     report = steps.erase_content(recon_ledger.job(context.instance))
+    tell("erase_content", report)
     if report.problems:
         raise dg.Failure("; ".join(map(str, report.problems)), metadata=report_metadata(report), allow_retries=False)
     return dg.Output(None, metadata=report_metadata(report))

@@ -2,14 +2,11 @@
 
 import shutil
 import sqlite3
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from filelock import FileLock, Timeout
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.core.errors import ReconError
@@ -67,28 +64,3 @@ def _prepare(project: Project) -> None:
                 draft.write_text(
                     settings.replace(_PRIVATE_MODULE, f"module: {__package__}.compute_logs"), encoding="utf-8"
                 )
-
-
-@contextmanager
-def tracked_run(project: Project, instance: "DagsterInstance") -> Iterator[str]:
-    """An id for a run in this process. One that is killed would show as running for ever; the next marks it failed."""
-    folder, run_id = project.home / "running", str(uuid.uuid4())
-    with Ledger.of(project).exclusively("dagster"):
-        for marker in folder.glob("*.run"):
-            with suppress(Timeout), FileLock(marker.with_suffix(".lock"), timeout=0):
-                if (run := instance.get_run_by_id(marker.stem)) and not run.is_finished:
-                    instance.report_run_failed(run, "Its process was killed. A later run finishes its work.")
-                _forget(folder, marker.stem)
-        alive = FileLock(folder / f"{run_id}.lock")
-        alive.acquire()
-        (folder / f"{run_id}.run").touch()
-    try:
-        yield run_id
-        _forget(folder, run_id)
-    finally:
-        alive.release()
-
-
-def _forget(folder: Path, run_id: str) -> None:
-    for suffix in (".run", ".lock"):
-        (folder / f"{run_id}{suffix}").unlink(missing_ok=True)

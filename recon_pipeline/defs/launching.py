@@ -1,16 +1,14 @@
-"""Running jobs and the UI, in the project's own Dagster instance."""
+"""Running jobs from a command, in the project's own Dagster instance."""
 
-import os
-import signal
-import sys
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.core.records import Report
-from recon_pipeline.defs.explorer import SERVED_EXPLORER
-from recon_pipeline.defs.instance import dagster_home, open_instance, tracked_run
+from recon_pipeline.defs.instance import open_instance
+from recon_pipeline.defs.killed_runs import tracked_run
+from recon_pipeline.defs.origin import of_the_location
 from recon_pipeline.ledger import Ledger
 
 if TYPE_CHECKING:
@@ -72,31 +70,9 @@ def _execute(
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
     job = definitions.resolve_job_def(job_name)
-    with tracked_run(project, instance) as run_id:
+    with tracked_run(project, instance) as run_id, of_the_location(instance, job_name):
         return read_back(
             job.execute_in_process(
                 run_config, instance=instance, raise_on_error=False, run_id=run_id, asset_selection=assets
             )
         )
-
-
-def serve_ui(project: Project, host: str, port: int, explorer_url: str | None) -> NoReturn:
-    """Become `dagster dev`: the web server, and the daemon that runs the schedules and the sensors.
-
-    The instance must have been opened before.
-    """
-    home = dagster_home(project)
-    environment = os.environ | {
-        "DAGSTER_HOME": str(home),
-        "RECON_PROJECT": str(project.root),
-        "RECON_HOME": str(project.home),
-        "RECON_INBOX": str(project.inbox),
-        SERVED_EXPLORER: explorer_url or "",
-        # Dagster recommends `dg dev`, which needs a project file that an installed package does not have.
-        "PYTHONWARNINGS": "ignore:Function `dev_command` is superseded",
-    }
-    # Started in the background, Dagster would inherit an ignored SIGINT and then ignore SIGTERM too.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.chdir(home)
-    command = ["-m", "dagster", "dev", "-m", "recon_pipeline.definitions", "-h", host, "-p", str(port)]
-    os.execve(sys.executable, [sys.executable, "-P", *command, "--log-level", "warning"], environment)

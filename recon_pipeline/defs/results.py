@@ -12,13 +12,18 @@ from typing import Any, cast
 import dagster as dg
 
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import Problem, Report
+from recon_pipeline.core.explorer_links import ExplorerAddress
+from recon_pipeline.core.records import Problem, Report, Unread
 from recon_pipeline.defs.explorer import PAGES, SERVED_EXPLORER
 from recon_pipeline.defs.steps import LOOP, Job, Step
-from recon_pipeline.ledger.chain import column_types
+from recon_pipeline.defs.telling import MAX_MESSAGES, sentence, tell
+from recon_pipeline.defs.watched import seeing
 
 ALL_PROCESSED = "all_processed"
-MAX_MESSAGES = 50
+_UNREAD_CHECKS = {
+    "production_runs": ("no_rejected_lines", "Warns while a run export in the inbox has lines that cannot be read."),
+    "delayed_outcomes": ("no_stray_files", "Warns while the inbox has a file or folder that belongs to no source."),
+}
 HOURLY = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=6), warn_window=timedelta(hours=2))
 Result = dg.MaterializeResult[Any]
 
@@ -44,14 +49,15 @@ def loop_asset(group: str, *, optional: bool = False) -> Callable[[Callable[...,
 
     def decorate(function: Callable[..., Any]) -> dg.AssetsDefinition:
         [step] = [step for step in LOOP if step.__name__ == function.__name__]
-        description = "No setting or file was refused, and no service was unreachable."
+        checks = [(ALL_PROCESSED, "Fails when a setting or file is refused, or a service cannot be reached.")]
+        checks += filter(None, [_UNREAD_CHECKS.get(step.__name__)])
         return dg.asset(
             description=step.__doc__,
             group_name=group,
             metadata=explorer_link(os.environ.get(SERVED_EXPLORER), step),
             deps=[before.__name__ for before in LOOP[step]],
             kinds={"langsmith" if optional else "duckdb"},
-            check_specs=[dg.AssetCheckSpec(ALL_PROCESSED, asset=step.__name__, description=description)],
+            check_specs=[dg.AssetCheckSpec(name, asset=step.__name__, description=text) for name, text in checks],
             freshness_policy=None if optional else HOURLY,
             output_required=not optional,
         )(without_traceback(function))
@@ -64,25 +70,21 @@ def explorer_link(address: str | None, step: Step) -> dict[str, Any]:
     return {"explorer": dg.MetadataValue.url(address + page)} if address and page else {}
 
 
-def materialized(
-    job: Job,
-    report: Report,
-    table: str,
-    rows: str | None = None,
-    extra: Mapping[str, Any] | None = None,
-) -> Result:
-    """`rows` is what to count, where that is not the whole table."""
-    with job.ledger.read() as reader:
-        row_count = reader.value(f"SELECT count(*) FROM {rows or table}")
-        columns = [dg.TableColumn(name, kind) for name, kind in column_types(reader, table).items()]
-    metadata = {
-        "dagster/table_name": table,
-        "dagster/row_count": row_count,
-        "dagster/column_schema": dg.TableSchema(columns),
-        **report_metadata(report),
-        **(extra or {}),
-    }
-    return dg.MaterializeResult(metadata=metadata, check_results=[all_processed(report)])
+def performed(step: Step, job: Job) -> Report:
+    with seeing(job.project, step.__name__, job.quiet_for):
+        report = step(job)
+    tell(step.__name__, report)
+    return report
+
+
+def materialized(step: Step, job: Job, report: Report, metadata: Mapping[str, Any]) -> Result:
+    checks = [all_processed(report)]
+    if step.__name__ in _UNREAD_CHECKS:
+        unread = [warning for warning in report.warnings if isinstance(warning, Unread)]
+        checks.append(concerns_check(_UNREAD_CHECKS[step.__name__][0], unread))
+    link = explorer_link(ExplorerAddress.of(job.project.home).link(), step)
+    said = {"last job": sentence(step.__name__, report)}
+    return dg.MaterializeResult(metadata={**metadata, **said, **link, **report_metadata(report)}, check_results=checks)
 
 
 def all_processed(report: Report) -> dg.AssetCheckResult:
@@ -128,7 +130,7 @@ def concerns_check(name: str, concerns: Sequence[Problem]) -> dg.AssetCheckResul
         check_name=name,
         passed=not concerns,
         severity=dg.AssetCheckSeverity.WARN,
-        description=as_markdown_list(concerns) or None,
+        description=as_markdown_list(concerns[:MAX_MESSAGES]) or None,
         metadata=_tables(concerns=concerns),
     )
 
@@ -152,7 +154,8 @@ def read_back(result: dg.ExecuteInProcessResult) -> Report:
                 report.counts[f"{event.step_key}: {name}"] = count.value
     for check in result.get_asset_check_evaluations():
         report.problems += problems(check.metadata, "problems")
-        report.warnings += problems(check.metadata, "concerns")
+        if check.check_name not in dict(_UNREAD_CHECKS.values()):  # those are among the step's own warnings
+            report.warnings += problems(check.metadata, "concerns")
     for event in result.get_step_failure_events():
         failure = event.step_failure_data
         error = failure.error and (failure.error.cause or failure.error)

@@ -22,6 +22,7 @@ from recon_pipeline.gate.intake import pull_receipts, record_receipt
 from recon_pipeline.gate.outputs import RECEIPT_NAME, blank_receipt
 from recon_pipeline.judging.judge import judge_runs
 from recon_pipeline.judging.probing import probe_judges
+from recon_pipeline.langsmith.outbox import outbox_counts
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.outcomes.feedback import ingest_feedback
 from recon_pipeline.outcomes.inbox import ingest_outcomes
@@ -29,8 +30,10 @@ from recon_pipeline.outcomes.sql.reading import ingest_queries
 from recon_pipeline.publishing.datasets import write_datasets
 from recon_pipeline.publishing.feedback import write_feedback
 from recon_pipeline.publishing.promotion import promote
+from recon_pipeline.reporting.conversations import conversation_counts
 from recon_pipeline.reporting.html.writing import refresh_report, rewrite_reports
 from recon_pipeline.reporting.idle_contracts import idle_contracts
+from recon_pipeline.reporting.replaced_runs import replaced_runs
 from recon_pipeline.review.annotation_queue import ingest_answers, send_to_queues
 from recon_pipeline.review.picking import pick_for_review
 from recon_pipeline.review.sheets import SHEET_NAME, blank_sheet, ingest_sheets
@@ -105,7 +108,13 @@ def reconciliations(job: Job) -> Report:
     """The state of each run under each contract, and its history. Only CONFIRMED means verified."""
     report = check_clock(job.ledger)
     with judging_engine(job.ledger, job.settings.judges, job.workers) as engine:
-        return report + settle_runs(job.ledger, engine) + engine.report()
+        report += settle_runs(job.ledger, engine) + engine.report()
+    with job.ledger.read() as reader:
+        replaced, conversations = replaced_runs(reader), conversation_counts(reader)
+    report.notes += [f"{contract}: {found.message}." for contract, found in conversations.items()]
+    report.notes += [f"{contract}: {found.message}." for contract, found in replaced.items()]
+    report.warnings += [Problem(contract, found.remedy) for contract, found in replaced.items() if found.remedy]
+    return report
 
 
 def risk_model(job: Job) -> Report:
@@ -118,7 +127,8 @@ def review_queue(job: Job) -> Report:
     report = pick_for_review(job.ledger, job.settings.review.daily_budget)
     if not job.settings.may_write("queue"):
         return report
-    return report + send_to_queues(job.ledger, job.settings.projects, todays_masks(job.ledger, job.project.root))
+    report += send_to_queues(job.ledger, job.settings.projects, todays_masks(job.ledger, job.project.root))
+    return _with_waiting(job, "queue", report)
 
 
 def investigations(job: Job) -> Report:
@@ -142,14 +152,25 @@ def langsmith_feedback(job: Job) -> Report:
     langsmith = job.settings.langsmith
     if not langsmith or not job.settings.may_write("feedback"):
         return Report()
-    return write_feedback(job.ledger, langsmith, todays_masks(job.ledger, job.project.root))
+    return _with_waiting(
+        job, "feedback", write_feedback(job.ledger, langsmith, todays_masks(job.ledger, job.project.root))
+    )
 
 
 def langsmith_datasets(job: Job) -> Report:
     """The examples in LangSmith datasets. Off unless `langsmith.write` names datasets."""
     if not job.settings.may_write("datasets"):
         return Report()
-    return write_datasets(job.ledger, todays_masks(job.ledger, job.project.root))
+    return _with_waiting(job, "datasets", write_datasets(job.ledger, todays_masks(job.ledger, job.project.root)))
+
+
+def _with_waiting(job: Job, channel: str, report: Report) -> Report:
+    with job.ledger.read() as reader:
+        waiting = outbox_counts(reader).get(channel, {}).get("waiting")
+    if waiting and not report.problems:
+        cause = f"{waiting:,} items wait for the next job; see `recon export outbox`"
+        report.warnings.append(Problem(f"LangSmith {channel}", cause))
+    return report
 
 
 Step = Callable[[Job], Report]
@@ -178,6 +199,7 @@ def erase_content(job: Job) -> Report:
         check_clock(job.ledger, heartbeat=True)
         expired, unproven = erase_expired(job.ledger, to_timedelta(retention), job.workers)
         if expired:
+            report.done.append(f"erased {expired:,} runs")
             report.notes.append(f"{expired:,} runs are older than {retention}, and their content is erased.")
         if unproven:
             cause = f"no job or run vouches for {unproven.days:,} of its days, so `retention` does not count them yet"

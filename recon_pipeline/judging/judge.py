@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 
 import pyarrow as pa
 
-from recon_pipeline.core.errors import suggest
+from recon_pipeline.core.errors import ReconError, suggest
 from recon_pipeline.core.overlap import overlapped
-from recon_pipeline.core.records import Problem, Report
+from recon_pipeline.core.records import Report
 from recon_pipeline.engine.engine import Engine
 from recon_pipeline.engine.recording import Judgements
 from recon_pipeline.engine.subjects import with_turns
@@ -35,12 +35,14 @@ def judge_runs(ledger: Ledger, engine: Engine, rejudge: Collection[str] = ()) ->
         # A snapshot pinned since the engine was made waits for the next job.
         histories = [h for h in pin_histories(reader) if {*h.hashes} <= {*engine.snapshots, None}]
     active = [history.contract for history in histories if history.hashes[-1]]
-    for name in set(rejudge) - set(active):
-        report.problems.append(Problem("rejudge", f"no contract `{name}` is active. {suggest(name, active)}"))
+    for name in sorted(set(rejudge) - set(active)):
+        raise ReconError(f"cannot rejudge `{name}`: no such contract is active. {suggest(name, active)}")
     for history in histories:
-        report.counts["runs"] += _sweep(ledger, engine, history)
+        report.counts["runs"] += (judged := _sweep(ledger, engine, history))
+        report.done += [f"judged {judged:,} {history.contract} run{'s' * (judged != 1)}"] * bool(judged)
         if history.contract in rejudge and history.hashes[-1]:
-            report.counts["rejudged"] += _rejudge(ledger, engine, history, history.hashes[-1])
+            report.counts["rejudged"] += (judged := _rejudge(ledger, engine, history, history.hashes[-1]))
+            report.done.append(f"rejudged {judged:,} {history.contract} run{'s' * (judged != 1)}")
     with ledger.read() as reader:
         for contract, count in runs_on_older_snapshots(reader).items():
             why = ", as today's does not select them, or their value is erased."

@@ -9,7 +9,7 @@ from recon_pipeline.config.sql_source import SqlSource
 from recon_pipeline.core.buckets import Unreachable
 from recon_pipeline.core.errors import suggest
 from recon_pipeline.core.folders import Entry, Folders
-from recon_pipeline.core.records import Problem, Report
+from recon_pipeline.core.records import Problem, Report, Unread
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.clock import is_slow, last_time, slow_start
 from recon_pipeline.outcomes.folder import Folder, list_source
@@ -54,11 +54,12 @@ def stray_files(folders: Folders, project: Project, sources: Mapping[str, Source
     places = [
         f"{project.folder_of(name, source)}/" for name, source in sources.items() if not isinstance(source, SqlSource)
     ]
-    known, warnings = {RUNS_FOLDER, REVIEW_FOLDER, *sources}, []
+    known, warnings = {RUNS_FOLDER, REVIEW_FOLDER, *sources}, list[Problem]()
     with suppress(Unreachable):  # each folder that is read says so
         for name in sorted(folders.names_in(project.inbox) - {RUNS_FOLDER, REVIEW_FOLDER}):
-            if not any(place.startswith(f"{project.inbox / name}/") for place in places):
+            is_read = any(place.startswith(f"{project.inbox / name}/") for place in places)
+            if not is_read and folders.holds_a_file(project.inbox / name):
                 cause = f"it is not the folder of a source. {suggest(name, known)}"
                 cause = "the source has a query or another `folder`" if name in sources else cause
-                warnings.append(Problem(f"inbox/{name}", f"not read, as {cause}"))
+                warnings.append(Unread(f"inbox/{name}", f"not read, as {cause}"))
     return warnings

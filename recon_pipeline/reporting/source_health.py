@@ -58,10 +58,12 @@ def source_health(reader: Reader) -> list[SourceHealth]:
 
 
 def _look_for_rejections(reader: Reader, health: SourceHealth) -> None:
-    """In the latest delivery only, or one bad row would leave the check failing for good."""
+    """In the latest delivery only, or one bad row would leave the check failing for good.
+
+    A row is put right by a later version of its file, or by a later row with its key.
+    """
     files = reader.rows(
-        """SELECT name, rejected FROM current_files
-        WHERE source = $source AND rejected > 0 AND first_read_at > $last - INTERVAL 24 HOUR ORDER BY batch""",
+        sql_file(__package__, "rejected_rows"),
         source=health.source,
         last=health.last_file_at,
     )

@@ -8,9 +8,9 @@ from recon_pipeline.config.settings import RUNS_FOLDER, Project
 from recon_pipeline.core.buckets import Unreachable
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.folders import Entry, Folders
-from recon_pipeline.core.records import Problem, Report, Span
+from recon_pipeline.core.records import Problem, Report, Span, Unread
 from recon_pipeline.formats.receipts import Receipt, is_receipt, read_receipt
-from recon_pipeline.formats.traces.exports import Export
+from recon_pipeline.formats.traces.exports import Export, rejections_in_words
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.spans import record_spans
 from recon_pipeline.runs.roots import record_roots
@@ -24,13 +24,14 @@ def ingest_exports(
     report = Report()
     with ledger.exclusively("exports"), project.folders("exports") as folders:
         with ledger.read() as reader:
-            known = set(reader.column("SELECT (name, content_hash) FROM run_files"))
+            known = reader.pairs("SELECT (name, content_hash), (rejected, first_rejection) FROM run_files")
         try:
             for name, entry in folders.listing(project.inbox / RUNS_FOLDER).quiet(quiet_for).items():
                 folders.drop_downloads()
                 place = f"inbox/{RUNS_FOLDER}/{name}"
                 try:
                     if (name, content_hash := folders.hash(entry)) in known:
+                        report.warnings += _rejected_lines(place, *known[name, content_hash])
                         continue
                     folders.refuse_as_before(entry)
                     export = Export(path := folders.path(entry))
@@ -53,10 +54,14 @@ def ingest_exports(
                     report.counts["files"] += batch.append(
                         "run_files", [read | {"name": name, "content_hash": content_hash}]
                     )
-                report.warnings += [Problem(place, export.warning)] if export.warning else []
+                report.warnings += _rejected_lines(place, export.rejected, export.first_rejection)
         except Unreachable as error:
             report.problems.append(Problem(f"inbox/{RUNS_FOLDER}", str(error)))
         return report + record_roots(ledger)
+
+
+def _rejected_lines(place: str, count: int, first: str | None) -> list[Problem]:
+    return [Unread(place, rejections_in_words(count, first))] if count else []
 
 
 def _spans(folders: Folders, entry: Entry, export: Export) -> Iterator[Span]:

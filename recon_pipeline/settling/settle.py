@@ -1,6 +1,7 @@
 """Deriving the state of each run that may have changed, and appending those that did."""
 
 import logging
+from collections import Counter
 
 import pyarrow as pa
 
@@ -20,6 +21,9 @@ log = logging.getLogger(__name__)
 
 SLICE = 200_000
 """Runs settled in one transaction."""
+Move = tuple[str, str | None, str]
+"""A contract, and the state before and after."""
+_MOVES = "SELECT (contract, previous_state, state), count(*) FROM states WHERE batch = $number GROUP BY 1 ORDER BY 1"
 # What settle.sql needs of a match. It is kept in memory, since the ledger is closed while answers are compared.
 _KEPT = {
     "runs": "SELECT * EXCLUDE (trace_id, outputs_hash, content_hash) FROM $runs",
@@ -47,16 +51,18 @@ def settle_runs(ledger: Ledger, engine: Engine) -> Report:
             report.problems.append(Problem("workers", str(error)))
         return matched
 
-    def settle(matched: dict[str, pa.Table]) -> int:
+    def settle(matched: dict[str, pa.Table]) -> Counter[Move]:
         with ledger.write("states") as batch:
             batch.execute(sql_file(__package__, "settle"), now=this_round.now, proven=this_round.proven, **matched)
-            return _append_changes(batch, Table("derived_states"))
+            changes = _append_changes(batch, Table("derived_states"))
+            return Counter(batch.pairs(_MOVES, number=batch.number) if changes else {})
 
-    report.counts["changes"] = 0
+    moves = Counter[Move]()
     for start, changes in zip(starts, overlapped(settle, map(compare, starts)), strict=True):
-        report.counts["changes"] += changes
+        moves += changes
         if total > SLICE:
             log.info("%s of %s runs settled", f"{min(start + SLICE, total):,}", f"{total:,}")
+    report.counts["changes"], report.done = moves.total(), _in_words(moves)
     if report.counts["comparisons"]:
         with ledger.read() as reader:
             report.warnings += failed_comparisons(reader, this_round.through)
@@ -65,6 +71,19 @@ def settle_runs(ledger: Ledger, engine: Engine) -> Report:
             done = {"through": this_round.through, "settled_at": this_round.now, "premises": this_round.premises}
             batch.append("settlings", [done])
     return report
+
+
+def _in_words(moves: Counter[Move]) -> list[str]:
+    def clause(before: str | None, after: str, runs: int) -> str:
+        if before == after:
+            return f"{runs:,} stay {after} on new evidence"
+        return f"{runs:,} went from {before} to {after}" if before else f"{runs:,} new ones are {after}"
+
+    return [
+        f"of the {contract} runs, "
+        + ", ".join(clause(*move[1:], runs) for move, runs in moves.most_common() if move[0] == contract)
+        for contract in sorted({move[0] for move in moves})
+    ]
 
 
 def derive_states(reader: Reader, runs: pa.Table) -> pa.Table:

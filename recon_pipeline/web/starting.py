@@ -33,7 +33,7 @@ class Started:
 
 
 def start_explorer(project: Project, wanted: Wanted, dagster_host: str, dagster_port: int) -> Started:
-    """It lives as long as this process, or the program that this process becomes."""
+    """It lives as long as this process."""
     address = ExplorerAddress.of(project.home)
     port = wanted.port or dagster_port + (PORT_OFFSET if dagster_port + PORT_OFFSET < 2**16 else -PORT_OFFSET)
     # A tunnel or a proxy leads to one port. Otherwise the last one keeps earlier links alive.
@@ -48,7 +48,7 @@ def start_explorer(project: Project, wanted: Wanted, dagster_host: str, dagster_
             + [str(one) for one in (*arguments, url, dagster_host, dagster_port)],
             pass_fds=[listener.fileno()],
             stdin=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C is for Dagster, which this follows
+            start_new_session=True,  # Ctrl-C is for its parent, which it follows
         )
     address.record(url)
     return Started(url, token, None if bound == port else port)

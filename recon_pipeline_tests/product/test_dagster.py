@@ -1,9 +1,5 @@
-import contextlib
-import os
-import signal
-import socket
-import subprocess
 import time
+from logging import INFO, WARNING
 from pathlib import Path
 
 import dagster as dg
@@ -12,10 +8,11 @@ import yaml
 from dagster_duckdb import DuckDBResource
 
 from recon_pipeline.definitions import build_definitions
-from recon_pipeline.defs import sensors
-from recon_pipeline.defs.instance import open_instance
+from recon_pipeline.defs import sensors, shown
+from recon_pipeline.defs.steps import LOOP, delayed_outcomes
+from recon_pipeline.reporting.source_health import source_health
 
-from ..workbench import LABELS, RECON, ago, expecting, trace
+from ..workbench import LABELS, ago, expecting, trace
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -41,6 +38,7 @@ def test_the_graph_loads_without_settings_and_everything_is_on(tmp_path):
     }
     assert all(spec.description and spec.group_name != "default" for spec in specs)
     assert {one.default_status.value for one in (*definitions.sensors, *definitions.schedules)} == {"RUNNING"}
+    assert all(one.description for one in (*definitions.sensors, *definitions.schedules))
     assert isinstance(definitions.resources["recon_ledger"], DuckDBResource) and not list(tmp_path.iterdir())
     on_outcomes = {
         key.path[0] for key in definitions.resolve_job_def("recon_outcomes").asset_layer.executable_asset_keys
@@ -74,7 +72,7 @@ def test_the_assets_join_another_project_and_a_refused_file_blocks_nothing(bench
     assert failed == {("delayed_outcomes", "all_processed"), ("delayed_outcomes", "no_rejected_rows")}
     metadata = result.asset_materializations_for_node("reconciliations")[0].metadata
     assert (metadata["CONFIRMED"].value, metadata["PENDING"].value, metadata["dagster/row_count"].value) == (1, 0, 1)
-    assert "state" in [column.name for column in metadata["dagster/column_schema"].schema.columns]
+    assert "state" in [column.name for column in metadata["columns"].schema.columns]
     for leaf in ("langsmith_feedback", "langsmith_datasets"):
         assert (
             not result.asset_materializations_for_node(leaf)
@@ -112,26 +110,52 @@ def test_a_sensor_waits_for_a_file_to_stop_growing_and_ignores_temporary_ones(be
     ]
 
 
-@pytest.mark.slow
-def test_the_real_daemon_settles_a_pending_run_when_a_file_lands(bench, waiting):
+def test_each_step_says_what_it_did_and_each_page_has_the_answer(bench):
+    bench.set_up(expecting("qa"), qa=LABELS)
+    bench.runs(trace("a"), trace("b", {"answer": "secret"}))
     bench.run()
-    assert bench.states("a") == ["PENDING"]
-    (bench.root / "inbox/runs/1.jsonl").unlink()  # or the other sensor's job might do the settling
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    ui = subprocess.Popen([RECON, "ui", "--port", str(port)], cwd=bench.root, start_new_session=True)
-    try:
-        bench.rows("qa/1.csv", "id,at,ok", ("a", ago(1), "yes"))
-        deadline = time.monotonic() + 240
-        while bench.states("a") != ["CONFIRMED"] and ui.poll() is None and time.monotonic() < deadline:
-            time.sleep(1)
-        assert bench.states("a") == ["CONFIRMED"]
-        with open_instance(bench.project) as instance:
-            assert "recon_outcome_files" in [run.tags.get("dagster/sensor_name") for run in instance.get_runs()]
-    finally:
-        ui.terminate()
-        try:
-            ui.wait(30)
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(ui.pid, signal.SIGKILL)
+    bench.rows("qa/1.csv", "id,at,ok", ("a", ago(1), "yes"), ("b", ago(1), "no"), ("secret", ago(1), "secret"))
+    job, instance = build_definitions(str(bench.root)).resolve_job_def("recon_loop"), dg.DagsterInstance.ephemeral()
+    result = job.execute_in_process(instance=instance)
+    log = instance.all_logs(result.run_id)
+    said = {(entry.step_key, entry.level, entry.user_message) for entry in log if not entry.is_dagster_event}
+    moved = "Of the app runs, 1 went from PENDING to CONFIRMED, 1 went from PENDING to DISAGREED."
+    assert {("production_runs", INFO, "Nothing new."), ("reconciliations", INFO, moved)} <= said
+    assert [step for step, level, text in said if level == WARNING and "1 rejected" in text] == ["delayed_outcomes"]
+    assert {step for step, _, _ in said} == {step.__name__ for step in LOOP} and "secret" not in str(log)
+
+    states, found = (
+        result.asset_materializations_for_node(one)[0].metadata for one in ("reconciliations", "investigations")
+    )
+    assert next(iter(states.values())).value == "1 CONFIRMED, 1 DISAGREED" and states["app: DISAGREED"].value == 1
+    assert next(iter(found.values())).value.startswith("1 app run: passed the checks, but wrong")
+
+
+def test_every_column_of_an_assets_table_is_described(bench):
+    described = yaml.safe_load((CHECKOUT / "recon_pipeline/defs/columns.yaml").read_text())
+    for table in described.keys() - {"any"}:
+        columns = shown.table(bench.job(), table, None, {})["dagster/column_schema"].columns
+        assert all(column.description for column in columns) and described[table].keys() <= {c.name for c in columns}
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "is_put_right"), [("1.csv", "b", True), ("2.csv", "b", True), ("2.csv", "c", False)]
+)
+def test_a_rejected_row_is_put_right_by_its_files_next_version_or_by_its_key(bench, waiting, name, key, is_put_right):
+    def warns():
+        delayed_outcomes(bench.job())
+        with bench.ledger.read() as reader:
+            return "rejected" in source_health(reader)[0].concerns
+
+    bench.rows("qa/1.csv", "id,at,ok", ("a", ago(1), "yes"), ("b", ago(1), "perhaps"))
+    assert warns()
+    bench.rows(f"qa/{name}", "id,at,ok", (key, ago(1), "no"))
+    assert warns() != is_put_right
+
+
+def test_links_to_folders_are_followed_once(bench, waiting):
+    bench.rows("../share/1.csv", "id,at,ok", ("a", ago(1), "yes"))
+    (bench.root / "inbox/qa").mkdir()
+    for link in ("inbox/qa/march", "inbox/qa/same", "share/circle"):
+        (bench.root / link).symlink_to(bench.root / "share")
+    assert bench.run().counts["rows"] == 1 and bench.states("a") == ["CONFIRMED"]

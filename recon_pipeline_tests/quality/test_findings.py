@@ -1,7 +1,3 @@
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import dagster as dg
 import pytest
 
@@ -25,28 +21,6 @@ def findings(bench):
 
 def kinds(bench, as_of=None):
     return {(row["run_id"], row["kind"]) for row in bench.table("investigations", as_of)}
-
-
-@pytest.fixture
-def webhook(monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if server.status == 200:
-                server.texts.append(message["text"])
-            self.send_response(server.status)
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.texts, server.status = [], 200
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        monkeypatch.setenv("RECON_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/hook-secret")
-        yield server
-        server.shutdown()
 
 
 def test_a_contradiction_opens_an_investigation_that_resolves_when_it_goes_away(bench):
@@ -185,8 +159,8 @@ def test_a_failed_job_is_announced_without_its_error(webhook, name, messages):
 
     instance = dg.DagsterInstance.ephemeral()
     result = job.execute_in_process(instance=instance, raise_on_error=False)
-    context = dg.build_run_status_sensor_context("s", result.get_run_failure_event(), instance, result.dagster_run)
-    recon_failures(context.for_run_failure())
+    cursor = recon_failures.evaluate_tick(dg.build_sensor_context(instance)).cursor
+    recon_failures.evaluate_tick(dg.build_sensor_context(instance, cursor=cursor))
     assert (
         webhook.texts == [f"recon: the job {name} failed in judge_scores. See Dagster run {result.run_id}."][:messages]
     )

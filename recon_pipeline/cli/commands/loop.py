@@ -96,17 +96,17 @@ def worker() -> None:
 
 
 def serve(project: Project, host: str, port: int, wanted: Wanted) -> None:
-    from recon_pipeline.defs.instance import open_instance
-    from recon_pipeline.defs.launching import serve_ui
+    from recon_pipeline.defs.service import FIRST_PAGE, only_service, serve_dagster
 
     try:
         held_for_dagster = listening(host, port)
     except OSError as error:
         raise ReconError(f"cannot serve on {host}:{port}: {error.strerror}. Choose another --port.") from None
-    with held_for_dagster, open_instance(project):
-        say(f"The UI will be at {http_url(host, port)} in a few seconds. Ctrl-C stops it.")
+    with held_for_dagster, only_service(project):
+        say(f"Dagster's UI is up in a few seconds, and Ctrl-C stops it: {http_url(host, port)}{FIRST_PAGE}")
         explorer_url = _serve_explorer(project, wanted, host, port)
-    serve_ui(project, host, port, explorer_url)
+        held_for_dagster.close()
+        serve_dagster(project, host, port, explorer_url)
 
 
 def _serve_explorer(project: Project, wanted: Wanted, host: str, port: int) -> str | None:

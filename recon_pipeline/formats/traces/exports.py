@@ -54,7 +54,11 @@ class Export:
 
     @property
     def warning(self) -> str | None:
-        return f"{self.rejected:,} rejected, the first at {self.first_rejection}" if self.rejected else None
+        return rejections_in_words(self.rejected, self.first_rejection) if self.rejected else None
+
+
+def rejections_in_words(count: int, first: str | None) -> str:
+    return f"{count:,} rejected, the first at {first}"
 
 
 def read_export(path: Path) -> Iterator[Span | Rejected]:
