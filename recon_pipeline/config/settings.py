@@ -64,7 +64,8 @@ class FeedbackSource(Source):
 
 
 def _provider(given: Any) -> str:
-    return next((f"<{name}>" for name in ("feedback", "sql") if isinstance(given, dict) and name in given), "<files>")
+    names = dict(given) if isinstance(given, dict | Source) else {}
+    return next((f"<{name}>" for name in ("feedback", "sql") if name in names), "<files>")
 
 
 AnySource = Annotated[

@@ -84,7 +84,7 @@ def is_of_tickets(join: Join) -> bool:
         return True
     if has("amount|total|betrag") or any(map(_is_of_merges, join.columns)):
         return False
-    is_solved_so_far = has(_SOLVED, "boolean") and has("updat|modif", "date")
+    is_solved_so_far = has(_SOLVED, "boolean") and (has("updat|modif", "date") or has("ticket|conversation|chat"))
     return {"open", "closed"} <= statuses or has("closed|solved", "date") or is_solved_so_far
 
 
@@ -100,6 +100,7 @@ def find_meanings(join: Join, file_name: str) -> list[Meaning]:
     if sum(one.kind == Kind.RATING and join.columns[one.column].kind == "boolean" for one in found) > 1:
         # With a flag for up and one for down, "no" may be no vote.
         found = [replace(one, kind=Kind.STATUS) if one.kind == Kind.RATING else one for one in found]
+    found += [awaited for one in found if (awaited := _awaited(one, join.columns[one.column]))]
     if not any(one.kind in (Kind.REOPENING, Kind.MISHAP) for one in found):
         found += _listed_events(join, columns, file_name)
     if not is_of_tickets(join):
@@ -108,6 +109,15 @@ def find_meanings(join: Join, file_name: str) -> list[Meaning]:
     can_see_reopenings = any(one.kind == Kind.REOPENING for one in found)
     of_tickets = (_for_tickets(one) for one in found if one.kind != Kind.MERGE)
     return [one for one in of_tickets if one.kind != Kind.STATUS or not can_see_reopenings]
+
+
+def _awaited(meaning: Meaning, column: Column) -> Meaning | None:
+    """Empty cells in a column of times say "not yet", unless they are a few gaps in a list of bad news."""
+    side, filled = meaning.settings.get("event"), sum(map(bool, column.cells)) / len(column.cells)
+    if side == "right" and filled < 1:
+        return _label(meaning.kind, column, "wrong", right=ANY_DAY)
+    is_of_all = side == "wrong" and filled <= MAX_SHARE_WITH_EVENTS
+    return _label(meaning.kind, column, "right", wrong=ANY_DAY) if is_of_all else None
 
 
 def _for_tickets(meaning: Meaning) -> Meaning:

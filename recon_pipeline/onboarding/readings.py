@@ -97,6 +97,9 @@ class _Drafter:
             settings["where"] = (
                 {meaning.column: ANY_DAY} if self._is_time(meaning.column) else settings.get("where", {})
             )
+        elif meaning.may_turn and self._is_time(meaning.column):
+            cells = self.join.columns[meaning.column].cells
+            return {row: bool(cells[row]) == (meaning.may_turn == "wrong") for row in self.join.starts}
         source = Source.model_validate(settings)
         try:
             rows = outcomes_in(self.join.columns.table(named_columns(source)), source)
@@ -134,6 +137,8 @@ class _Drafter:
             if {said[row] for row in said.keys() & has_time} == set(said.values()):
                 settings = meaning.settings | {"label": label | {"so_far": meaning.may_turn}}
                 yield self._dated(meaning, settings, times, said, final)
+        if self._is_time(meaning.column):
+            return  # its reading as events is left
         if meaning.undecided:
             wrong = [word for word in label["wrong"] if word not in meaning.undecided]
             settings = {"where": {column.name: {"not": list(meaning.undecided)}}, "label": label | {"wrong": wrong}}

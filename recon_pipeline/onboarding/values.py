@@ -11,6 +11,7 @@ from recon_pipeline.contracts.paths import finder
 from recon_pipeline.core.keys import key_text
 from recon_pipeline.core.records import Json, JsonObject
 from recon_pipeline.formats.tables import numbers, times
+from recon_pipeline.formats.tables.words import word
 from recon_pipeline.onboarding.columns import Column
 from recon_pipeline.onboarding.joining import Join, folded, leaves, step
 from recon_pipeline.onboarding.meanings import STATUS, Kind, Meaning
@@ -20,6 +21,7 @@ MIN_AGREEMENT = 0.3
 _COPIED = re.compile(r"\b(title|subject|body|url|branch|ref name|sha)$")
 """What a system stores as it was given."""
 _NOT_FINAL = re.compile(r"draft|entwurf|submitted|(awaiting|pending|needs).approval|unapproved|void(ed)?|deleted")
+_FOLLOWS_AN_INVOICE = re.compile(r"credit|payment|refund|gutschrift|zahlung")
 
 
 def find_value(join: Join) -> Meaning | None:
@@ -124,6 +126,12 @@ def _final_rows(join: Join) -> JsonObject:
         usual = ["draft", "voided"] if {"paid", "authorised", "approved", "posted"} & set(column.words) else []
         if words := sorted({*usual, *filter(_NOT_FINAL.fullmatch, column.words)}):
             where[column.name] = {"not": words}
+    # A credit note or payment under an invoice's number would take the invoice's place.
+    for column in (one for one in join.columns if one.says(r"type$|\bart$|belegart")):
+        types = [{word(column.cells[row]) for row in rows} for _, rows in join.matches]
+        later = set(filter(_FOLLOWS_AN_INVOICE.search, column.words))
+        if any(one & later and one - later for one in types):
+            where[column.name] = {"not": sorted(later)}
     return {"where": where} if where else {}
 
 

@@ -225,9 +225,8 @@ class Folder:
                 seen = {"reading": same_bytes["batch"], "name": name, "reader_version": READER_VERSION}
                 batch.append("sightings", [seen])
                 return Report()
-            reading.record(
-                batch, file | reading.so_far_terms(self.source, read_at), before if holds_all_of_before else None
-            )
+            file |= reading.so_far_terms(batch, self.source_name, self.source, read_at)
+            reading.record(batch, file, before if holds_all_of_before else None)
             lost = reading.lacks(batch, before) if before and not holds_all_of_before and self.source.event else 0
         report = Report(Counter(files=1, rows=len(reading.table)), warnings=reading.warnings)
         if lost:

@@ -6,15 +6,24 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from recon_pipeline.config.sources import Source
 from recon_pipeline.core.keys import key_digests, loose_digest
 from recon_pipeline.core.records import OutcomeRow, Problem, canonical, digest, hash_bytes
+from recon_pipeline.core.times import EPOCH
 from recon_pipeline.ledger import Batch, Reader, Row
 from recon_pipeline.outcomes.withholding import withhold_erased_rows
 
 PIECE = 20_000
+CLOCKS_DIFFER = timedelta(minutes=5)
+# A row that was dated ahead when it came shows nothing, even once its time has passed.
+_LATEST = """SELECT max(coalesce(day_start, observed_at)) FROM $rows new
+WHERE coalesce(day_start, observed_at) <= $read_at + $allowed AND NOT EXISTS (
+    FROM outcome_rows old JOIN file_readings f USING (batch)
+    WHERE f.source = $source AND (old.kind = 'rejected' OR old.observed_at > old.first_read_at)
+        AND old.content_hash = new.content_hash
+        AND coalesce(new.day_start, new.observed_at) > old.first_read_at + $allowed
+)"""
 _TIME = pa.timestamp("us", "UTC")
 _SCHEMA = pa.schema(
     {
@@ -98,12 +107,12 @@ class Reading:
         table = pa.concat_tables(pieces)
         return cls(table, sum(row.kind == "rejected" for row in unused), row_warnings(place, unused, len(table)))
 
-    def so_far_terms(self, source: Source, read_at: datetime) -> Row:
+    def so_far_terms(self, reader: Reader, name: str, source: Source, read_at: datetime) -> Row:
         """For `outcome_files`. An export is at least as recent as its latest row, however late it was delivered."""
         if not source.so_far:
             return {}
-        latest = pc.max(pc.coalesce(self.table["day_start"], self.table["observed_at"])).as_py()
-        return {"so_far": source.so_far == "right", "taken_at": latest and min(latest, read_at)}
+        latest = reader.value(_LATEST, rows=self.table, source=name, read_at=read_at, allowed=CLOCKS_DIFFER)
+        return {"so_far": source.so_far == "right", "taken_at": min(latest or EPOCH, read_at)}
 
     def equals(self, reader: Reader, earlier: Row) -> bool:
         """Whether an earlier reading of the same bytes has the same rows, whatever the wording of their reasons."""

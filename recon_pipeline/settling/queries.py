@@ -5,11 +5,15 @@ import pyarrow as pa
 from recon_pipeline.ledger import Reader, Table
 from recon_pipeline.ledger.views.query_coverage import TIME, has_queries, query_coverage
 
-# Each read repeats a row until the row leaves the result.
+# Each read repeats a row until the row leaves the result, or a rejected one with its key stands beside it.
 _REPEATED = """SELECT r.source, fingerprint::VARCHAR AS fingerprint, until AS taken_at
 FROM (
-    SELECT source, fingerprint, coalesce(left_in, $through + 1) AS left_in
+    SELECT source, fingerprint, least(left_in, rejected_in, $through + 1) AS left_in
     FROM query_rows SEMI JOIN $readings USING (batch) SEMI JOIN $claims USING (source, fingerprint)
+    LEFT JOIN (
+        SELECT source, folded_key, min(batch) AS rejected_in FROM query_rows
+        WHERE kind = 'rejected' AND coalesce(left_in > $through, true) GROUP BY ALL
+    ) USING (source, folded_key)
     WHERE so_far = is_right
 ) r ASOF LEFT JOIN (
     SELECT source, batch, max(covered_until) OVER (PARTITION BY source ORDER BY batch) AS until

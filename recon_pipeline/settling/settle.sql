@@ -45,10 +45,13 @@ WITH provisional AS MATERIALIZED (
     JOIN $readings f ON f.batch = c.batch AND f.so_far = c.is_right
     JOIN $expectations e ON (e.run_id, e.contract, e.source) = (c.run_id, c.contract, c.source)
 ),
+-- A rejected row with the same key may be the one that says it has turned.
+unreadable AS (SELECT DISTINCT batch, folded_key FROM outcome_rows WHERE kind = 'rejected'),
 repeated AS (
     SELECT source, fingerprint, max(taken_at) AS taken_at FROM (
-        SELECT source, fingerprint, least(taken_at, f.first_read_at) AS taken_at
+        SELECT source, fingerprint, if(u.batch IS NULL, least(taken_at, f.first_read_at), '-infinity') AS taken_at
         FROM (FROM $readings WHERE taken_at IS NOT NULL) f JOIN outcome_rows USING (batch)
+        LEFT JOIN unreadable u USING (batch, folded_key)
         UNION ALL
         SELECT source, fingerprint::UUID, coalesce(taken_at, '-infinity') FROM $repeated_by_reads
     ) SEMI JOIN provisional USING (source, fingerprint) GROUP BY ALL

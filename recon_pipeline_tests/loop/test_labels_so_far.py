@@ -53,3 +53,25 @@ def test_not_merged_yet_is_no_failure_and_a_stale_export_bends_no_estimate(bench
     bench.run()
     assert bench.states("old0", "old1", "new0", "new1") == ["CONFIRMED", "DISAGREED", "CONFIRMED", "MISSING_EVIDENCE"]
     assert "Accuracy: 50.0%" in bench.recon("status").stdout
+
+
+@pytest.mark.slow
+def test_a_row_dated_ahead_or_rejected_confirms_nothing(bench):
+    bench.set_up(expecting("desk", within="2d"), desk=DESK)
+    bench.runs(trace("quiet", age=6), trace("unclear", age=6))
+    rows = [("quiet", ago(5.9), 0), ("soon", ago(-0.3), 0), ("mistyped", ago(-3), 0)]
+    bench.rows("desk/1.csv", HEADER, *rows)
+    bench.rows("desk/ahead.csv", HEADER, ("unclear", ago(-0.2), 0))
+    bench.run()
+    assert bench.states("quiet", "unclear") == ["MISSING_EVIDENCE"] * 2
+    bench.wait(days=4)
+    bench.rows("desk/2.csv", HEADER, *rows, ("old", ago(5.8), 0))
+    bench.run()
+    assert bench.states("quiet") == ["MISSING_EVIDENCE"]
+    rows += [("unclear", ago(-0.2), 0), ("new", ago(-3.5), 0)]
+    bench.rows("desk/3.csv", HEADER, *rows, ("unclear", ago(-1), "once"))
+    bench.run()
+    assert bench.states("quiet", "unclear") == ["CONFIRMED", "MISSING_EVIDENCE"]
+    bench.rows("desk/4.csv", HEADER, *rows)
+    bench.run()
+    assert bench.states("unclear") == ["CONFIRMED"]

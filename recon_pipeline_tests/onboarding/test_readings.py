@@ -122,7 +122,34 @@ CASES = {
             "label": {"column": "state", "right": ["merged"], "wrong": ["closed"]},
         },
     ),
-    "merged_at_alone.json": (x.pull_requests(THINGS, ["state"]), ASKS),
+    "merged_at_alone.json": (
+        x.pull_requests(THINGS, ["state"]),
+        {"observed_at": "updatedAt", "label": {"column": "mergedAt", "right": FILLED, "so_far": "wrong"}},
+    ),
+    "reopened_at.csv": (
+        x.as_csv(
+            [
+                {"id": one.number, "updated": x.at(one.updated), "reopened": x.at(one.updated) * one.went_wrong}
+                for one in THINGS
+            ]
+        ),
+        {"observed_at": "updated", "label": {"column": "reopened", "wrong": FILLED, "so_far": "right"}},
+    ),
+    "resolved_tickets.csv": (
+        x.as_csv([{"ticket": one.number, "resolved": not one.went_wrong} for one in THINGS]),
+        ASKS,
+    ),
+    "credited_bills.csv": (
+        x.as_csv(
+            [
+                {"No": one.number, "Type": kind, "Posted": x.at(one.known), "Amount": f"{amount:.2f}"}
+                for one in THINGS
+                for kind, amount in [("Invoice", one.booked), ("Credit note", -20)][: 1 + (one.number % 4 == 0)]
+                if one.known
+            ]
+        ),
+        {"observed_at": "Posted", "where": {"Type": {"not": ["credit note"]}}, "value": total("Amount")},
+    ),
     "thumbs.csv": (
         x.thumbs(THINGS),
         {"observed_at": "created_at", "label": {"column": "thumb", "right": ["up"], "wrong": ["down"]}},

@@ -42,6 +42,21 @@ def test_a_label_may_be_a_count_or_a_rating(label, cells, said):
 
 
 @pytest.mark.parametrize(
+    ("label", "said"),
+    [
+        ({"right": {"at_least": "2000-01-01"}, "so_far": "wrong"}, [True, False]),
+        ({"wrong": {"at_least": "2000-01-01"}, "so_far": "right"}, [False, True]),
+        ({"wrong": {"at_least": "2000-01-01"}}, [False, "ignored"]),
+        ({"wrong": {"above": 0}, "so_far": "right"}, ["rejected", "ignored"]),
+    ],
+)
+def test_only_an_empty_time_says_not_yet(label, said):
+    data = b"id,at,x\na,2026-11-26,2026-11-25\nb,2026-11-26,\n"
+    rows = read_outcomes("a.csv", data, Source(key=["id"], observed_at="at", label={"column": "x"} | label))
+    assert [row.is_right if row.kind == "stated" else row.kind for row in rows] == said
+
+
+@pytest.mark.parametrize(
     ("settings", "hint"),
     [
         ({"where": {"x": {}}}, "`not`"),

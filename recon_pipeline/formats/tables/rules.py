@@ -59,7 +59,15 @@ def read_labels(label: Label, lines: list[int], cells: list[str], source: Source
         meeting(one, label.column, lines, [cells], source) if one else [None] * len(cells)
         for one in (label.right, label.wrong)
     )
-    return [_verdict(*row) if row[0] else None for row in zip(cells, *sides, strict=True)]
+    empty = (label.so_far == "right", "") if _is_time_of_turning(label) else None
+    return [_verdict(*row) if row[0] else empty for row in zip(cells, *sides, strict=True)]
+
+
+def _is_time_of_turning(label: Label) -> bool:
+    """As `merged_at` is, which is empty until the merge."""
+    final, so_far = (label.wrong, label.right) if label.so_far == "right" else (label.right, label.wrong)
+    is_of_days = isinstance(final, Rule) and any(isinstance(bound, date) for _, bound in final.bounds)
+    return bool(label.so_far) and is_of_days and not so_far
 
 
 def _verdict(cell: str, right: Found | None, wrong: Found | None) -> Json:
