@@ -51,10 +51,12 @@ class Arrivals:
     """How far past the run's start the source has delivered, or NOT_EXPECTED."""
     is_leaned: Array | None = None
     """Of reviews: it is a pick outside the even part, and so likelier to be wrong than other runs."""
+    is_so_far: bool = False
+    """Its rows are labels, of which only the side `event` comes early. The other is stated, and not silence."""
 
     def __getitem__(self, which: Any) -> "Arrivals":
         is_leaned = None if self.is_leaned is None else self.is_leaned[which]
-        return Arrivals(self.source, self.event, self.says[which], self.delay[which], self.age[which], is_leaned)
+        return replace(self, says=self.says[which], delay=self.delay[which], age=self.age[which], is_leaned=is_leaned)
 
     @property
     def even(self) -> "Arrivals":
@@ -105,7 +107,9 @@ class Runs:
         runs = self.between(-np.inf, time)
         age = time - runs.start
         arrivals = tuple(
-            Arrivals(one.source, one.event, *_known_by(one, age), np.minimum(one.age, age), one.is_leaned)
+            Arrivals(
+                one.source, one.event, *_known_by(one, age), np.minimum(one.age, age), one.is_leaned, one.is_so_far
+            )
             for one in runs.arrivals
         )
         is_open = (age < runs.window) & (runs.phase != REPLACED)
@@ -126,7 +130,7 @@ class Runs:
                 is_leaned = one.is_leaned & (one.says != UNKNOWN)
             else:
                 has_other |= one.says != UNKNOWN
-                if one.event is not None:
+                if one.event is not None and not one.is_so_far:
                     has_other |= (self.phase == CLOSED) & (one.age != NOT_EXPECTED)
         return is_leaned & ~has_other
 

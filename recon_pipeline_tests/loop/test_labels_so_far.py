@@ -1,5 +1,7 @@
 """Exports of how things stand, in which a count of 0 may still rise."""
 
+import re
+
 import pytest
 
 from ..workbench import ago, day, expecting, trace
@@ -75,3 +77,23 @@ def test_a_row_dated_ahead_or_rejected_confirms_nothing(bench):
     bench.rows("desk/4.csv", HEADER, *rows)
     bench.run()
     assert bench.states("unclear") == ["CONFIRMED"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("every", "trend", "forecast"), [(10, "Steady", 90), (2, "Worse", 68)])
+def test_open_windows_are_not_judged_by_their_reopenings_alone(bench, every, trend, forecast):
+    bench.set_up(expecting("desk"), desk=DESK)
+    ages = [0.01 + n / 50 for n in range(1500)]
+    bench.runs(*(trace(f"t{n}", age=age) for n, age in enumerate(ages)))
+    delays = [0.1 + n % 13 / 10 for n in range(1500)]
+    rows = [
+        (f"t{n}", ago(age - delay), 1)
+        if n % (every if age < 4 else 10) == 0 and delay < age
+        else (f"t{n}", ago(age), 0)
+        for n, (age, delay) in enumerate(zip(ages, delays, strict=True))
+    ]
+    bench.rows("desk/1.csv", HEADER, *rows)
+    bench.run(problems=None)
+    status = bench.recon("status", code=None).stdout
+    assert f"{trend}:" in status
+    assert float(re.search(r"Forecast, not measured: ([\d.]+)", status)[1]) == pytest.approx(forecast, abs=4)

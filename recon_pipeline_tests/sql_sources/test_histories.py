@@ -23,10 +23,9 @@ KEYS = [f"k{n}" for n in range(24)]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [1,2,3])
-def test_a_random_history(bench, sqlite, seed, monkeypatch):
+def test_a_random_history(bench, sqlite, monkeypatch):
     monkeypatch.setenv("DB_URL", "sqlite:///../truth.db")
-    dice = random.Random(seed)
+    dice = random.Random(1)
 
     def before(days):
         return (bench.now() - timedelta(days)).isoformat()

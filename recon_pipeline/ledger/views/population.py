@@ -55,6 +55,8 @@ _PICKS = """SELECT p.rowid AS position, probability, least_probability, is_even,
     phase <> 'replaced' AND (is_right IS NULL OR json_keys(said) = ['review']) AS has_no_other_truth
 FROM current_picks JOIN population p USING (run_id, contract) WHERE cohort IS NOT NULL"""
 _SOURCES = """SELECT source, coalesce(representative, false) AS is_representative, settings ->> 'event' AS event,
+    settings ->> '$.label.so_far' AS so_far,
+    (SELECT epoch(max(taken_at)) FROM current_files f WHERE f.source = s.source AND covers_until IS NULL) AS taken_at,
     coalesce((
         SELECT list_sort(list([coalesce(epoch(since), -1e12), epoch(until)])) FROM (
             SELECT source, covers_from AS since, least(covers_until, first_read_at) AS until
@@ -164,13 +166,18 @@ class _Facts:
             delay[~np.isin(columns["position"], self._picks["position"])] = np.inf
             is_leaned = np.isin(columns["position"], self._picks["position"][~self._picks["is_even"]])
         has_come, settings = np.isfinite(delay), self._sources.get(source, {})
+        so_far = settings.get("so_far")
         if event := settings.get("event"):
             delivered = _covered_until(start, settings["covered"])
+        elif so_far:
+            # Among the outcomes of open windows, all would be of the side that is final at once.
+            event = "wrong" if so_far == "right" else "right"
+            delivered = np.maximum(_covered_until(start, settings["covered"]), (settings["taken_at"] or 0) / 86_400)
         else:
             delivered = np.max(start + delay, where=has_come, initial=0)
         age = np.where(expects, np.maximum(0, np.minimum(delivered, self._now) - start), NOT_EXPECTED)
         side = {"right": RIGHT, "wrong": WRONG}.get(event or "")
-        return Arrivals(source, side, np.where(has_come, says, UNKNOWN), delay, age, is_leaned)
+        return Arrivals(source, side, np.where(has_come, says, UNKNOWN), delay, age, is_leaned, bool(so_far))
 
 
 def _covered_until(starts: Array, periods: list[list[float]]) -> Array:
