@@ -47,7 +47,7 @@ def test_the_first_screen_shows_the_release_that_the_checks_missed(demo, browser
     assert alarm.bounding_box()["y"] < 400
     right, passed = (float(text[:-1]) for text in page.locator(".figures b").all_inner_texts()[:2])
     assert right < 70 < 95 < passed
-    assert page.locator("img").count() == 7
+    assert page.locator("img").count() == 11
     colours = page.eval_on_selector_all(
         ".state", "all => Object.fromEntries(all.map(one => [one.classList[1], getComputedStyle(one).borderColor]))"
     )

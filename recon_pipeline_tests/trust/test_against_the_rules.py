@@ -12,7 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from recon_pipeline.ledger import Table, sql_file
 from recon_pipeline.ledger.copies import rewrite
 from recon_pipeline.settling.matching import match
-from recon_pipeline.settling.rounds import PROVEN
+from recon_pipeline.settling.queries import known_from_reads
+from recon_pipeline.settling.rounds import PROVEN, latest_moment
 from recon_pipeline.upkeep.verify import verify
 
 from .rules import Terms
@@ -137,10 +138,12 @@ class Histories(RuleBasedStateMachine):
             assert len(stage.query("FROM judgements")) == len(stage.world.runs)
             assert verify(stage.ledger).faults == []
             with stage.ledger.read() as reader:
+                matched = match(reader, None)
                 everything = {
                     "runs": Table("current_judgements"),
                     "proven": PROVEN.empty_table(),
-                    **match(reader, None),
+                    **matched,
+                    **known_from_reads(reader, latest_moment(reader)[0], matched),
                 }
                 reader.execute(sql_file("recon_pipeline.settling", "settle"), **everything)
                 afresh = reader.rows("FROM derived_states ORDER BY run_id")

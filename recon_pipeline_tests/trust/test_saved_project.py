@@ -75,7 +75,9 @@ def test_it_carries_on_with_its_receipt_its_instance_and_its_backup(old):
     [backup], [receipt] = old.project.backups_folder.iterdir(), old.project.gate_folder.glob("receipt-*")
     old.write("inbox/runs/again.json", receipt.read_bytes())
     # `completed` has changed since, so both contracts are pinned anew.
-    assert +old.run().counts == {"files": 1, "snapshots": 2}, "no state, example or finding changes"
+    assert +old.run().counts == {"files": 1, "snapshots": 2, "models": 1, "risks": 1260}, (
+        "no state, example or finding changes"
+    )
 
     old.recon("erase", "T-5200", "--yes")
     assert list(old.project.backups_folder.iterdir()) == [backup], "the copy that nobody asked for holds the run too"

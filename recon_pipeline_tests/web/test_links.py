@@ -54,7 +54,7 @@ def test_recon_run_links_assets_and_findings_without_the_token(bench, webhook):
     bench.rows("qa/1.csv", "id,at,ok", ("a", ago(1), "no"))
     bench.recon("run")
     found = metadata()
-    assert all(one["explorer"].url.startswith(f"{ADDRESS}/") for one in found.values()) and len(found) == 10
+    assert all(one["explorer"].url.startswith(f"{ADDRESS}/") for one in found.values()) and len(found) == 11
     assert f"[1]({ADDRESS}/runs?contract=app&state=DISAGREED)" in found["reconciliations"]["states"].value
     [message] = webhook.texts
     assert f"{ADDRESS}/runs?contract=app&finding=" in message and message.endswith(f"{ADDRESS}/run/app/{run_id('a')}")
