@@ -60,14 +60,8 @@ def states(job: Job) -> Metadata:
             else f"{count:,}"
         )
 
-    shown: Metadata = {}
-    for contract, runs in counts.items():
-        shown[f"{contract} runs"] = ", ".join(f"{runs[name]:,} {name}" for name in names if runs[name]) or "none"
-        if explorer:
-            shown[f"{contract} in the explorer"] = dg.MetadataValue.url(explorer + runs_path(contract=contract))
     lines = ([as_markdown(contract), *(cell(contract, name) for name in names)] for contract in counts)
     return {
-        **shown,
         "states": _markdown_table(["Contract", *names], lines),
         **{name: sum(runs[name] for runs in counts.values()) for name in names},
         **{f"{contract}: {name}": runs[name] for contract, runs in counts.items() for name in names},

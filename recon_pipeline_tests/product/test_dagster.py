@@ -127,7 +127,7 @@ def test_each_step_says_what_it_did_and_each_page_has_the_answer(bench):
     states, found = (
         result.asset_materializations_for_node(one)[0].metadata for one in ("reconciliations", "investigations")
     )
-    assert next(iter(states.values())).value == "1 CONFIRMED, 1 DISAGREED" and states["app: DISAGREED"].value == 1
+    assert next(iter(states)) == "states" and states["app: DISAGREED"].value == 1
     assert next(iter(found.values())).value.startswith("1 app run: passed the checks, but wrong")
 
 
