@@ -1,3 +1,5 @@
+-- The rejected rows of a source's latest files that nothing has put right, counted by file.
+-- Inputs: source, and last, the time of its latest file.
 WITH files AS (SELECT * FROM current_files WHERE source = $source),
 rejected AS (
     SELECT f.name, batch, key FROM files f JOIN outcome_rows r USING (batch)

@@ -9,7 +9,6 @@ from recon_pipeline.langsmith.links import trace_url
 from recon_pipeline.ledger.views.alerts import DISAGREEMENT, MISSING, NOISE, Alert
 from recon_pipeline.web.tokens import kept_token
 
-from ..quality.test_findings import webhook as webhook
 from ..workbench import LABELS, ago, expecting, run_id, trace
 
 ADDRESS = "http://127.0.0.1:3100"

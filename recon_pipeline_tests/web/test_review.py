@@ -5,7 +5,6 @@ import pytest
 from recon_pipeline.core.explorer_links import ExplorerAddress, review_path
 
 from ..conversations.tickets import support, ticket
-from ..quality.test_findings import webhook as webhook
 from ..workbench import LABELS, VALUES, ago, expecting, run_id, trace
 from .serving import explorer, other_job
 
