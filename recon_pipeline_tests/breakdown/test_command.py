@@ -36,6 +36,7 @@ def shop(bench):
     return bench
 
 
+@pytest.mark.slow
 def test_by_path_by_field_and_unasked(shop):
     found = breakdown(shop, "--by", "metadata.region")
     north, south = found["groups"]

@@ -154,6 +154,7 @@ def test_a_value_is_compared_with_the_result_whatever_failed_before_or_was_said_
     ]
 
 
+@pytest.mark.slow
 def test_rejudging_joins_and_parts_turns(bench):
     bench.set_up(expecting("desk"), desk=LABELS)
     bench.runs(*ticket("a"))

@@ -96,6 +96,7 @@ def test_no_contract_takes_a_case_for_production_even_after_a_kill(gate, monkeyp
     assert bench.batches() == batches
 
 
+@pytest.mark.slow
 def test_what_the_gate_knew_is_no_news_but_a_revised_truth_is(gate):
     bench = gate.bench
     book(bench, "first", k0=0, k1=1, k2=2)
@@ -118,6 +119,7 @@ def test_what_the_gate_knew_is_no_news_but_a_revised_truth_is(gate):
     ]
 
 
+@pytest.mark.slow
 def test_pending_inputs_are_settled_by_values_and_not_by_labels(gate):
     bench = gate.bench
     contract = expecting("qa", map={"answer": "outputs"}, dataset="golden", mask="email")

@@ -18,6 +18,7 @@ FILE = ("gate", "app", "--examples", "examples.jsonl")
 NASTY = "<img src=x> [a](b) `` @team \x1b[31m\x00 ]]> &\n::error::x"
 
 
+@pytest.mark.slow
 def test_with_a_file_it_needs_no_ledger_and_imports_nothing_heavy(gate):
     gate.examples(10)
     arguments = (*FILE, "--target", "app:right", "--baseline", "app:right")

@@ -40,6 +40,7 @@ def test_the_dataset_is_read_at_one_version_and_nothing_is_written(gate, langsmi
     assert ("wrong" in gate.results(), langsmith.writes) == (False, writes)
 
 
+@pytest.mark.slow
 def test_an_experiment_carries_its_receipt_to_the_ledger(gate, langsmith, connection):
     gate.bench.run()
     gate.app("def patchy(inputs):\n    return right(inputs) if inputs['n'] else 1 / 0")
@@ -80,6 +81,7 @@ def test_a_failed_upload_is_an_error_and_half_an_experiment_waits(gate, langsmit
     assert gate.bench.query("FROM receipts") == []
 
 
+@pytest.mark.slow
 def test_a_masked_experiment_holds_no_production_input_and_still_settles(gate, langsmith, connection):
     bench = gate.bench
     bench.contract(expecting("books", map={"answer": "outputs"}, dataset="golden", mask="email"))

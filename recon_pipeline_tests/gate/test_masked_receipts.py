@@ -19,6 +19,7 @@ def written(gate):
     return "".join(path.read_text() for path in (gate.receipt_file, gate.junit, gate.summary)).casefold()
 
 
+@pytest.mark.slow
 def test_pending_cases_leave_masked_and_settle_as_they_were(gate):
     bench, vendors = gate.bench, ["Acme", "HP", "Shouter", "Crasher"]
     gate.app(APP)

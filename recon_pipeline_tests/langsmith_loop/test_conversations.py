@@ -95,6 +95,7 @@ def test_an_answer_covers_only_what_was_queued_and_seen(bench, langsmith):
 
 
 @pytest.mark.parametrize("ending", ["erased", pytest.param("masked", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_write_back_counts_a_conversation_once_and_takes_its_content_back(bench, langsmith, ending):
     bench.write("evaluators/quoting.py", QUOTING)
     contract = expecting("qa", checks={"quoting": {"use": "evaluators/quoting.py"}}, conversation=True)

@@ -22,6 +22,7 @@ def outbox(bench):
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.slow
 def test_truth_updates_the_state_in_place_and_never_a_judges_score(bench, langsmith, writing, overwrite):
     langsmith.switches.overwrite_feedback = overwrite
     serve(langsmith, trace("a", context=["answer a"]), trace("forgotten", age=9), trace("broken", error="x"))
@@ -192,6 +193,7 @@ class TestDatasets:
         first, second = (row["langsmith_version"] for row in bench.query("FROM dataset_versions ORDER BY batch"))
         assert first < second and langsmith.writes == writes
 
+    @pytest.mark.slow
     def test_a_withdrawn_truth_retires_the_example_and_a_new_one_brings_it_back(self, langsmith):
         before = self.examples()["a"]
         langsmith.edit_example(before["id"], split=["favourites", *before["metadata"]["dataset_split"]])
@@ -203,6 +205,7 @@ class TestDatasets:
             {"total": 9},
         )
 
+    @pytest.mark.slow
     def test_a_new_mask_reaches_a_retired_example(self, bench):
         self.book(a="")
         contract = (bench.root / "contracts/app.yaml").read_text()
@@ -210,6 +213,7 @@ class TestDatasets:
         bench.run()
         assert [row["outputs"] for row in self.examples().values()] == [{"total": "[total-1]"}] * 3
 
+    @pytest.mark.slow
     def test_what_a_person_edited_or_deleted_stays_so(self, bench, langsmith):
         langsmith.edit_example(self.examples()["a"]["id"], outputs={"total": 99})
         langsmith.delete_example(self.examples()["b"]["id"])

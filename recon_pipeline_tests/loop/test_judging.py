@@ -81,6 +81,7 @@ def test_a_run_that_errored_or_has_no_answer_fails_and_an_unfinished_one_waits(b
     assert bench.states("slow") == ["PASS"]
 
 
+@pytest.mark.slow
 def test_a_trace_is_judged_again_when_its_children_arrive_before_or_after_it(bench):
     with_evaluator(bench, "def evaluate(context):\n    return len(context) == 1")
     (first, its_child), (second, early_child) = trace("a", context=["x"]), trace("b", context=["x"])
@@ -134,6 +135,7 @@ class TestBinding:
         assert "app.yaml" in str(bench.run(problems=True).problems[0])
         assert bench.states("old", "new") == ["CONFIRMED", "DISAGREED"]
 
+    @pytest.mark.slow
     def test_rejudge_moves_runs_and_keeps_their_history(self, bench):
         bench.run()
         before = bench.now()
@@ -154,6 +156,7 @@ def test_the_stored_source_runs_and_not_the_file(bench):
     assert bench.scores("mine", "late")[0]["score"] == 0.6
 
 
+@pytest.mark.slow
 def test_rejudge_tries_a_crashed_evaluator_again(bench, tmp_path):
     with_evaluator(bench, f"def evaluate(answer):\n    return bool(open({str(tmp_path / 'needed')!r}))")
     bench.runs(trace("a"))

@@ -81,6 +81,7 @@ def test_a_reply_that_cannot_be_used_costs_one_score_and_only_rejudge_asks_again
     assert replies == [["Probably fine, 1."], ['{"reason": "fine", "verdict": "pass"}']]
 
 
+@pytest.mark.slow
 def test_long_evidence_is_split_or_left_unscored_and_never_cut(bench, model):
     grounded = {"use": "llm_grounding", "model": "m", "max_chars": 4000}
     bench.contract({"runs": {"name": "app"}, "checks": {"grounded": grounded}})
@@ -211,6 +212,7 @@ class TestHealth:
         bench.contract({"runs": {"name": "app"}, "checks": checks})
         bench.run()
 
+    @pytest.mark.slow
     def test_the_probe_catches_judges_that_ignore_their_input(self, bench, model):
         bench.write(
             "evaluators/dice.py",

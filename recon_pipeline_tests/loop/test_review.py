@@ -83,6 +83,7 @@ class TestSheets:
         assert {cell.data_type for cell in cells} == {"s"} and any(cell.value.startswith("=HYPER") for cell in cells)
         assert any(cell.value.endswith("has all of it]") for cell in cells)
 
+    @pytest.mark.slow
     def test_a_review_outranks_a_source_and_the_sheet_can_be_fixed(self, bench):
         bench.rows("qa/1.csv", "id,at,ok", ("a", ago(1), "yes"), ("b", ago(1), "no"))
         [warning] = self.fill_in(bench, "1.xlsx", a=["Wrong", "Nine"], b=[" right "], c=["maybe"]).warnings

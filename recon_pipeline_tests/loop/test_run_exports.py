@@ -130,6 +130,7 @@ def test_a_bad_line_is_named_and_costs_no_other(bench):
     assert bench.states("first", "odd") == ["PASS", "PASS"]
 
 
+@pytest.mark.slow
 def test_a_file_that_is_cut_short_keeps_what_it_had_and_is_put_right_by_the_whole_one(bench):
     bench.contract({"runs": {"name": "app"}})
     whole = gzip.compress(lines(run for number in range(2000) for run in trace(str(number))))

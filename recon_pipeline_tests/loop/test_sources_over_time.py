@@ -50,6 +50,7 @@ def test_an_empty_event_file_for_other_days_is_no_move(bench):
     assert bench.states("a", "b", "c") == ["DISAGREED", "CONFIRMED", "CONFIRMED"]
 
 
+@pytest.mark.slow
 def test_deleted_files_keep_their_meaning_when_the_source_is_edited_or_renamed(bench):
     bench.set_up(expecting("desk", within="2d"), desk=EVENTS)
     bench.runs(trace("a", age=12), trace("b", age=12), trace("young", age=1))

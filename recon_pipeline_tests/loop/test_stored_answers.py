@@ -28,6 +28,7 @@ def with_later_mapping(monkeypatch, folder):
 @pytest.mark.parametrize(
     ("inputs", "outputs"), [({"q": "asked"}, {"total": "5"}), ({"q": "asked"}, {"q": "asked", "total": "5"})]
 )
+@pytest.mark.slow
 def test_a_value_is_compared_with_what_was_mapped_when_the_run_was_judged(
     bench, monkeypatch, tmp_path, inputs, outputs
 ):

@@ -8,6 +8,7 @@ from ..workbench import EVENTS, LABELS, VALUES, ago, day, expecting, run_id, tra
 from .projects import FAIR, figures, labelled, with_judge
 
 
+@pytest.mark.slow
 def test_flagged_runs_that_get_most_labels_bend_neither_accuracy_nor_the_judges_rates(bench):
     with_judge(bench)
     labelled(bench, "a", 18, right=True)
@@ -37,6 +38,7 @@ def test_flagged_runs_that_get_most_labels_bend_neither_accuracy_nor_the_judges_
     assert judge.performance.false_alarm.estimate == pytest.approx(10 / 154)
 
 
+@pytest.mark.slow
 def test_open_windows_with_little_truth_are_only_forecast_until_they_close(bench):
     with_judge(bench, qa=FAIR)
     labelled(bench, "old", 30, right=True)
@@ -95,6 +97,7 @@ def test_a_run_that_did_not_complete_is_wrong_without_any_label(bench):
     assert (figures(bench)["accuracy"]["estimate"], figures(bench)["evidence"]["best_case"]) == (0.8, 0.8)
 
 
+@pytest.mark.slow
 def test_reviews_are_weighted_by_their_chance_and_stand_for_the_runs_without_truth(bench):
     with_judge(bench)
     bench.settings(sources={"qa": LABELS}, review={"daily_budget": 40})

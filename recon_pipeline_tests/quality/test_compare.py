@@ -78,6 +78,7 @@ def test_a_stricter_evaluator_is_shown_and_a_sample_keeps_the_weights(bench):
     assert "a random sample of its 200 runs" in sampled.notes[0]
 
 
+@pytest.mark.slow
 def test_a_longer_window_for_events_is_the_contracts_doing(bench):
     def runs(release, age):
         names = labelled(bench, release, 60, right=None, age=age, release=release)
@@ -90,6 +91,7 @@ def test_a_longer_window_for_events_is_the_contracts_doing(bench):
     assert (split.contract.estimate, split.outputs.estimate) == pytest.approx((-0.25, 0))
 
 
+@pytest.mark.slow
 def test_a_model_is_asked_only_when_allowed_and_only_up_to_the_cap(bench, model):
     def rubric(text):
         bench.contract(

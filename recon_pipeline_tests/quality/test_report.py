@@ -108,6 +108,7 @@ def test_dagster_gets_the_charts_and_the_alarm_but_no_content(demo):
     assert bad["runs"] > 400 and bad["closes_at"] > demo.now() + timedelta(days=8)
 
 
+@pytest.mark.slow
 def test_a_judge_that_knows_nothing_is_called_noise_and_a_rule_is_not(bench):
     checks = {"judge": {"use": "evaluators/judge.py"}, "rule": {"use": "leaks"}}
     with_judge(bench, expecting("qa", checks=checks))
@@ -119,6 +120,7 @@ def test_a_judge_that_knows_nothing_is_called_noise_and_a_rule_is_not(bench):
     assert "`judge` is noise" in alert.message
 
 
+@pytest.mark.slow
 def test_the_kept_report_is_rewritten_only_when_it_would_change(bench):
     with_judge(bench, qa=FAIR)
     labelled(bench, "a", 25, right=True, age=2)

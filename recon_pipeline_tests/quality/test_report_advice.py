@@ -92,6 +92,7 @@ def troubled(bench):
     bench.wait(days=9)
 
 
+@pytest.mark.slow
 def test_each_lack_of_an_estimate_names_its_own_next_step(bench):
     troubled(bench)
     quality = gathered(bench)

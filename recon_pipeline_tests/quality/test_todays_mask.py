@@ -1,8 +1,11 @@
 import json
 
+import pytest
+
 from ..workbench import ago, expecting, trace
 
 
+@pytest.mark.slow
 def test_a_new_mask_holds_at_once_and_for_the_past(bench):
     contract = expecting("books", map={"answer": "outputs"}, dataset="golden")
     bench.set_up(contract, books={"key": ["id"], "observed_at": "at", "value": "value"})

@@ -50,6 +50,7 @@ def test_a_job_a_year_ahead_erases_nothing_is_named_and_is_got_over(bench):
     assert (erased(bench), verify(bench.ledger).faults) == (set(), [])
 
 
+@pytest.mark.slow
 def test_a_clock_that_is_ahead_from_the_first_job_on_erases_nothing_while_runs_say_otherwise(bench):
     bench.contract(expecting("books"))
     bench.settings(sources={"books": VALUES}, retention="30d")

@@ -122,6 +122,7 @@ def test_nothing_that_comes_later_brings_it_back(shop):
     assert (in_ledger(shop), verify(shop.ledger).faults) == ([], [])
 
 
+@pytest.mark.slow
 def test_retries_go_too_and_other_runs_with_the_same_text_only_when_asked(shop):
     shop.runs(
         private("p", metadata={"thread_id": "t"}),

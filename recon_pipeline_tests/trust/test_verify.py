@@ -70,6 +70,7 @@ def test_the_first_batch_that_was_tampered_with_is_named(copy, table, change, ca
     assert any(cause in fault.cause for fault in faults if fault.batch == batch), faults
 
 
+@pytest.mark.slow
 def test_every_table_that_refers_to_content_is_checked(original):
     tables = original.query(
         "SELECT table_name FROM duckdb_columns() WHERE column_name = 'content_hash' AND database_name = 'ledger'"
