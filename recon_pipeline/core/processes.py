@@ -31,15 +31,6 @@ def guard_group(leader: "subprocess.Popen[bytes]") -> "subprocess.Popen[bytes]":
     )
 
 
-def end_group(leader: "subprocess.Popen[bytes]", guard: "subprocess.Popen[bytes]") -> int:
-    if leader.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader.pid, signal.SIGKILL)
-    with guard:
-        guard.kill()
-    return leader.wait()
-
-
 class Child:
     """Runs a module that calls `serve`. The parent keeps every deadline, since the child's code could cancel one."""
 
@@ -81,7 +72,12 @@ class Child:
         return self.receive(lambda: time.monotonic() > deadline)
 
     def end(self) -> int:
-        return end_group(self._process, self._guard)
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        with self._guard:
+            self._guard.kill()
+        return self._process.wait()
 
 
 def serve(work: Callable[..., None]) -> None:

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from recon_pipeline.config.settings import Project
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.processes import end_group, guard_group
+from recon_pipeline.core.processes import guard_group
 from recon_pipeline.defs.explorer import SERVED_EXPLORER
 from recon_pipeline.defs.instance import dagster_home, open_instance
 from recon_pipeline.defs.killed_runs import fail_killed_runs
@@ -72,10 +72,11 @@ def serve_dagster(project: Project, host: str, port: int, explorer_url: str | No
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,  # one group, with the runs that it starts
             )
-            ending.callback(end_group, part, guard_group(part))
+            ending.callback(part.wait)
+            ending.callback(guard_group(part).communicate)  # which closes its input
 
         def goes_on() -> bool:
-            for name in (name for name, part in parts.items() if _has_ended(part)):
+            for name in (name for name, part in parts.items() if part.poll() is not None):
                 raise ReconError(f"Dagster's {name} has ended, so the other parts were stopped too")
             return not stop.wait(POLL_SECONDS)
 
@@ -87,8 +88,3 @@ def serve_dagster(project: Project, host: str, port: int, explorer_url: str | No
         start("daemon", "dagster-daemon", "run", "-w", workspace)
         while all(goes_on() for _ in range(POLLS_BETWEEN_SWEEPS)):
             fail_killed_runs(project, instance)
-
-
-def _has_ended(part: Process) -> bool:
-    """Without collecting it, so that its group can still be ended."""
-    return os.waitid(os.P_PID, part.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None

@@ -139,7 +139,8 @@ def investigations(job: Job) -> Report:
 def quality_report(job: Job) -> Report:
     """Accuracy with its interval, releases, judges and findings, as one HTML file beside the ledger. Raises alerts."""
     headlines = refresh_report(job.ledger, job.project.root)
-    return raise_alerts(job.ledger, [alert for headline in headlines for alert in headline.alerts])
+    alerts = [alert for headline in headlines for alert in headline.alerts]
+    return Report(done=["the report is up to date"]) + raise_alerts(job.ledger, alerts)
 
 
 def dataset_examples(job: Job) -> Report:
