@@ -84,7 +84,9 @@ def is_of_tickets(join: Join) -> bool:
         return True
     if has("amount|total|betrag") or any(map(_is_of_merges, join.columns)):
         return False
-    is_solved_so_far = has(_SOLVED, "boolean") and (has("updat|modif", "date") or has("ticket|conversation|chat"))
+    # A time of judging makes `resolved` someone's verdict, and not the ticket's state.
+    is_a_state = has("ticket|conversation|chat") and not has("observed|judged|graded|reviewed|verified", "date")
+    is_solved_so_far = has(_SOLVED, "boolean") and (has("updat|modif", "date") or is_a_state)
     return {"open", "closed"} <= statuses or has("closed|solved", "date") or is_solved_so_far
 
 
