@@ -1,6 +1,7 @@
 """An outcome source that is a query."""
 
 import re
+from collections.abc import Mapping
 from datetime import date
 from typing import Self
 
@@ -57,3 +58,8 @@ class SqlSource(Source):
         if self.sql.complete_since and not self.event:
             raise ValueError("`complete_since` is for event sources")
         return self
+
+
+def without_queries(sources: Mapping[str, Source]) -> dict[str, Source]:
+    """The sources that have a folder."""
+    return {name: source for name, source in sources.items() if not isinstance(source, SqlSource)}

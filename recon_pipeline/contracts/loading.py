@@ -30,7 +30,7 @@ from recon_pipeline.contracts.snapshot import (
 )
 from recon_pipeline.contracts.trial import try_out
 from recon_pipeline.core.errors import InvalidFile, ReconError, suggest
-from recon_pipeline.core.files import inbox_files
+from recon_pipeline.core.files import files_below
 from recon_pipeline.core.records import Problem
 
 _REFERENCES = {"reference_outputs", "example"}
@@ -50,7 +50,7 @@ class Contracts:
 
 
 def contract_files(project_root: Path) -> list[Path]:
-    files = inbox_files(project_root / "contracts")
+    files = files_below(project_root / "contracts")
     return [path for path in files.values() if path.suffix.lower() in (".yaml", ".yml")]
 
 

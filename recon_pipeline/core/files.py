@@ -33,7 +33,7 @@ def natural_order(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(30), name)
 
 
-def inbox_files(folder: Path) -> dict[str, Path]:
+def files_below(folder: Path) -> dict[str, Path]:
     """The files below a folder by relative name, in natural order, less temporary and lock files."""
     found = {
         path.relative_to(folder).as_posix(): path

@@ -15,7 +15,7 @@ import msgspec
 
 from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
 from recon_pipeline.config.sources import Source
-from recon_pipeline.config.sql_source import SqlSource
+from recon_pipeline.config.sql_source import without_queries
 from recon_pipeline.contracts.loading import contract_files
 from recon_pipeline.core.buckets import BucketPath, Unreachable
 from recon_pipeline.core.errors import ReconError
@@ -63,9 +63,8 @@ def watched_by(project: Project, step: str) -> list[Watched]:
         sources = project.load_settings().sources
     except ReconError:  # the job that the edit starts says why
         return []
-    with_files = {name: one for name, one in sources.items() if not isinstance(one, SqlSource)}
     return [
-        *(folder(f"inbox/{name}", project.folder_of(name, one), one) for name, one in with_files.items()),
+        *(folder(f"inbox/{name}", project.folder_of(name, one), one) for name, one in without_queries(sources).items()),
         Watched(step, "inbox", partial(_of_strays, project, sources), isinstance(project.inbox, BucketPath)),
     ]
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from recon_pipeline.contracts.masking import Masker
 from recon_pipeline.contracts.snapshot import Terms
 from recon_pipeline.core.keys import key_text
 from recon_pipeline.core.records import Json
@@ -107,6 +108,13 @@ def conditions_of(
             if isinstance(value, int | float) and abs(value) < 1e6:
                 numbers[path] = value
     return found, numbers
+
+
+def is_masked(masker: Masker, subject: str, text: str) -> bool:
+    """Whether the path leads through a masked field, or the mask would change it or the text that stands there."""
+    steps = subject.split(".")
+    is_in_field = any(masker.apply("any", step) != "any" for step in steps)
+    return is_in_field or masker.apply(text, steps[-1]) != text or masker.in_text(subject) != subject
 
 
 def looks_like_an_id(text: str) -> bool:

@@ -17,6 +17,7 @@ from recon_pipeline.engine.conditions import (
     Kind,
     conditions_of,
     input_texts,
+    is_masked,
     leaves,
     looks_like_an_id,
     own_paths,
@@ -107,13 +108,11 @@ class Describer:
 
 
 def _unmasked_part(described: Described, text: str, masker: Masker) -> Described:
-    hidden = set()
-    for kind, subject, value in described.conditions:
-        steps = subject.split(".")
-        is_in_field = any(masker.apply("any", step) != "any" for step in steps)
-        is_changed = masker.apply(value, steps[-1]) != value or masker.in_text(subject) != subject
-        if kind not in (Kind.RELEASE, Kind.CHECK) and (is_in_field or is_changed):
-            hidden.add(subject)
+    hidden = {
+        subject
+        for kind, subject, value in described.conditions
+        if is_masked(masker, subject, value) and kind not in (Kind.RELEASE, Kind.CHECK)
+    }
     return described.without(hidden)._replace(words=described.words & words_in(masker.in_text(text)))
 
 

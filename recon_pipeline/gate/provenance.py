@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.files import hash_file, inbox_files
+from recon_pipeline.core.files import files_below, hash_file
 
 
 def checked_out(folder: Path) -> tuple[str | None, bool]:
@@ -28,7 +28,7 @@ def named_artifacts(paths: Iterable[Path]) -> dict[str, str]:
     for path in paths:
         if not path.exists():
             raise ReconError(f"--artifact {path}: no such file or folder")
-        files = inbox_files(path).values() if path.is_dir() else [path]
+        files = files_below(path).values() if path.is_dir() else [path]
         hashes |= {file.as_posix(): hash_file(file) for file in files}
     return hashes
 

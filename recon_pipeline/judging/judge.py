@@ -35,7 +35,7 @@ def judge_runs(ledger: Ledger, engine: Engine, rejudge: Collection[str] = ()) ->
         # A snapshot pinned since the engine was made waits for the next job.
         histories = [h for h in pin_histories(reader) if {*h.hashes} <= {*engine.snapshots, None}]
     active = [history.contract for history in histories if history.hashes[-1]]
-    for name in sorted(set(rejudge) - set(active)):
+    if (name := min(set(rejudge) - set(active), default=None)) is not None:
         raise ReconError(f"cannot rejudge `{name}`: no such contract is active. {suggest(name, active)}")
     for history in histories:
         report.counts["runs"] += (judged := _sweep(ledger, engine, history))

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from recon_pipeline.config.settings import REVIEW_FOLDER, RUNS_FOLDER, Project
 from recon_pipeline.config.sources import Source
-from recon_pipeline.config.sql_source import SqlSource
+from recon_pipeline.config.sql_source import without_queries
 from recon_pipeline.core.buckets import Unreachable
 from recon_pipeline.core.errors import suggest
 from recon_pipeline.core.folders import Entry, Folders
@@ -19,7 +19,6 @@ from recon_pipeline.outcomes.sources import record_sources
 
 
 def ingest_outcomes(ledger: Ledger, project: Project, sources: Mapping[str, Source], quiet_for: float = 0) -> Report:
-    with_folders = {name: source for name, source in sources.items() if not isinstance(source, SqlSource)}
     with ledger.exclusively("outcomes"), project.folders("outcomes") as folders:
         report = Report(warnings=stray_files(folders, project, sources))
         recorded, waiting = record_sources(ledger, project, folders, sources)
@@ -33,7 +32,7 @@ def ingest_outcomes(ledger: Ledger, project: Project, sources: Mapping[str, Sour
                 FROM file_readings WHERE provider_of(provider, name) = 'file' ORDER BY batch""",
                 slow=slow_start(reader),
             )
-        for name in (name for name in with_folders if name not in waiting):
+        for name in (name for name in without_queries(sources) if name not in waiting):
             report += Folder(ledger, project, folders, sources, name, readings).ingest(quiet_for)
     return report
 
@@ -51,9 +50,7 @@ def preview_files(folders: Folders, project: Project, name: str, source: Source,
 
 
 def stray_files(folders: Folders, project: Project, sources: Mapping[str, Source]) -> list[Problem]:
-    places = [
-        f"{project.folder_of(name, source)}/" for name, source in sources.items() if not isinstance(source, SqlSource)
-    ]
+    places = [f"{project.folder_of(name, source)}/" for name, source in without_queries(sources).items()]
     known, warnings = {RUNS_FOLDER, REVIEW_FOLDER, *sources}, list[Problem]()
     with suppress(Unreachable):  # each folder that is read says so
         for name in sorted(folders.names_in(project.inbox) - {RUNS_FOLDER, REVIEW_FOLDER}):

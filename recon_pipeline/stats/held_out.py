@@ -8,7 +8,7 @@ import numpy as np
 from recon_pipeline.stats.check_quality import Scored, performance
 from recon_pipeline.stats.estimates import Estimate
 from recon_pipeline.stats.paired_checks import auroc_gain, difference
-from recon_pipeline.stats.runs import ALONE, Array
+from recon_pipeline.stats.runs import Array, as_draws
 
 FOLDS = 5
 
@@ -64,8 +64,7 @@ def added_by(scored: Scored, others: Sequence[Array]) -> Added | None:
 
 def _folds(scored: Scored) -> list[Array]:
     """Whole groups, dealt out so that each fold has its share of the wrong runs. Empty if one has a whole side."""
-    alone = scored.group == ALONE
-    _, groups = np.unique(np.where(alone, -1 - np.arange(len(alone)), scored.group), return_inverse=True)
+    groups = as_draws(scored.group)
     wrong = np.bincount(groups, ~scored.is_right)
     order = np.lexsort((np.random.default_rng(0).random(len(wrong)), wrong))
     fold = (np.argsort(order) % FOLDS)[groups]

@@ -9,7 +9,7 @@ import numpy as np
 
 from recon_pipeline.stats.estimates import effective_size
 from recon_pipeline.stats.risk_model import FOLDS, Features, Model, Part, Scale
-from recon_pipeline.stats.runs import ALONE, Array
+from recon_pipeline.stats.runs import Array, as_draws
 
 MIN_GROUPS = 10
 """That have a feature. A rarer one would describe a customer or a document, and not the application."""
@@ -41,8 +41,7 @@ class Design:
         from scipy import sparse
 
         self.runs, features = runs, runs.features
-        alone = -1 - np.arange(len(features))
-        self._draws = np.unique(np.where(runs.group == ALONE, alone, runs.group), return_inverse=True)[1]
+        self._draws = as_draws(runs.group)
         self._favoured = {key for one in features for key in (one.release, *one.of_checks)}
         scales = (
             (key, scale)

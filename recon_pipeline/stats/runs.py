@@ -172,6 +172,11 @@ def places_by(keys: Array) -> Iterator[tuple[int, Array]]:
     return ((int(keys[part[0]]), part) for part in parts)
 
 
+def as_draws(group: Array) -> Array:
+    """Numbers from 0, one for each group and one for each run that is ALONE."""
+    return np.unique(np.where(group == ALONE, -1 - np.arange(len(group)), group), return_inverse=True)[1]
+
+
 def as_groups(keys: Array) -> Array:
     """Small numbers for the keys that several runs have, and ALONE for the others and for 0."""
     _, inverse, sizes = np.unique(keys[keys != 0], return_inverse=True, return_counts=True)

@@ -16,6 +16,7 @@ from recon_pipeline.engine.conditions import (
     Kind,
     conditions_of,
     input_texts,
+    is_masked,
     looks_like_an_id,
     own_paths,
     words_in,
@@ -105,15 +106,11 @@ class Conditions:
         if kind in (Kind.RELEASE, Kind.CHECK) or subject == INPUT:
             return True
         text = value if kind is Kind.VALUE else subject
-        steps = subject.split(".")
-        if any(map(looks_like_an_id, (text, subject, *steps))):
+        if any(map(looks_like_an_id, (text, subject, *subject.split(".")))):
             return False
         if not self._mask:
             return True
-        masker = Masker(self._mask, [])
-        is_in_field = any(masker.apply("any", step) != "any" for step in steps)
-        is_changed = masker.apply(text, steps[-1]) != text or masker.in_text(subject) != subject
         is_hidden = (
             text in self._masked or any(word in hidden for word in words_in(text)) or self.quotes_hidden(subject)
         )
-        return not (is_in_field or is_changed or is_hidden)
+        return not (is_hidden or is_masked(Masker(self._mask, []), subject, text))
