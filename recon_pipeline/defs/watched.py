@@ -87,7 +87,7 @@ def _of_folder(name: str, place: Place, source: Source | None, quiet_for: float)
     # A name that is no Unicode could be neither stored nor shown.
     entries = (listing.files | listing.markers).items()
     sight = _sight({f"{name}/{file}".encode(errors="replace").decode(): one for file, one in entries}, quiet_for)
-    for day in parted_days(listing.files, listing.markers, source) if source and quiet_for else ():
+    for day in parted_days(listing.files, listing.markers, source) if source else ():
         if day.is_being_copied(listing):  # its end is news, though no file changes
             sight.stamps[f"{name}/{day.name}"] = BEING_COPIED
     return sight

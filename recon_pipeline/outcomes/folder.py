@@ -96,9 +96,7 @@ class Folder:
         except Unreachable as error:  # the rest waits, since the order of reading decides ties
             self._report.problems.append(Problem(f"inbox/{self.source_name}", str(error)))
         self.folders.drop_downloads()
-        days = PartedDays(
-            self.ledger, self.source_name, self.source, self._listing, self._hashes, self._refused, quiet_for
-        )
+        days = PartedDays(self.ledger, self.source_name, self.source, self._listing, self._hashes, self._refused)
         return self._report + Report(warnings=days.record())
 
     @contextmanager

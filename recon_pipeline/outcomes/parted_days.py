@@ -45,7 +45,6 @@ class PartedDays:
     hashes: Mapping[str, str]
     refused: Collection[str]
     """A file that is neither this nor hashed is still growing, or was out of reach."""
-    quiet_for: float
 
     def record(self) -> list[Problem]:
         if not (days := parted_days(self.listing.files, self.listing.markers, self.source)):
@@ -85,8 +84,8 @@ class PartedDays:
     def _lack(self, day: PartedDay, parts: list[Row], gone: dict[str, Named]) -> str | None:
         if any(part["rejected"] for part in parts):
             return "a part has a rejected row"
-        if self.quiet_for and not day.lack(gone) and day.is_being_copied(self.listing):
-            return "parts came after the marker, so more may follow. A later job looks again"
+        if not day.lack(gone) and day.is_being_copied(self.listing):
+            return "parts came after the marker, so more may follow. Write it again, or wait for ten minutes"
         return day.lack(gone)
 
     def _gone(self, day: PartedDay, read: dict[str, Row]) -> dict[str, Named]:

@@ -113,6 +113,8 @@ def test_a_day_is_covered_while_all_its_parts_count(bench):
     then("MISSING_EVIDENCE", "part 1 has not come")
     before = datetime.now(UTC)
     bench.rows(folder + "part-0001.csv", "id,at", ("x", ago(5)))
+    then("MISSING_EVIDENCE", "more may follow")
+    deliver(bench, 5, "_SUCCESS")
     then("CONFIRMED")
     confirmed, batches = datetime.now(UTC), bench.batches()
     then("CONFIRMED")
@@ -123,10 +125,12 @@ def test_a_day_is_covered_while_all_its_parts_count(bench):
     (bench.root / "inbox" / folder / "part-0003.csv").unlink()
     then("MISSING_EVIDENCE", "rejected row")
     bench.rows(folder + "part-0003.csv", "id,at", ("y", ago(5)))
+    deliver(bench, 5, "_SUCCESS")
     then("CONFIRMED")
     bench.rows(folder + "part-0003.csv", "other,columns")
     then("MISSING_EVIDENCE", "could not be read", problems=True)
     bench.rows(folder + "part-0003.csv", "id,at", ("y", ago(5)))
+    deliver(bench, 5, "_SUCCESS")
     then("CONFIRMED")
 
     told = bench.recon("retract", f"inbox/{folder}part-0001.csv", "--yes").stdout
