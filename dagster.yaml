@@ -17,3 +17,7 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+      success: 30
+      failure: 30
+  schedule:
+    purge_after_days: 30

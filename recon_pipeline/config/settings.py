@@ -107,6 +107,8 @@ class Settings(Strict):
     workers: WorkerSettings | None = None
     retention: Duration | None = None
     """The content of runs is erased at this age."""
+    keep_jobs: int = Field(default=300, ge=10)
+    """Dagster's history keeps so many of the latest runs of each job."""
 
     @model_validator(mode="after")
     def _feedback_has_projects(self) -> Self:

@@ -20,6 +20,7 @@ _NO_KEY = re.compile(
     r"|<(na|nil|nan)>|#(ref|value|null)!|#name\?|\[object object\]|x{3,}|0{8}(-0{4}){3}-0{12}",
     re.IGNORECASE,
 )
+_NO_PLACEHOLDER_ENDS_IN = frozenset("123456789")
 _USUAL = re.compile(r"([a-z]+-)*([a-z]+|[1-9]\d{0,14})|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.ASCII)
 _THOUSANDS = re.compile(r"^(\d{1,3})([.,'\u2019 ])(\d{3}(?:\2\d{3})*)(?=$|[.,]0+$)")
 _DECIMALS = re.compile(r"^(\d+)[.,](\d*?)0*$")
@@ -40,6 +41,8 @@ def key_text(value: Json) -> str | None:
 
 def is_blank_key(key: Sequence[str]) -> bool:
     """Whether a part of the key is what people and programs write where they have none."""
+    if len(key) == 1 and key[0][-1:] in _NO_PLACEHOLDER_ENDS_IN:
+        return False
     # Beside another part, these are a region, a country, a stock or a tenant.
     if len(key) == 1 and key[0].casefold() in ("na", "nil", "nan", "default"):
         return True
@@ -62,14 +65,14 @@ def key_digests(key: Sequence[str] | None) -> tuple[str | None, str | None]:
     if not key:
         return None, None
     parts = [part if part.isascii() else unicodedata.normalize("NFC", part).translate(_LOOK_ALIKES) for part in key]
-    folded = [part.casefold() for part in parts]
+    folded = list(map(str.casefold, parts))
     exact = digest(parts)
     return exact, exact if folded == parts else digest(folded)
 
 
 def loose_digest(key: Sequence[str] | None, *, of_row: bool = False) -> str | None:
     """Equal for `4711`, `4711.0`, `004711`, `4,711` and `#4711`. None where it is the folded digest."""
-    folded = [part.casefold() for part in key or ()]
+    folded = list(map(str.casefold, key or ()))
     if all(map(_USUAL.fullmatch, folded)):
         return None
     loose = [_loose_form(unicodedata.normalize("NFKC", part), of_row) for part in folded]

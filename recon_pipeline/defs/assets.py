@@ -49,7 +49,12 @@ def production_runs(config: RunsConfig, recon_ledger: LedgerResource) -> Result:
 
 @loop_asset("intake")
 def delayed_outcomes(config: InboxConfig, recon_ledger: LedgerResource) -> Result:
-    return _run(steps.delayed_outcomes, replace(recon_ledger.job(), quiet_for=config.quiet_for), "outcome_rows")
+    return _run(
+        steps.delayed_outcomes,
+        replace(recon_ledger.job(), quiet_for=config.quiet_for),
+        "outcome_rows",
+        "delivered_rows",
+    )
 
 
 @loop_asset("intake")

@@ -100,6 +100,7 @@ examples:
   origin: Where its reference came from.
   corrected: Whether the reference differs from the run's answer.
   split: The dataset's split that it is in.
+  size: Of its content, in bytes.
   built_from: A digest of the facts that it was built from.
 deliveries:
   channel: feedback, queue or datasets.

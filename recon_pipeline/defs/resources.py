@@ -1,7 +1,7 @@
 """The project and its ledger, as resources."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +11,12 @@ from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
 from recon_pipeline.config.settings import Project
+from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.folders import as_place
 from recon_pipeline.core.overlap import tune_for_bulk_work
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.defs.celery.job import cluster_of
+from recon_pipeline.defs.history import drop_old_runs
 from recon_pipeline.defs.steps import Job
 from recon_pipeline.ledger import Ledger
 
@@ -42,6 +44,9 @@ class LedgerResource(DuckDBResource):
     def setup_for_execution(self, context: dg.InitResourceContext) -> None:
         if context.run and context.run.job_name.startswith("recon_"):  # another job's process is not ours to tune
             tune_for_bulk_work()
+        if context.run and context.instance:
+            with suppress(ReconError):  # the job will say what is wrong with the settings
+                drop_old_runs(self.project, context.instance)
 
     def open(self) -> Ledger:
         return Ledger.of(self.project, create=True, clock=self.now)

@@ -24,6 +24,7 @@ class Engine:
         """Without a model, checks that need one come back deferred, with the request that they would make."""
         self.snapshots, self.model = snapshots, model
         self._pool = pool or Pool(snapshots)
+        self._may_ask = any(one.model for snapshot in snapshots.values() for one in snapshot.terms.evaluators)
         self._deferrals: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -35,7 +36,7 @@ class Engine:
     def run(self, tasks: Sequence[Task]) -> list[Assessment | None]:
         """One result for each task: None if no candidate snapshot selects its run."""
         results = self._pool.run(tasks)
-        unfinished: Sequence[int] = range(len(tasks))
+        unfinished: Sequence[int] = range(len(tasks) if self._may_ask else 0)
         while self.model and (waiting := {i: r for i in unfinished if (r := results[i]) and _waits(r)}):
             awaited = [
                 (score.awaits, tasks[index], name)

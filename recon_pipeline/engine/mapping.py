@@ -40,8 +40,12 @@ def selects(runs: Mapping[str, Sequence[str]], root: JsonObject) -> bool:
 
 def find_key(paths: Sequence[str], root: JsonObject) -> list[str] | None:
     """None if any part is blank, or a placeholder such as N/A."""
-    parts = [part for path in paths if (part := key_text(finder(path)(root)))]
-    return parts if len(parts) == len(paths) and not is_blank_key(parts) else None
+    parts = []
+    for path in paths:
+        if not (part := key_text(finder(path)(root))):
+            return None
+        parts.append(part)
+    return None if is_blank_key(parts) else parts
 
 
 def find_thread(paths: Sequence[str], root: JsonObject) -> str | None:
@@ -83,9 +87,13 @@ class Evidence:
         self._reading = self._read()
         self.is_paused = self._reading.ending is Ending.PAUSED
         self.error: str | None = None if self.is_paused else trace.root.get("error") or self._reading.error
+        # The output that the answer was taken out of, where no path says what the answer is.
+        self.answer_fields: list[str] = [] if "answer" in self._paths else self._reading.answer_fields
+        self.other_forms: list[Json] = [] if "answer" in self._paths else self._reading.other_forms
 
     def _read(self) -> Reading:
-        return read_trace(self.trace)
+        # A comparison of a stored answer has no trace to read.
+        return read_trace(self.trace) if self.trace.is_loaded else Reading([])
 
     @property
     def roots(self) -> list[JsonObject]:
@@ -122,13 +130,17 @@ class Evidence:
         """The run's `case` or `release`."""
         if slot not in self._paths:
             return None
-        found = [self.find(path) for path in self._paths[slot]]
-        parts = [None if is_blank(value) else key_text(value) or as_text(value) for value in found]
-        return " / ".join(part or "-" for part in parts) if any(parts) else None
+        parts = []
+        for path in self._paths[slot]:
+            value = self.find(path)
+            parts.append(None if is_blank(value) else key_text(value) or as_text(value))
+        return parts[0] if len(parts) == 1 else " / ".join(part or "-" for part in parts) if any(parts) else None
 
     @property
     def why_no_answer(self) -> tuple[Reason, str] | None:
         """Set where it would be a guess to say that the run gave none."""
+        if self._reading.ending is Ending.DONE:
+            return None
         is_known = self.error or not is_blank(self.answer)
         is_by_path = "answer" in self._paths and self._reading.ending is Ending.UNKNOWN_SHAPE
         return None if is_known or is_by_path else _NO_ANSWER_TO_JUDGE.get(self._reading.ending)
@@ -160,15 +172,6 @@ class Evidence:
             return None
         return _without_thinking(self._mapped("answer") if "answer" in self._paths else self._reading.answer)
 
-    @cached_property
-    def answer_fields(self) -> list[str]:
-        """The output that the answer was taken out of, where no path says what the answer is."""
-        return [] if "answer" in self._paths else self._reading.answer_fields
-
-    @cached_property
-    def other_forms(self) -> list[Json]:
-        return [] if "answer" in self._paths else self._reading.other_forms
-
     def answer_to_compare(self, reference: JsonObject) -> Json:
         """The lone output `{"total": 5}` is the answer 5, except beside a reference that has a `total`."""
         wanted = reference["answer"] if reference.keys() == {"answer"} else reference
@@ -183,9 +186,14 @@ class Evidence:
 
     def to_store(self, needs: Collection[str]) -> JsonObject:
         """The answer, and whatever else of `needs` is the result of mapping, which a later release may do otherwise."""
-        slots = ["answer", *MAPPED.intersection(needs)]
-        slots += [slot for slot in ("answer_fields", "other_forms") if getattr(self, slot)]
-        return {slot: getattr(self, slot) for slot in slots}
+        stored = {"answer": self.answer}
+        for slot in MAPPED.intersection(needs):
+            stored[slot] = getattr(self, slot)
+        if self.answer_fields:
+            stored["answer_fields"] = self.answer_fields
+        if self.other_forms:
+            stored["other_forms"] = self.other_forms
+        return stored
 
     def needs_trace(self, needs: Collection[str]) -> bool:
         """Whether a comparison with these needs takes more than `to_store` gives."""

@@ -15,12 +15,13 @@ import msgspec
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.contracts.trial import LOAD_SECONDS
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.portions import portions
 from recon_pipeline.core.processes import Child, Ended
 from recon_pipeline.core.records import Reason
 from recon_pipeline.engine import worker
 from recon_pipeline.engine.tasks import Assessment, Task, Work, unscored
 
-MAX_BATCH = 1_000
+MAX_BATCH, MAX_BATCH_BYTES = 1_000, 4 * 2**20
 _decode = msgspec.msgpack.Decoder(list[Assessment | None]).decode
 
 
@@ -86,7 +87,7 @@ class Pool:
 
     def run(self, tasks: Sequence[Task]) -> list[Assessment | None]:
         size = min(MAX_BATCH, max(20, -(-len(tasks) // self._size)))
-        batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
+        batches = portions(tasks, lambda task: sum(map(len, task.spans)), MAX_BATCH_BYTES, size)
         return list(chain.from_iterable(self._threads.map(self._run_batch, batches)))
 
     def _run_batch(self, tasks: Sequence[Task]) -> list[Assessment | None]:

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import chain
+from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.records import hash_bytes
-from recon_pipeline.engine.tasks import Assessment
+from recon_pipeline.engine.tasks import Assessment, Score
 from recon_pipeline.ledger import Batch, Table
 
 _FROM_THE_RUN = ("run_id", "trace_id", "trace_batch", "started_at", "receipt_id", "replaces", "is_retry")
@@ -44,23 +48,21 @@ class Judgements:
         columns = _FROM_THE_RUN + _OF_CONVERSATIONS if "turns" in runs.column_names else _FROM_THE_RUN
         runs = runs.select(columns).filter(pa.array([result is not None for result in results], pa.bool_()))
         done = [result for result in results if result]
-        verdicts, hashes = [one.verdict for one in done], [hash_bytes(one.details) for one in done]
+        hashes, scores = [hash_bytes(one.details) for one in done], _score_columns(done)
+        assessed = _columns(done, Assessment)
+        names = {contract_hash: snapshots[contract_hash].terms.name for contract_hash in set(assessed["contract_hash"])}
         judgements = pa.table(
             dict(zip(runs.column_names, runs.columns, strict=True))
-            | {
-                "contract": _texts([snapshots[one.contract_hash].terms.name for one in done]),
-                **{name: pa.array([getattr(one, name) for one in done], kind) for name, kind in _AS_ASSESSED.items()},
-                "verdict": _texts(verdicts),
-                "because": _texts([None if v == "pass" else _because(a) for a, v in zip(done, verdicts, strict=True)]),
-                "deferred": _flags([v != "pass" and a.is_deferred for a, v in zip(done, verdicts, strict=True)]),
-                "content_hash": _texts(hashes),
-            }
+            | {name: pa.array(assessed[name], kind) for name, kind in _AS_ASSESSED.items()}
+            | {"contract": _texts(list(map(names.get, assessed["contract_hash"]))), "content_hash": _texts(hashes)}
+            | _verdicts(done, scores)
         )
         if "turns" in columns:
             closing = pa.array([one.closing_turns for one in done], pa.list_(pa.bool_()))
             judgements = judgements.append_column("closing", closing)
-        details = {content_hash: one.details for content_hash, one in zip(hashes, done, strict=True)}
-        return cls(judgements, _scores(judgements, done), _keys(judgements, done, snapshots), details)
+        details = dict(zip(hashes, assessed["details"], strict=True))
+        scores |= _repeated(judgements, scores.pop("position"), "run_id", "contract")
+        return cls(judgements, pa.table(scores), _keys(judgements, done, snapshots), details)
 
     def record(self, batch: Batch) -> int:
         """Returns how many were new."""
@@ -127,25 +129,39 @@ def _because(assessment: Assessment) -> str:
     return ", ".join(failed or [f"{name} ({s.reason})" for name, s in scores if s.status in ("unscored", "deferred")])
 
 
-def _repeated(judgements: pa.Table, positions: list[int], *columns: str) -> dict[str, pa.ChunkedArray]:
+def _columns(rows: Sequence[Struct], kind: type[Struct]) -> dict[str, Sequence[Any]]:
+    names = kind.__struct_fields__
+    return dict(zip(names, zip(*map(astuple, rows), strict=True) if rows else [()] * len(names), strict=True))
+
+
+def _repeated(judgements: pa.Table, positions: Any, *columns: str) -> dict[str, pa.ChunkedArray]:
     taken = judgements.select(columns).take(pa.array(positions, pa.int64()))
     return dict(zip(columns, taken.columns, strict=True))
 
 
-def _scores(judgements: pa.Table, done: Sequence[Assessment]) -> pa.Table:
-    positions = [position for position, one in enumerate(done) for _ in one.scores]
-    scores = [score for one in done for score in one.scores.values()]
-    return pa.table(
-        _repeated(judgements, positions, "run_id", "contract")
-        | {
-            "check": _texts([check for one in done for check in one.scores]),
-            "status": _texts([score.status for score in scores]),
-            "score": pa.array([score.score for score in scores], pa.float64()),
-            "passed": _flags([score.passed for score in scores]),
-            "code": _texts([score.code for score in scores]),
-            "reason": _texts([score.reason for score in scores]),
-        }
-    )
+def _score_columns(done: Sequence[Assessment]) -> dict[str, pa.Array]:
+    """With the `position` of each score's assessment."""
+    by_check = [one.scores for one in done]
+    scores = _columns(list(chain.from_iterable(map(dict.values, by_check))), Score)
+    return {
+        "position": pa.array(np.repeat(np.arange(len(done)), np.fromiter(map(len, by_check), int))),
+        "check": _texts(list(chain.from_iterable(by_check))),
+        "score": pa.array(scores["score"], pa.float64()),
+        "passed": _flags(scores["passed"]),
+        **{name: _texts(scores[name]) for name in ("status", "code", "reason")},
+    }
+
+
+def _verdicts(done: Sequence[Assessment], scores: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
+    """Most runs pass every check, and are not looked at one by one."""
+    verdicts, deferred = ["pass"] * len(done), [False] * len(done)
+    because: list[str | None] = [None] * len(done)
+    has_passed = scores["passed"].fill_null(False).to_numpy(zero_copy_only=False)
+    for position in np.unique(scores["position"].to_numpy()[~has_passed]).tolist():
+        if (verdict := done[position].verdict) != "pass":
+            verdicts[position], because[position] = verdict, _because(done[position])
+            deferred[position] = done[position].is_deferred
+    return {"verdict": _texts(verdicts), "because": _texts(because), "deferred": _flags(deferred)}
 
 
 def _keys(judgements: pa.Table, done: Sequence[Assessment], snapshots: Mapping[str, Snapshot]) -> pa.Table:

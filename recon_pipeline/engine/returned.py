@@ -19,6 +19,12 @@ def as_comment(value: Any) -> str:
 
 
 def as_score(returned: Any, check: str, minimum: float) -> Score:
+    if type(returned) is dict and type(score := returned.get("score")) is float and 0 <= score <= 1:  # as most are
+        comment, differs = returned.get("comment"), returned.get("differs")
+        if not differs:
+            return Score(
+                "scored", score, score >= minimum, None, None, None if comment is None else as_comment(comment)
+            )
     if isinstance(returned, dict) and "score" not in returned:
         returned = returned.get("results", returned)
     if not isinstance(returned, list):

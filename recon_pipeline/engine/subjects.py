@@ -20,7 +20,7 @@ def with_turns(task: Task, spans_by_turn: Mapping[str, Sequence[str]]) -> Task:
 
 def traces_of(task: Task) -> list[Trace]:
     if not task.spans:
-        return [Trace.assemble([{"id": task.run_id, "finished": True}], task.run_id)]
+        return [Trace.unloaded(task.run_id)]
     spans = map(parse_json, task.spans)
     if not task.turns:
         return [Trace.assemble(spans, task.run_id)]

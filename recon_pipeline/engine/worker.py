@@ -12,7 +12,7 @@ from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.contracts.trial import LOAD_SECONDS
 from recon_pipeline.core.overlap import tune_for_bulk_work
 from recon_pipeline.core.processes import serve
-from recon_pipeline.engine.assessment import assess
+from recon_pipeline.engine.assessment import Plan, assess
 from recon_pipeline.engine.tasks import Assessment, Work
 from recon_pipeline.langsmith.tracing import TRACING_OFF
 
@@ -24,21 +24,21 @@ FLUSH_SECONDS = 0.1
 def _work(channel: Connection, shared: int) -> None:
     progress, decoder = mmap.mmap(shared, PROGRESS.size), msgspec.msgpack.Decoder(Work)
     os.register_at_fork(after_in_child=progress.close)
-    snapshots: dict[str, Snapshot] = {}
+    plans: dict[str, Plan] = {}
 
-    def watch(name: str, seconds: float) -> None:
-        PROGRESS.pack_into(progress, 0, position, seconds, name.encode())
+    def watch(name: bytes, seconds: float) -> None:
+        PROGRESS.pack_into(progress, 0, position, seconds, name)
 
     while True:
         work = decoder.decode(channel.recv_bytes())
-        snapshots |= {key: Snapshot.restore(key, body) for key, body in work.snapshots.items()}
+        plans |= {key: Plan(Snapshot.restore(key, body)) for key, body in work.snapshots.items()}
         done: list[Assessment | None] = []
         flushed = time.monotonic()
         for position, task in enumerate(work.tasks):
-            watch("", LOAD_SECONDS)
-            done.append(assess(task, snapshots, watch))
+            watch(b"", LOAD_SECONDS)
+            done.append(assess(task, plans, watch))
             if time.monotonic() - flushed > FLUSH_SECONDS or position == len(work.tasks) - 1:
-                watch("", LOAD_SECONDS)
+                watch(b"", LOAD_SECONDS)
                 channel.send_bytes(msgspec.msgpack.encode(done))
                 done, flushed = [], time.monotonic()
 

@@ -11,7 +11,7 @@ def evaluate(answer: Any = None, error: str | None = None) -> dict[str, Any]:
     # Finding nothing is an answer.
     if answer != [] and _is_blank(answer):
         return {"score": 0.0, "comment": "The run gave no answer."}
-    return {"score": 1.0, "comment": "The run gave an answer."}
+    return {"score": 1.0}
 
 
 def _is_blank(value: Any) -> bool:

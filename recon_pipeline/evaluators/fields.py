@@ -78,6 +78,8 @@ def evaluate(
     any_order: bool | list[str] = False,
     as_text: bool | list[str] = False,
 ) -> dict[str, Any]:
+    if _is_plainly_equal(answer, reference_outputs):
+        return {"score": 1.0, "differs": []}
     reference = {"answer": _opened(reference_outputs["answer"])} if _is_lone(reference_outputs) else reference_outputs
     readings = _readings(answer, reference)
     if len(readings) > 1:
@@ -98,7 +100,7 @@ def evaluate(
         differences += of_field
         right += not of_field
     if not differences:
-        return {"score": 1.0, "comment": "Every field matches.", "differs": []}
+        return {"score": 1.0, "differs": []}
     more = f"; and {len(differences) - _SHOWN} more" if len(differences) > _SHOWN else ""
     differs = sorted({difference.place.field for difference in differences if difference.certain})
     return {
@@ -112,6 +114,17 @@ def validate_settings(tolerance: dict[str, float | str] | None, **_: Any) -> Non
     for field, allowed in (tolerance or {}).items():
         if not _TOLERANCE.fullmatch(str(allowed)):
             raise ValueError(f'the tolerance of `{field}` must be an amount such as 0.01, or a share as "1%"')
+
+
+def _is_plainly_equal(answer: Any, reference: dict[str, Any]) -> bool:
+    """Most answers are, and under any settings."""
+    if type(answer) is not dict or not reference or "answer" in reference:
+        return False
+    for name, expected in reference.items():
+        found = answer.get(name)
+        if type(found) is not type(expected) or type(found) not in (str, int, float, bool) or found != expected:
+            return False
+    return True
 
 
 def _is_lone(reference: dict[str, Any]) -> bool:

@@ -28,7 +28,7 @@ _validators: dict[int, tuple[dict[str, Any], jsonschema_rs.Validator]] = {}
 def evaluate(answer: Any, *, schema: dict[str, Any], bare: bool = False) -> dict[str, Any]:
     validator = _validator(schema)
     if validator.is_valid(answer):
-        return {"score": 1.0, "comment": "The answer fits the schema."}
+        return {"score": 1.0}
     if isinstance(answer, str) and schema.get("type") != "string":
         found, *others = [_parse(answer)] if bare else _json_candidates(answer)
         if others and any(value is not _NO_JSON and validator.is_valid(value) for value in (found, *others)):

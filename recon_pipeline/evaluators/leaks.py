@@ -75,7 +75,7 @@ def evaluate(
         if count := sum(not _is_allowed(kind, value, allow or []) for value in {_plain(kind, one) for one in found}):
             counts[kind] = count
     if not counts:
-        return {"score": 1.0, "comment": "No personal data or secret was found."}
+        return {"score": 1.0}
     return {"score": 0.0, "comment": "Found: " + ", ".join(f"{kind} ({n})" for kind, n in counts.items())}
 
 

@@ -10,6 +10,7 @@ SEMANTIC = False
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 _WORD = re.compile(rf"[{_IDEOGRAPHS}]|[{_UNSPACED}]{{1,4}}|\w[^\s{_IDEOGRAPHS}{_UNSPACED}]*")
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 def evaluate(
@@ -23,8 +24,8 @@ def evaluate(
     unit: Literal["characters", "words"] = "characters",
 ) -> dict[str, Any]:
     # A conversation has short answers such as "Which order?", so its longest stands for it.
-    answers = [turn["answer"] for turn in turns or () if _answered(turn)] or [answer]
-    size = max(_size(one, unit) for one in answers)
+    answers = [turn["answer"] for turn in turns if _answered(turn)] if turns else []
+    size = max(_size(one, unit) for one in answers) if answers else _size(answer, unit)
     found = f"The longest answer has {size} {unit}" if len(answers) > 1 else f"{size} {unit}"
     if at_least is not None and size < at_least:
         return {"score": 0.0, "comment": f"{found}, fewer than {at_least}."}
@@ -50,7 +51,7 @@ def validate_settings(
 
 
 def _size(answer: Any, unit: str) -> int:
-    text = answer.strip() if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+    text = answer.strip() if isinstance(answer, str) else _as_json(answer)
     return len(text) if unit == "characters" else len(_WORD.findall(text))
 
 

@@ -17,6 +17,8 @@ def evaluate(
     ignore_case: bool = False,
     every_turn: bool = False,
 ) -> dict[str, Any]:
+    if not turns and _meets(unicodedata.normalize("NFC", _text(answer)), must, must_not, ignore_case):
+        return {"score": 1.0}
     turns = turns or [{"answer": answer, "is_closing": False}]
     texts = {number: unicodedata.normalize("NFC", _text(turn["answer"])) for number, turn in enumerate(turns, 1)}
     answered = [number for number, turn in enumerate(turns, 1) if _answered(turn)] or list(texts)
@@ -34,7 +36,7 @@ def evaluate(
                 faults.append(f'has "{match[0][:80]}"{place[number]}, which matches /{banned}/')
     if faults:
         return {"score": 0.0, "comment": f"The answer {'; '.join(faults)}."}
-    return {"score": 1.0, "comment": "The answer meets every pattern rule."}
+    return {"score": 1.0}
 
 
 def validate_settings(
@@ -52,6 +54,15 @@ def validate_settings(
             raise ValueError(f"/{pattern}/ matches even an empty answer, so it checks nothing")
 
 
+def _meets(text: str, must: str | list[str] | None, must_not: str | list[str] | None, ignore_case: bool) -> bool:
+    """The usual case, at a third of the cost of finding out what is wrong."""
+    for patterns, is_wanted in ((must, True), (must_not, False)):
+        for pattern in _listed(patterns):
+            if bool(_compiled(pattern, ignore_case).search(text)) != is_wanted:
+                return False
+    return True
+
+
 def _listed(patterns: str | list[str] | None) -> list[str]:
     return [patterns] if isinstance(patterns, str) else patterns or []
 
@@ -63,6 +74,8 @@ def _compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
 
 def _text(value: Any) -> str:
     """The values in any JSON, one to a line."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, dict | list):
         return "\n".join(map(_text, value.values() if isinstance(value, dict) else value))
     return "" if value is None or isinstance(value, bool) else str(value)

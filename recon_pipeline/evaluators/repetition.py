@@ -26,7 +26,7 @@ def evaluate(answer: Any) -> dict[str, Any]:
             example = example or stretch
         seen.add(hash(stretch))
     if not repeated:
-        return {"score": 1.0, "comment": "Nothing is repeated."}
+        return {"score": 1.0}
     share = repeated / len(text)
     return {
         "score": 1 - share,

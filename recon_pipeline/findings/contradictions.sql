@@ -20,7 +20,7 @@ SELECT
 FROM kinds k
 JOIN $changed c USING (run_id, contract)
 JOIN current_judgements j USING (run_id, contract)
-LEFT JOIN outcome_rows r ON (r.batch, r.line) = (c.outcome_batch, c.outcome_line)
+LEFT JOIN delivered_rows r ON (r.batch, r.line) = (c.outcome_batch, c.outcome_line)
 LEFT JOIN comparisons m
     ON (m.run_id, m.contract, m.judgement, m.fingerprint) = (k.run_id, k.contract, j.batch, r.fingerprint)
     AND k.kind = 'false_pass' AND c.basis = 'value'

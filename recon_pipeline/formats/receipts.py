@@ -1,23 +1,17 @@
 """The receipt of a gate run: what was run on what, what came out, and what was decided. It holds no code."""
 
-import json
-import re
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import Json, JsonObject, Reason, canonical, digest
+from recon_pipeline.core.records import Json, JsonObject, Reason, digest
 from recon_pipeline.stats.estimates import Estimate
 
 RECEIPT_FORMAT = 1
 ERASED = "(erased)"
 """The error of a case whose content was erased from the receipt."""
-MAX_BYTES = 512 * 2**20
-# The underscore sorts before every other field, so a tool that sorts keys leaves it first.
-_OPENING = re.compile(rb'[^{"]*\{\s*"_recon_receipt"')
 
 Result = Literal["right", "wrong", "unscored", "pending", "failed"]
 """The last two are for cases with no reference: `failed` if a check did."""
@@ -188,22 +182,6 @@ def runs_of(run_id: str, started_at: datetime, root: JsonObject, attempt: Attemp
     return runs
 
 
-def is_receipt(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(_OPENING.match(file.read(200).replace(b"\0", b"")))  # PowerShell writes UTF-16
-
-
-def read_receipt(path: Path) -> Receipt:
-    if not is_receipt(path):
-        raise ReconError("not a receipt of `recon gate`")
-    if path.stat().st_size > MAX_BYTES:
-        raise ReconError(f"a receipt of more than {MAX_BYTES // 2**20} MiB")
-    try:
-        return as_receipt(json.loads(path.read_bytes()))
-    except (ValueError, RecursionError):
-        raise ReconError("the receipt is cut short, or not valid JSON") from None
-
-
 def as_document(receipt: Receipt) -> JsonObject:
     return _renamed(msgspec.to_builtins(receipt), "estimate", "value")
 
@@ -225,8 +203,8 @@ def as_receipt(document: Json) -> Receipt:
     if document.get("_recon_receipt") != RECEIPT_FORMAT:
         raise ReconError("the receipt is in a format that this release does not read; upgrade recon-pipeline")
     try:
-        receipt = msgspec.json.decode(canonical(_renamed(document, "value", "estimate")), type=Receipt)
-    except (msgspec.ValidationError, UnicodeError) as error:
+        receipt = msgspec.convert(_renamed(document, "value", "estimate"), Receipt)
+    except msgspec.ValidationError as error:
         place = str(error).partition(" - at ")[2]
         raise ReconError(f"the receipt was changed: a field is missing or wrong at {place or 'the top'}") from None
     derived = {case_run_id(receipt.receipt_id, case.case_id) for case in receipt.cases}

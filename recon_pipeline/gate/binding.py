@@ -5,15 +5,18 @@ from datetime import timedelta
 import pyarrow as pa
 
 from recon_pipeline.core.keys import key_digests
+from recon_pipeline.core.portions import portions
 from recon_pipeline.core.records import JsonObject, Problem, Report, canonical, parse_json
 from recon_pipeline.engine.engine import Engine
 from recon_pipeline.engine.recording import Judgements
 from recon_pipeline.engine.tasks import Assessment
 from recon_pipeline.gate.grading import checking_task
 from recon_pipeline.ledger import Ledger, Reader, Row, sql_file
+from recon_pipeline.ledger.reader import texts
 from recon_pipeline.ledger.traces import load_traces
 from recon_pipeline.ledger.views.gate_runs import why_it_waits
 
+_SIZES = "SELECT trace_id, sum(size) FROM spans SEMI JOIN $cases USING (trace_id) GROUP BY 1"
 CHUNK = 20_000
 WARN_FOR = timedelta(days=14)
 """The contract of a branch that was never merged never comes. `recon status --commit` still says so."""
@@ -25,9 +28,10 @@ def judge_gate_cases(ledger: Ledger, engine: Engine) -> Report:
         if not reader.value("SELECT count(*) FROM receipts"):
             return Report()
         report, cases = Report(warnings=_waiting(reader)), reader.rows(sql_file(__package__, "cases_to_judge"))
+        sizes = reader.pairs(_SIZES, cases=texts("trace_id", (case["run_id"] for case in cases))) if cases else {}
     due = [case for case in cases if case["contract_hash"] in engine.snapshots]
-    for start in range(0, len(due), CHUNK):
-        report.counts["gate cases"] += _judge(ledger, engine, due[start : start + CHUNK])
+    for some in portions(due, lambda case: sizes.get(case["run_id"], 0), most_items=CHUNK):
+        report.counts["gate cases"] += _judge(ledger, engine, some)
     return report
 
 

@@ -1,7 +1,7 @@
 -- A case that had a reference waits for nothing. It is bound only if a value newer than that reference comes.
 
 WITH first_read AS (
-    SELECT folded_key, min(r.first_read_at) AS read_at FROM outcome_rows r JOIN outcome_files f USING (batch)
+    SELECT folded_key, min(r.first_read_at) AS read_at FROM delivered_rows r JOIN outcome_files f USING (batch)
     WHERE f.kind = 'value' AND r.kind = 'stated' GROUP BY source, folded_key, fingerprint
 ),
 revised AS (

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from recon_pipeline.config.settings import JudgeSettings
 from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED, Evaluator, Snapshot, Terms
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.core.portions import portions
 from recon_pipeline.core.records import JsonObject, Reason, Report, canonical
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.engine.conversation import Conversation
@@ -66,24 +67,30 @@ def grade(
 ) -> tuple[list[tuple[Grade, Grade | None]], Report]:
     """The candidate's grade and the baseline's, for each case."""
     # A case's tasks stand together, so that a cap on model calls falls on both sides alike.
-    tasks = [[_tasks(case, attempt, snapshot) for attempt in _sides(case)] for case in cases]
+    tasks = ((case, [_tasks(case, attempt, snapshot) for attempt in _sides(case)]) for case in cases)
+    cut = portions(tasks, lambda one: sum(len(span) for side in one[1] for span in side[0].spans))
     with Engine({snapshot.hash: snapshot}, ModelClient(limits, MemoryCallLog())) as engine:
-        results = iter(engine.run([task for sides in tasks for side in sides for task in side]))
-        report = engine.report()
+        return [one for some in cut for one in _grades(some, engine, snapshot)], engine.report()
+
+
+def _grades(
+    cases: list[tuple[Answered, list[list[Task]]]], engine: Engine, snapshot: Snapshot
+) -> list[tuple[Grade, Grade | None]]:
+    results = iter(engine.run([task for _, sides in cases for side in sides for task in side]))
 
     def marks_of(side: list[Task]) -> Marks:
         found = [next(results) for _ in side]
         return {name: _mark(score) for one in found if one for name, score in one.scores.items()}
 
     grades = []
-    for case, sides in zip(cases, tasks, strict=True):
+    for case, sides in cases:
         marks = list(map(marks_of, sides))
         _skip_checks_without_input(marks, _sides(case), snapshot.terms)
         for side, attempt in zip(marks, _sides(case), strict=True):
             _require_free_text(side, case, attempt, snapshot.terms)
         candidate, *baseline = (Grade(_result(side, case.reference), side) for side in marks)
         grades.append((candidate, baseline[0] if baseline else None))
-    return grades, report
+    return grades
 
 
 def _sides(case: Answered) -> list[Attempt]:

@@ -1,6 +1,7 @@
 """Ingesting the receipts of gate runs, from inbox/runs and from LangSmith experiments."""
 
 from datetime import timedelta
+from itertools import chain
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -8,7 +9,8 @@ from msgspec.structs import replace
 from recon_pipeline.contracts.pinned import latest_snapshots
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.keys import key_digests
-from recon_pipeline.core.records import Problem, Report, hash_json
+from recon_pipeline.core.portions import portions
+from recon_pipeline.core.records import Problem, Report, Span, canonical, hash_json
 from recon_pipeline.engine.judged_runs import traces_by_run
 from recon_pipeline.formats.receipts import UNCOMPARED, Case, Receipt, Result, as_document, runs_of
 from recon_pipeline.formats.traces.spans import pulled_spans
@@ -28,7 +30,7 @@ WARN_FOR = timedelta(days=14)
 
 
 def record_receipt(ledger: Ledger, provider: str, receipt: Receipt, origin: str) -> bool:
-    """Whether it was new. Each of the three writes can be repeated after a kill."""
+    """Whether it was new. Each write can be repeated after a kill."""
     with ledger.exclusively("receipts"):
         with ledger.read() as reader:
             known = reader.value("SELECT content_hash FROM receipts WHERE receipt_id = $id", id=receipt.receipt_id)
@@ -38,15 +40,24 @@ def record_receipt(ledger: Ledger, provider: str, receipt: Receipt, origin: str)
             return False
         answers = [one for case in receipt.cases for one in (case, case.baseline_case) if one]
         cases = _unmasked(ledger, answers)
-        runs = (run for case in cases for run in runs_of(case.run_id, receipt.ran_at, case.root, case.attempt))
-        try:
-            spans = [span for run in runs for span in pulled_spans(run)]
-        except ValueError as error:
-            raise ReconError(f"a case of the receipt: {error}") from None
-        _record_cases(ledger, receipt, cases)
-        list(record_spans(ledger, spans))
+        # Once to refuse a receipt before any of it is recorded, and to learn the size of each case.
+        sizes = {case.run_id: sum(len(canonical(span.payload)) for span in _spans(receipt, case)) for case in cases}
+        # A case and its baseline's answer are erased together, so they are recorded together.
+        by_id = {case.run_id: case for case in cases}
+        pairs = ([by_id[one.run_id] for one in (case, case.baseline_case) if one] for case in receipt.cases)
+        for some in portions(pairs, lambda pair: sum(sizes[case.run_id] for case in pair)):
+            _record_cases(ledger, receipt, list(chain.from_iterable(some)))
+        list(record_spans(ledger, (span for case in cases for span in _spans(receipt, case))))
         _record_head(ledger, receipt, provider, origin)
     return True
+
+
+def _spans(receipt: Receipt, case: Case) -> list[Span]:
+    try:
+        runs = runs_of(case.run_id, receipt.ran_at, case.root, case.attempt)
+        return [span for run in runs for span in pulled_spans(run)]
+    except ValueError as error:
+        raise ReconError(f"a case of the receipt: {error}") from None
 
 
 def _unmasked(ledger: Ledger, cases: list[Case]) -> list[Case]:

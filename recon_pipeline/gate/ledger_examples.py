@@ -14,7 +14,7 @@ from recon_pipeline.gate.case_runs import key_metadata
 from recon_pipeline.gate.examples import Examples, distinct
 from recon_pipeline.gate.sources import Source
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.ledger.views.examples import live_examples
+from recon_pipeline.ledger.views.examples import example_groups, live_examples
 
 SPARE_RUNS = 3
 """Times as many runs are read as are wanted, since some repeat an input or were erased."""
@@ -22,7 +22,7 @@ SPARE_RUNS = 3
 
 def dataset_examples(project: Project, name: str, as_of: datetime | None) -> Examples:
     with Ledger.of(project).read(as_of) as reader:
-        rows = [row for row in live_examples(reader) if row["dataset"] == name]
+        rows = live_examples(reader, name, example_groups(reader))
         version = reader.value(
             "SELECT max(recorded_at) FROM examples JOIN batch_times USING (batch) WHERE dataset = $name", name=name
         )

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-import msgspec
 from msgspec.structs import replace
 
-from recon_pipeline.core.files import written_whole
+from recon_pipeline.core.folders import write_file
+from recon_pipeline.formats.receipt_files import read_receipt, write_receipt
 from recon_pipeline.formats.receipts import (
     ERASED,
     Attempt,
@@ -17,9 +17,7 @@ from recon_pipeline.formats.receipts import (
     Example,
     Grade,
     Receipt,
-    as_document,
     baseline_run_id,
-    read_receipt,
 )
 from recon_pipeline.gate.summary import GateSummary, fault_of, name_of
 
@@ -38,19 +36,11 @@ def clear_outputs(folder: Path) -> None:
 
 
 def write_outputs(folder: Path, receipt: Receipt, summary: GateSummary) -> list[Path]:
-    files = {
-        RECEIPT_NAME.format(f"{receipt.ran_at:%Y%m%dT%H%M%S}-{receipt.receipt_id[:8]}"): _as_json(receipt),
-        JUNIT: _junit(receipt),
-        SUMMARY: _markdown(receipt, summary).encode(),
-    }
-    for name, content in files.items():
-        with written_whole(folder / name) as draft:
-            draft.write_bytes(content)
-    return [folder / name for name in files]
-
-
-def _as_json(receipt: Receipt) -> bytes:
-    return msgspec.json.encode(as_document(receipt)) + b"\n"
+    written = folder / RECEIPT_NAME.format(f"{receipt.ran_at:%Y%m%dT%H%M%S}-{receipt.receipt_id[:8]}")
+    write_receipt(written, receipt)
+    write_file(folder / JUNIT, _junit(receipt))
+    write_file(folder / SUMMARY, _markdown(receipt, summary).encode())
+    return [written, folder / JUNIT, folder / SUMMARY]
 
 
 def _junit(receipt: Receipt) -> bytes:
@@ -108,8 +98,7 @@ def blank_receipt(path: Path, erased: Collection[str]) -> None:
     if cases != receipt.cases:
         for name in (JUNIT, SUMMARY):
             path.with_name(name).unlink(missing_ok=True)
-        with written_whole(path) as draft:
-            draft.write_bytes(_as_json(replace(receipt, cases=cases)))
+        write_receipt(path, replace(receipt, cases=cases))
 
 
 def _blank_case(case: Case) -> Case:

@@ -15,6 +15,7 @@ from recon_pipeline.contracts.snapshot import COMPARE, COMPLETED, Evaluator, Mas
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import Report, canonical
 from recon_pipeline.core.times import utc_now
+from recon_pipeline.formats.receipt_files import read_receipt
 from recon_pipeline.formats.receipts import (
     RECEIPT_FORMAT,
     UNCOMPARED,
@@ -25,7 +26,6 @@ from recon_pipeline.formats.receipts import (
     Target,
     baseline_run_id,
     case_run_id,
-    read_receipt,
 )
 from recon_pipeline.gate.case_runs import case_of, keys_of, root_of
 from recon_pipeline.gate.choosing import Choice, choose_examples

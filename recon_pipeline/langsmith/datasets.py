@@ -1,11 +1,12 @@
 """Datasets and examples. Only an erasure deletes, because a deleted example's id stays taken."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-from recon_pipeline.core.records import JsonObject
+from recon_pipeline.core.portions import portions
+from recon_pipeline.core.records import JsonObject, canonical
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.failures import NotFound, Refused, Taken
 from recon_pipeline.langsmith.paging import IDS_PER_URL, batches, offset_rows
@@ -24,7 +25,7 @@ __all__ = [
     "update_examples",
 ]
 
-BATCH_SIZE = 100
+BATCH_SIZE, BATCH_BYTES = 100, 10_000_000
 DEFAULT_SPLITS = ("base",)
 RETIRED = "retired"
 """The one split of an example that no longer counts."""
@@ -87,18 +88,22 @@ def read_examples(
 def create_examples(connection: Connection, dataset_id: str, examples: Sequence[Example]) -> None:
     """Raises Taken if an id is or ever was in use. After any failure some examples may have been made."""
     _check_ids(connection, examples)
-    for batch in batches(examples, BATCH_SIZE):
+    for batch in _requests(examples):
         _create_batch(connection, dataset_id, batch)
 
 
 def update_examples(connection: Connection, dataset_id: str, examples: Sequence[Example]) -> None:
     """Replaces inputs, outputs, metadata and splits. Raises NotFound if an example was deleted."""
     _check_ids(connection, examples)
-    for batch in batches(examples, BATCH_SIZE):
+    for batch in _requests(examples):
         # Here the SDK ignores `reference_outputs`, and None would leave the old reference standing.
         updates = [_fields(example) | {"outputs": example.outputs or {}} for example in batch]
         update = partial(connection.client.update_examples, dataset_id=dataset_id, updates=updates)
         connection.call("update examples", update)
+
+
+def _requests(examples: Sequence[Example]) -> Iterator[list[Example]]:
+    return portions(examples, lambda one: len(canonical([one.inputs, one.outputs])), BATCH_BYTES, BATCH_SIZE)
 
 
 def erase_examples(connection: Connection, ids: Sequence[str]) -> None:

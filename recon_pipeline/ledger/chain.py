@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
+import numpy as np
 import pyarrow as pa
 
 from recon_pipeline.core.records import JsonObject, hash_json
@@ -33,12 +34,24 @@ def digest_lines(sorted_lines: pa.ChunkedArray) -> str:
     return digest.hexdigest()
 
 
-def describe_part(reader: Reader, table: str, batch: int) -> JsonObject:
-    """The columns are named so that a later format can add one without breaking the chain."""
+def digests_by_batch(reader: Reader, table: str, line: str, first: int, last: int) -> dict[int, tuple[int, str]]:
+    """The number of rows and their digest, for each batch in the range that has any. `line` is from `line_sql`."""
+    order = "json_line" if first == last else "batch, json_line"
+    rows = f"{table} WHERE batch BETWEEN {first} AND {last}"
+    found = reader.arrow(f"SELECT batch, {line} AS json_line FROM {rows} ORDER BY {order}")
+    batches, starts, counts = (one.tolist() for one in np.unique(found["batch"], return_index=True, return_counts=True))
+    return {
+        batch: (count, digest_lines(found["json_line"].slice(start, count)))
+        for batch, start, count in zip(batches, starts, counts, strict=True)
+    }
+
+
+def describe_parts(reader: Reader, table: str, first: int, last: int) -> dict[int, JsonObject]:
+    """By batch. The columns are named so that a later format can add one without breaking the chain."""
     types = column_types(reader, table)
     columns = [name for name in types if name != "batch"]
-    lines = reader.arrow(f"SELECT {line_sql(columns, types)} FROM {table} WHERE batch = {batch} ORDER BY 1")[0]
-    return {"columns": columns, "rows": len(lines), "digest": digest_lines(lines)}
+    digests = digests_by_batch(reader, table, line_sql(columns, types), first, last)
+    return {batch: {"columns": columns, "rows": rows, "digest": digest} for batch, (rows, digest) in digests.items()}
 
 
 def batch_hash(batch: int, recorded_at: datetime, step: str, parts: str, previous_hash: str) -> str:

@@ -27,7 +27,7 @@ def is_slow(reader: Reader, last: datetime | None) -> bool:
         ),
         brought AS (
             SELECT started_at AS dated FROM spans SEMI JOIN ahead USING (batch) WHERE is_root
-            UNION ALL SELECT coalesce(day_start, observed_at) FROM outcome_rows SEMI JOIN ahead USING (batch)
+            UNION ALL SELECT coalesce(day_start, observed_at) FROM delivered_rows SEMI JOIN ahead USING (batch)
         )
         SELECT min(recorded_at) - $now AS distance, min(batch) > 1 AS follows_history,
             to_seconds(coalesce(sum(epoch(least(step, $monthly))) FILTER (step IS NOT NULL), 0)) AS lasted,

@@ -87,13 +87,13 @@ class Ledger:
             yield Reader(db, as_of or self.clock())
 
     @contextmanager
-    def write(self, step: str) -> Iterator[Batch]:
+    def write(self, step: str, batches: int = 1) -> Iterator[Batch]:
         """All that the block appends is recorded together, or none of it."""
         with self.connect(read_only=False) as db:
             db.begin()
             last = "SELECT (max(batch), arg_max(recorded_at, batch), arg_max(hash, batch)) FROM batches"
             number, recorded_at, previous_hash = (reader := Reader(db, self.clock())).value(last)
-            batch = Batch(db, time_of_next_batch(reader, recorded_at), (number or 0) + 1)
+            batch = Batch(db, time_of_next_batch(reader, recorded_at), (number or 0) + 1, batches)
             yield batch
             batch.seal(step, previous_hash or GENESIS)
             db.commit()

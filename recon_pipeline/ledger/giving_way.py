@@ -43,9 +43,9 @@ class _GivingWay(Ledger):
             yield reader
 
     @contextmanager
-    def write(self, step: str) -> Iterator[Batch]:
+    def write(self, step: str, batches: int = 1) -> Iterator[Batch]:
         # The commit is not watched, so that there is never a doubt whether it happened.
-        with self._unless_wanted(), super().write(step) as batch:
+        with self._unless_wanted(), super().write(step, batches) as batch:
             with _watched(self.path, batch) as taken:
                 yield batch
             if taken.is_set():

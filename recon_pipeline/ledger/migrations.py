@@ -7,6 +7,7 @@ from importlib.resources import files
 import duckdb
 
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.ledger.pieces import cut_format_1_content
 from recon_pipeline.ledger.reader import parsed
 
 Migration = Callable[[duckdb.DuckDBPyConnection], object]
@@ -18,7 +19,12 @@ def _scripts(folder: str) -> Migration:
     return lambda db: db.execute("\n".join(part.read_text(encoding="utf-8") for part in parts))
 
 
-MIGRATIONS: Sequence[Migration] = (_scripts("format_1"), _scripts("format_2"))
+def _to_format_2(db: duckdb.DuckDBPyConnection) -> None:
+    _scripts("format_2")(db)
+    cut_format_1_content(db)
+
+
+MIGRATIONS: Sequence[Migration] = (_scripts("format_1"), _to_format_2)
 
 
 def stored_format(db: duckdb.DuckDBPyConnection, known: int) -> int:
@@ -37,7 +43,7 @@ def stored_format(db: duckdb.DuckDBPyConnection, known: int) -> int:
 def fact_tables(db: duckdb.DuckDBPyConnection) -> list[str]:
     found = db.execute(
         "SELECT table_name FROM duckdb_tables() WHERE NOT temporary AND database_name = current_database()"
-        " AND table_name NOT IN ('content', 'ledger_format', 'append_only') ORDER BY 1"
+        " AND table_name NOT IN ('content', 'content_pieces', 'ledger_format', 'append_only') ORDER BY 1"
     )
     return [name for (name,) in found.fetchall()]
 

@@ -1,19 +1,25 @@
 """Queries on an open ledger."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache
 from importlib.resources import files
+from operator import itemgetter
 from string import Template
 from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
 
+from recon_pipeline.core.portions import portions
 from recon_pipeline.core.records import Json, parse_json
+from recon_pipeline.ledger.pieces import joined
 
 Row = dict[str, Any]
+Bodies = Iterator[tuple[str, bytes]]
+"""Each with its hash."""
 Result = TypeVar("Result")
 
 
@@ -103,13 +109,33 @@ class Reader:
         Content is in the batch of the fact that refers to it, and naming those batches saves a scan of
         all the others. Only outcome rows, which recur from file to file, may be in an earlier one.
         """
-        if not len(wanted := texts("hash", hashes)):
-            return {}
-        query = "SELECT hash, body FROM content SEMI JOIN $wanted USING (hash) WHERE kind = $kind"
-        return self.pairs(f"{query} AND {in_batches(batches)}", wanted=wanted, kind=kind)
+        small, large = self._stored(kind, hashes, batches)
+        return small | {content_hash: body.decode() for content_hash, body in large}
 
     def content(self, kind: str, hashes: Iterable[str], batches: Iterable[int] = ()) -> dict[str, Json]:
-        return {content_hash: parse_json(body) for content_hash, body in self.bodies(kind, hashes, batches).items()}
+        small, large = self._stored(kind, hashes, batches)
+        return {key: parse_json(body) for key, body in small.items()} | {key: parse_json(body) for key, body in large}
+
+    def _stored(self, kind: str, hashes: Iterable[str], batches: Iterable[int]) -> tuple[dict[str, str], Bodies]:
+        if not len(wanted := texts("hash", hashes)):
+            return {}, iter(())
+        query = "SELECT hash, body, batch, whole_size FROM content SEMI JOIN $wanted USING (hash) WHERE kind = $kind"
+        found = self.arrow(f"{query} AND {in_batches(batches)}", wanted=wanted, kind=kind)
+        return dict(zip(found["hash"].to_pylist(), found["body"].to_pylist(), strict=True)), self.put_together(found)
+
+    def put_together(self, found: pa.Table) -> Bodies:
+        """The whole of each body in pieces, among rows of `content` with `hash`, `batch` and `whole_size`."""
+        large = found.select(["hash", "batch", "whole_size"]).drop_null().sort_by("batch").to_pylist()
+        for some in portions(large, itemgetter("whole_size")):
+            stored = self.arrow(
+                f"""SELECT hash, batch, position, piece FROM content_pieces SEMI JOIN $some USING (hash, batch)
+                WHERE {in_batches(row["batch"] for row in some)}""",
+                some=pa.Table.from_pylist(some),
+            )
+            pieces: dict[tuple[str, int], dict[int, bytes]] = defaultdict(dict)
+            for content_hash, batch, position, piece in zip(*(one.to_pylist() for one in stored.columns), strict=True):
+                pieces[content_hash, batch][position] = piece
+            yield from ((row["hash"], joined(pieces[row["hash"], row["batch"]], row["whole_size"])) for row in some)
 
     def content_of(self, kind: str, facts: list[Row]) -> dict[str, Json]:
         """For rows with a `content_hash` and the `batch` that stored it."""

@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.overlap import overlapped
+from recon_pipeline.core.portions import PORTION_BYTES
 from recon_pipeline.core.records import Span, canonical, digest, hash_bytes
 from recon_pipeline.ledger.connection import Ledger
 from recon_pipeline.ledger.strays import adopt, placed
-from recon_pipeline.ledger.traces import MAX_BYTES, MAX_ROWS
+from recon_pipeline.ledger.traces import MAX_ROWS
 
 _SCHEMA = pa.schema(
     {
@@ -28,8 +29,8 @@ _SCHEMA = pa.schema(
         "tracer": pa.string(),
         "trace_guessed": pa.bool_(),
         "size": pa.int64(),
-        "content_hash": pa.string(),
         "body": pa.string(),
+        "content_hash": pa.string(),
     }
 )
 
@@ -56,30 +57,44 @@ def _record(ledger: Ledger, arrived: pa.Table) -> int:
             arrived=arrived,
         )
         appended = f"(FROM spans WHERE batch = {batch.number})"
-        only_those = "" if added == len(arrived) else f"SEMI JOIN {appended} USING (content_hash)"
-        bodies = f"SELECT content_hash AS hash, 'span' AS kind, body FROM $arrived {only_those}"
-        batch.append_query("content", bodies, arrived=arrived)
+        bodies = arrived.select(["content_hash", "body"]).rename_columns(["hash", "body"])
+        if added < len(arrived):
+            new = set(batch.column(f"SELECT content_hash FROM {appended}"))
+            bodies = bodies.filter([content_hash in new for content_hash in bodies["hash"].to_pylist()])
+        batch.store("span", bodies)
         adopt(batch, arrived)
-        new = f"SELECT count(DISTINCT run_id) FROM {appended} ANTI JOIN known USING (run_id) WHERE is_root"
-        return int(batch.value(new))
+        roots = f"SELECT count(DISTINCT run_id) FROM {appended} ANTI JOIN known USING (run_id) WHERE is_root"
+        return int(batch.value(roots))
 
 
 def _tables(spans: Iterable[Span]) -> Iterator[pa.Table]:
-    rows: dict[str, tuple[Any, ...]] = {}
+    rows: list[tuple[Any, ...]] = []
     size, failure = 0, None
     try:
-        for span in spans:
-            run_id, trace_id, is_root, name, run_type, _, finished, project_id, thread, payload, tracer, guess, read = (
-                span
-            )
-            body = canonical(payload)
-            content_hash = hash_bytes(body)
-            facts = (run_id, trace_id, is_root, name, run_type, payload.get("start_time"), finished, read, project_id)
-            rows[content_hash] = (*facts, thread and digest(thread), tracer, guess, len(body), content_hash, body)
+        for (
+            run_id,
+            trace_id,
+            is_root,
+            name,
+            run_type,
+            _,
+            finished,
+            project,
+            thread,
+            payload,
+            tracer,
+            guess,
+            read,
+        ) in spans:
+            start, body = payload.get("start_time"), canonical(payload)
+            rows.append(
+                (run_id, trace_id, is_root, name, run_type, start, finished, read, project, thread and digest(thread),
+                 tracer, guess, len(body), body)
+            )  # fmt: skip
             size += len(body)
-            if size > MAX_BYTES or len(rows) == MAX_ROWS:
+            if size > PORTION_BYTES or len(rows) == MAX_ROWS:
                 yield _table(rows)
-                rows, size = {}, 0
+                rows, size = [], 0
     except ReconError as error:
         failure = error
     if rows:
@@ -88,8 +103,10 @@ def _tables(spans: Iterable[Span]) -> Iterator[pa.Table]:
         raise failure
 
 
-def _table(rows: dict[str, tuple[Any, ...]]) -> pa.Table:
-    table = pa.table(list(zip(*rows.values(), strict=True)), schema=_SCHEMA)
+def _table(rows: list[tuple[Any, ...]]) -> pa.Table:
+    # All at once: hashing lets go of Python's lock, and doing that for each run would starve the thread that records.
+    distinct = {hash_bytes(row[-1]): row for row in rows}
+    table = pa.table([*zip(*distinct.values(), strict=True), list(distinct)], schema=_SCHEMA)
     position = _SCHEMA.get_field_index("started_at")
     # Arrow reads ISO text many times as fast as it converts Python's times.
     return table.set_column(position, "started_at", table["started_at"].cast(pa.timestamp("us", "UTC")))

@@ -43,10 +43,11 @@ def adopt(batch: Batch, arrived: pa.Table) -> None:
     if not (batches := batch.column("SELECT DISTINCT batch FROM adopted")):
         return
     batch.append_query("spans", "SELECT * EXCLUDE (batch) FROM adopted")
-    batch.append_query(
-        "content",
-        f"""SELECT hash, kind, body FROM (FROM content WHERE kind = 'span' AND {in_batches(batches)})
-        SEMI JOIN (SELECT content_hash AS hash, batch FROM adopted) USING (hash, batch)""",
-    )
+    for table, kind in (("content", "kind = 'span'"), ("content_pieces", "true")):
+        batch.append_query(
+            table,
+            f"""SELECT * EXCLUDE (batch) FROM (FROM {table} WHERE {kind} AND {in_batches(batches)})
+            SEMI JOIN (SELECT content_hash AS hash, batch FROM adopted) USING (hash, batch)""",
+        )
     if erased := batch.withhold("SELECT content_hash FROM adopted SEMI JOIN erasures USING (trace_id)"):
-        batch.execute("DELETE FROM content WHERE hash IN (FROM $erased)", erased=texts("hash", erased))
+        batch.delete_content("FROM $erased", erased=texts("hash", erased))

@@ -1,6 +1,5 @@
 """Fetching whole traces out of the spans."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -8,6 +7,7 @@ from math import ceil
 
 import pyarrow as pa
 
+from recon_pipeline.core.portions import PORTION_BYTES
 from recon_pipeline.ledger.database import ROW_GROUP
 from recon_pipeline.ledger.reader import Reader, Table, in_batches, texts
 
@@ -17,9 +17,12 @@ _IS_EVIDENCE = """is_root OR is_read OR run_type IS NULL OR run_type IN ('retrie
     OR (trace_guessed AND run_id = trace_id)"""
 EVIDENCE = Table(f"(FROM spans WHERE {_IS_EVIDENCE})")
 """The spans whose arrival has a run judged again."""
+_SIZES = f"""SELECT j.run_id, sum(size)::BIGINT AS size
+FROM (FROM current_judgements WHERE contract = $contract) j LEFT JOIN turns t USING (run_id, contract, batch)
+JOIN (FROM spans WHERE {_IS_EVIDENCE}) s ON s.trace_id = coalesce(t.trace_id, j.trace_id) GROUP BY 1"""
 MAX_ROWS = 2 * ROW_GROUP
-MAX_BYTES = 64 * 2**20
-"""Of spans in memory at a time."""
+SAMPLE_BYTES = 300 * 2**20
+"""Of the traces of a sample that is held whole."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,8 @@ def in_chunks(reader: Reader, runs: pa.Table, turns: pa.Table | None = None) -> 
     order = runs["trace_batch"].to_pylist()
     for batch, alike in groupby(order):
         count, more = len(list(alike)), stored[batch][0]
-        pieces = max(ceil(count / MAX_ROWS), ceil(more / (2 * MAX_BYTES)))
-        if rows and (rows + count > MAX_ROWS or size + more > MAX_BYTES):
+        pieces = max(ceil(count / MAX_ROWS), ceil(more / (2 * PORTION_BYTES)))
+        if rows and (rows + count > MAX_ROWS or size + more > PORTION_BYTES):
             bounds, rows, size = [*bounds, position], 0, 0
         bounds += [position + count * piece // pieces for piece in range(1, pieces)]
         position, rows, size = position + count, rows + count, size + more
@@ -90,11 +93,44 @@ def load_traces(reader: Reader, trace_ids: Iterable[str], within: Iterable[int] 
     # A span's content is in its own batch.
     batches = reader.column("SELECT DISTINCT batch FROM wanted_spans") or [0]
     found = reader.arrow(
-        f"""SELECT trace_id, batch, hash, body
+        f"""SELECT trace_id, batch, hash, body, whole_size
         FROM wanted_spans JOIN (FROM content WHERE kind = 'span' AND {in_batches(batches)}) USING (hash, batch)"""
     )
+    owners, bodies = found["trace_id"].to_pylist(), found["body"].to_pylist()
+    if large := {content_hash: body.decode() for content_hash, body in reader.put_together(found)}:
+        bodies = list(map(large.get, found["hash"].to_pylist(), bodies))
+    if len(traces := {owner: [body] for owner, body in zip(owners, bodies, strict=True)}) == len(bodies):
+        return traces
+    traces = {owner: [] for owner in traces}
     order = found.select(["batch", "hash"]).append_column("position", pa.arange(0, len(found)))
-    owners, bodies, traces = found["trace_id"].to_pylist(), found["body"].to_pylist(), defaultdict(list)
     for position in order.sort_by([("batch", "ascending"), ("hash", "ascending")])["position"].to_pylist():
         traces[owners[position]].append(bodies[position])
-    return dict(traces)
+    return traces
+
+
+def trace_sizes(reader: Reader, contract: str, run_ids: Iterable[str]) -> dict[str, int]:
+    """In bytes, of judged runs and conversations."""
+    query = f"SELECT run_id, size FROM ({_SIZES}) SEMI JOIN $runs USING (run_id)"
+    return reader.pairs(query, contract=contract, runs=texts("run_id", run_ids))
+
+
+def runs_that_fit(reader: Reader, contract: str) -> int:
+    """How many of a contract's runs a sample may have."""
+    return max(1, int(SAMPLE_BYTES / (reader.value(f"SELECT avg(size) FROM ({_SIZES})", contract=contract) or 1)))
+
+
+def spans_holding(reader: Reader, wanted: pa.Table) -> pa.Table:
+    """`wanted` has `run_id` and `text`. Gives each `run_id` with the `content_hash` of every span that has its text."""
+    small = reader.arrow(
+        "SELECT run_id, hash AS content_hash FROM content JOIN $wanted ON contains(body, text) WHERE kind = 'span'",
+        wanted=wanted,
+    )
+    sought = [(row["run_id"], row["text"].encode()) for row in wanted.to_pylist()]
+    large = reader.arrow("SELECT hash, batch, whole_size FROM content WHERE kind = 'span' AND whole_size > 0")
+    found = [
+        {"run_id": run_id, "content_hash": content_hash}
+        for content_hash, body in (reader.put_together(large) if sought else ())
+        for run_id, text in sought
+        if text in body
+    ]
+    return pa.concat_tables([small, pa.Table.from_pylist(found, small.schema)])

@@ -19,7 +19,7 @@ from recon_pipeline.engine.mapping import Evidence, selects
 from recon_pipeline.engine.model_client import REPLY_TOKENS, estimate_tokens
 from recon_pipeline.engine.subjects import with_turns
 from recon_pipeline.engine.tasks import Score, Task
-from recon_pipeline.formats.receipts import is_receipt
+from recon_pipeline.formats.receipt_files import is_receipt
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline.onboarding.conversation_preview import (
     GroupingPreview,

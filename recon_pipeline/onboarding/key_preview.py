@@ -21,7 +21,7 @@ from recon_pipeline.engine.conversation import Conversation
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.tables import check_bytes, coverage, read_outcomes
 from recon_pipeline.outcomes.inbox import preview_files, stray_files
-from recon_pipeline.outcomes.recording import rejecting_future, row_warnings
+from recon_pipeline.outcomes.reading import rejecting_future, row_warnings
 from recon_pipeline.outcomes.sql.reading import query_outcomes
 from recon_pipeline.reporting.early_rows import LEAST_SWAP, EarlyRows
 

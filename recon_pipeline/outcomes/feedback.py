@@ -11,7 +11,8 @@ from recon_pipeline.formats.tables import read_outcomes
 from recon_pipeline.langsmith.connection import Connection
 from recon_pipeline.langsmith.feedback_changes import FeedbackRead, read_feedback
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.outcomes.recording import Reading, settings_text
+from recon_pipeline.outcomes.reading import Reading, settings_text
+from recon_pipeline.outcomes.recording import record_readings
 
 
 def ingest_feedback(ledger: Ledger, projects: Collection[str], sources: Mapping[str, Source]) -> Report:
@@ -59,11 +60,8 @@ def _record(ledger: Ledger, name: str, source: FeedbackSource, settings_hash: st
         "name": f"LangSmith feedback `{source.feedback}`",
     }
     with ledger.write("outcome_files") as batch:
-        reading.record(
-            batch,
-            file | {"content_hash": hash_bytes(data), "size": len(data), "settings_hash": settings_hash},
-            None,
-        )
+        stored = {"content_hash": hash_bytes(data), "size": len(data), "settings_hash": settings_hash}
+        record_readings(batch, [(reading, file | stored)])
         read.record(batch)
     report.counts["rows"] = len(reading.table)
     report.warnings += reading.warnings

@@ -1,6 +1,6 @@
 """Which files of one source's folder are new deliveries, and reading those."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -23,10 +23,12 @@ from recon_pipeline.formats.tables.packed import hash_unpacked, unpack
 from recon_pipeline.ledger import Ledger, Row
 from recon_pipeline.outcomes.parted_days import PartedDays
 from recon_pipeline.outcomes.parts import part_named
-from recon_pipeline.outcomes.recording import Reading, settings_text
+from recon_pipeline.outcomes.reading import Reading, settings_text
+from recon_pipeline.outcomes.recording import Delivery, record_readings
 
 READER_VERSION = 1
 """Raise it when the readers understand some file otherwise. Those still in the inbox are then looked at again."""
+FILES_AT_ONCE, BYTES_AT_ONCE = 5_000, 500_000
 
 
 class Content(NamedTuple):
@@ -74,6 +76,9 @@ class Folder:
     _report: Report = field(default_factory=Report)
     _hashes: dict[str, str] = field(default_factory=dict)
     _refused: set[str] = field(default_factory=set)
+    _waiting: list[Delivery] = field(default_factory=list)
+    """New files that are read and yet to be recorded. A transaction for each would take 50 ms."""
+    _waiting_bytes: int = 0
 
     @property
     def source(self) -> Source:
@@ -95,19 +100,20 @@ class Folder:
             self._read_what_is_new()
         except Unreachable as error:  # the rest waits, since the order of reading decides ties
             self._report.problems.append(Problem(f"inbox/{self.source_name}", str(error)))
+        self._record_waiting()
         self.folders.drop_downloads()
         days = PartedDays(self.ledger, self.source_name, self.source, self._listing, self._hashes, self._refused)
         return self._report + Report(warnings=days.record())
 
     @contextmanager
-    def _refusing(self, name: str) -> Iterator[None]:
+    def _refusing(self, *names: str) -> Iterator[None]:
         try:
             yield
         except Unreachable:
             raise
         except (ReconError, OSError) as error:
-            self._refused.add(name)
-            self._report.problems.append(Problem(self._place(name), str(error)))
+            self._refused.update(names)
+            self._report.problems += [Problem(self._place(name), str(error)) for name in names]
 
     def _read_what_is_new(self) -> None:
         readings = [reading for reading in self.all_readings if reading["source"] == self.source_name]
@@ -122,11 +128,27 @@ class Folder:
                 continue
             if (content_hash, self._period(name)) in retracted and (before or {}).get("content_hash") != content_hash:
                 self._refused.add(name)
-                cause = "not read, as a file with its content is retracted"
-                self._report.warnings.append(Problem(self._place(name), cause))
+                self._warn(name, "not read, as a file with its content is retracted")
                 continue
             with self._refusing(name):
-                self._report += self._take(name, before)
+                self._take(name, before)
+
+    def _record_waiting(self) -> None:
+        deliveries, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if not deliveries:
+            return
+        with self._refusing(*(file["name"] for _, file in deliveries)):
+            with self.ledger.write("outcome_files", len(deliveries)) as batch:
+                record_readings(batch, deliveries)
+            for reading, _ in deliveries:
+                self._count(reading)
+
+    def _count(self, reading: Reading) -> None:
+        self._report.counts.update(files=1, rows=len(reading.table))
+        self._report.warnings += reading.warnings
+
+    def _warn(self, name: str, cause: str) -> None:
+        self._report.warnings.append(Problem(self._place(name), cause))
 
     def _name_says(self, name: str) -> object:
         return self._period(name), part_named(name, self.source) is not None
@@ -155,18 +177,18 @@ class Folder:
             and not before["is_superseded"]
         )
 
-    def _take(self, name: str, before: Row | None) -> Report:
+    def _take(self, name: str, before: Row | None) -> None:
         """Find the earlier reading that the file continues, if any, and read it."""
         if self.source.covers:
             coverage(name, self.source)  # a name that is refused needs no download
         entry = self._listing.files[name]
         self.folders.refuse_as_before(entry, self._terms)
         content = Content(*unpack(name, self.folders.path(entry).read_bytes()))
-        place, data, content_hash = self._place(name), content.data, hash_bytes(content.data)
+        data, content_hash = content.data, hash_bytes(content.data)
         if before and before["is_retracted"] and before["has_rows"] and _begins_with(data, before):
             cause = "not read, as it begins with all that was retracted. Delete those rows, or `recon retract --undo`"
             self._refused.add(name)
-            return Report(warnings=[Problem(place, cause)])
+            return self._warn(name, cause)
         if before and before["was_clock_slow"]:
             before = before | {"first_read_at": self.ledger.clock()}
         if before or not (left := self._left_behind(content_hash)):
@@ -179,22 +201,31 @@ class Folder:
                 return self._read(name, content, None)
         old_place = f"inbox/{left['source']}/{left['name']}"
         cause = f"it was read as {old_place} too, which still counts unless you `recon retract {quote(old_place)}`"
-        return self._read(name, content, None) + Report(warnings=[Problem(place, cause)])
+        self._read(name, content, None)
+        return self._warn(name, cause)
 
     def _left_behind(self, content_hash: str) -> Row | None:
         """The reading of the same rows in another source's folder or for other days, if that file is gone."""
-        for one in reversed(self.all_readings):
-            counts = one["content_hash"] == content_hash and not one["is_retracted"] and not one["is_superseded"]
-            if counts and one["has_rows"] and self._is_gone(one["source"], one["name"]):
+        for one in reversed(self._counting.get(content_hash, ())):
+            if self._is_gone(one["source"], one["name"]):
                 return one
         return None
+
+    @cached_property
+    def _counting(self) -> dict[str, list[Row]]:
+        """By content, the readings whose rows count."""
+        found = defaultdict(list)
+        for one in self.all_readings:
+            if one["has_rows"] and not one["is_retracted"] and not one["is_superseded"]:
+                found[one["content_hash"]].append(one)
+        return found
 
     def _is_gone(self, source: str, name: str) -> bool:
         with suppress(Unreachable):
             return name not in list_source(self.folders, self.project, source, self.sources.get(source)).files
         return False
 
-    def _read(self, name: str, content: Content, before: Row | None) -> Report:
+    def _read(self, name: str, content: Content, before: Row | None) -> None:
         data = content.data
         covers_from, covers_until = coverage(name, self.source) if self.source.covers else (None, None)
         file = {
@@ -209,6 +240,7 @@ class Folder:
             "covers_from": covers_from,
             "covers_until": covers_until,
             "is_part": True if part_named(name, self.source) else None,
+            "so_far": self.source.so_far == "right" if self.source.so_far else None,
         }
         if before and (before["is_retracted"] or before["is_superseded"]):
             before = None
@@ -216,21 +248,29 @@ class Folder:
         read_at = same_bytes["first_read_at"] if same_bytes else self.ledger.clock()
         with self.folders.noting_refusal(self._listing.files[name], self._terms):
             reading = Reading.of(self._place(name), read_unpacked(name, *content, self.source), read_at)
-        # A file that was overwritten with other rows adds to the old ones. One that only grew takes their place.
-        holds_all_of_before = before and _begins_with(data, before)
+        self._waiting_bytes += len(data)
+        if not before:
+            self._waiting.append((reading, file))
+        if before or self._waiting_bytes > BYTES_AT_ONCE or len(self._waiting) == FILES_AT_ONCE:
+            self._record_waiting()
+        if before:
+            self._record_again(reading, file, before, _begins_with(data, before))
+
+    def _record_again(self, reading: Reading, file: Row, before: Row, holds_all_of_before: bool) -> None:
+        """A file that was overwritten with other rows adds to the old ones. One that only grew takes their place."""
+        name, is_same = file["name"], before["content_hash"] == file["content_hash"]
         with self.ledger.write("outcome_files") as batch:
-            if same_bytes and _is_read_alike(same_bytes, file) and reading.equals(batch, same_bytes):
-                seen = {"reading": same_bytes["batch"], "name": name, "reader_version": READER_VERSION}
-                batch.append("sightings", [seen])
-                return Report()
-            file |= reading.so_far_terms(batch, self.source_name, self.source, read_at)
-            reading.record(batch, file, before if holds_all_of_before else None)
-            lost = reading.lacks(batch, before) if before and not holds_all_of_before and self.source.event else 0
-        report = Report(Counter(files=1, rows=len(reading.table)), warnings=reading.warnings)
+            if is_same and _is_read_alike(before, file) and reading.equals(batch, before):
+                batch.append(
+                    "sightings", [{"reading": before["batch"], "name": name, "reader_version": READER_VERSION}]
+                )
+                return
+            record_readings(batch, [(reading, file)], before if holds_all_of_before else None)
+            lost = reading.lacks(batch, before) if not holds_all_of_before and self.source.event else 0
+        self._count(reading)
         if lost:
             cause = (
                 f"it was overwritten, and {lost:,} events that are no longer in it still count. "
                 f"If they were wrong, `recon retract {quote(self._place(name))}` takes the earlier version back"
             )
-            report.warnings.append(Problem(self._place(name), cause))
-        return report
+            self._warn(name, cause)

@@ -27,7 +27,7 @@ def ingest_outcomes(ledger: Ledger, project: Project, sources: Mapping[str, Sour
             if is_slow(reader, last_time(reader)):  # good rows would be rejected for good, as dated in the future
                 return report + Report(problems=[Problem("outcome files", "they wait until the clock is right")])
             readings = reader.rows(
-                """SELECT *, batch IN (SELECT batch FROM outcome_rows) AS has_rows,
+                """SELECT *, batch IN (SELECT batch FROM row_counts) AS has_rows,
                     first_read_at <= $slow AS was_clock_slow
                 FROM file_readings WHERE provider_of(provider, name) = 'file' ORDER BY batch""",
                 slow=slow_start(reader),

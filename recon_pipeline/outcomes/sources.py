@@ -10,7 +10,7 @@ from recon_pipeline.core.folders import Folders
 from recon_pipeline.core.records import Problem, Report
 from recon_pipeline.ledger import Batch, Ledger, Reader, Row
 from recon_pipeline.outcomes.folder import hash_content, list_source
-from recon_pipeline.outcomes.recording import settings_text
+from recon_pipeline.outcomes.reading import settings_text
 
 
 def record_sources(
@@ -93,7 +93,7 @@ def _follow_renames(
 
 
 def _hashes_read(reader: Reader, source: str) -> list[str]:
-    query = "SELECT content_hash FROM file_readings SEMI JOIN outcome_rows USING (batch) WHERE source = $source"
+    query = "SELECT content_hash FROM file_readings SEMI JOIN row_counts USING (batch) WHERE source = $source"
     return reader.column(query, source=source)
 
 

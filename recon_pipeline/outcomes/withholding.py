@@ -20,7 +20,7 @@ def withhold_erased_rows(batch: Batch, arrived: pa.Table, source: str, earlier_r
     # Other settings read the same line as other content.
     batch.withhold(
         """SELECT content_hash FROM $arrived WHERE line IN (
-            SELECT line FROM outcome_rows WHERE batch = $earlier AND content_hash IN (SELECT hash FROM erased_content)
+            SELECT line FROM delivered_rows WHERE batch = $earlier AND content_hash IN (SELECT hash FROM erased_content)
         ) AND content_hash NOT IN (SELECT hash FROM content WHERE kind = 'outcome')""",
         arrived=arrived,
         earlier=earlier_reading,
@@ -30,7 +30,7 @@ def withhold_erased_rows(batch: Batch, arrived: pa.Table, source: str, earlier_r
         return
     # A run that was spared still needs its truth.
     batch.withhold(
-        f"""SELECT content_hash FROM rows_by_owner WHERE batch = {batch.number} AND folded_key IN ({_ERASED_KEYS})
+        f"""SELECT content_hash FROM rows_by_owner WHERE batch >= {batch.number} AND folded_key IN ({_ERASED_KEYS})
         AND key NOT IN (
             SELECT key FROM run_keys SEMI JOIN erased_keys USING (folded_key) ANTI JOIN erasures USING (run_id)
         )""",

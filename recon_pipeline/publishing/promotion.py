@@ -1,23 +1,35 @@
 """Turning settled runs that have a reference into examples."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from recon_pipeline.contracts.masking import RULES, mask_example
 from recon_pipeline.contracts.pinned import latest_snapshots, load_snapshots
-from recon_pipeline.contracts.snapshot import Dataset, Snapshot, Terms
+from recon_pipeline.contracts.snapshot import Terms
 from recon_pipeline.contracts.todays_masks import Masks
-from recon_pipeline.core.files import remove_drafts, written_whole
-from recon_pipeline.core.records import Report, canonical, digest, hash_fraction
+from recon_pipeline.core.portions import portions
+from recon_pipeline.core.records import Report, digest, hash_fraction
 from recon_pipeline.engine.judged_runs import load_evidence
-from recon_pipeline.ledger import Batch, Contents, Ledger, Row, sql_file
-from recon_pipeline.ledger.views.examples import live_examples
+from recon_pipeline.ledger import Batch, Contents, Ledger, Reader, Row
+from recon_pipeline.ledger.traces import trace_sizes
+from recon_pipeline.publishing.dataset_files import write_dataset_files
 from recon_pipeline.publishing.examples import example_of
-from recon_pipeline.publishing.membership import choose_members
+from recon_pipeline.publishing.membership import choose, current_members
 
 TEST_SHARE = 0.3
+MAX_DATASET_BYTES = 500_000_000
+"""A gate holds a dataset in memory. The portion that crosses this is the last."""
+_SHARED_PREMISES = """SELECT max(batch) FROM (
+    SELECT batch FROM pins UNION ALL SELECT batch FROM sources UNION ALL SELECT batch FROM reviews
+    UNION ALL SELECT batch FROM erasures UNION ALL SELECT batch FROM erased_content
+)"""
+_NEWS = """SELECT contract, max(batch)
+FROM (SELECT contract, batch FROM states UNION ALL SELECT contract, batch FROM judgements) GROUP BY 1"""
+_RETIRED_BEFORE_TODAY = """SELECT dataset, count(*) FROM examples JOIN batch_times USING (batch)
+WHERE NOT live AND recorded_at <= $now - INTERVAL 24 HOUR GROUP BY 1"""
 _FROM_THE_RUN = (
     "dataset", "example_id", "inputs_hash", "run_id", "contract", "contract_hash", "origin", "corrected", "built_from"
 )  # fmt: skip
@@ -27,111 +39,100 @@ def promote(ledger: Ledger, datasets_folder: Path, masks: Masks) -> Report:
     """Today's contract says where examples go and what is masked, whichever snapshot settled their runs."""
     report = Report()
     with ledger.exclusively("promotion"):
-        with ledger.write("examples") as batch:
-            snapshots = load_snapshots(batch)
+        with ledger.read() as reader:
+            snapshots = load_snapshots(reader)
             if not any(snapshot.terms.dataset for snapshot in snapshots.values()):
                 return report
-            for terms in _filling_a_dataset(batch):
-                assert terms.dataset
-                today = replace(terms, mask=masks.get(terms.name))
-                report.counts["changes"] += _promote(batch, today, terms.dataset, snapshots)
-        remove_drafts(datasets_folder / "*.jsonl")
-        _write_dataset_files(ledger, datasets_folder)
+            due = _due(reader, masks)
+        report.counts["changes"] = 0
+        for terms, premises in due:
+            promotion = _Promotion(terms, premises)
+            while not promotion.is_done:
+                with ledger.write("examples") as batch:
+                    report.counts["changes"] += promotion.advance(batch)
+            report.notes += promotion.notes
+        write_dataset_files(ledger, datasets_folder)
     return report
 
 
-def _filling_a_dataset(batch: Batch) -> list[Terms]:
+def _due(reader: Reader, masks: Masks) -> list[tuple[Terms, str]]:
+    """Today's terms and premises of each contract whose dataset may have to change."""
+    shared = [version("recon-pipeline"), RULES, reader.value(_SHARED_PREMISES)]
+    news, aged = reader.pairs(_NEWS), reader.pairs(_RETIRED_BEFORE_TODAY)
+    done = reader.pairs("SELECT dataset, arg_max(premises, batch)::VARCHAR FROM promotions GROUP BY 1")
+    due = []
+    for name, terms in _filling_a_dataset(reader).items():
+        premises = digest([shared, masks.get(terms.name), news.get(terms.name), aged.get(name)])
+        if premises != done.get(name):
+            due.append((replace(terms, mask=masks.get(terms.name)), premises))
+    return due
+
+
+def _filling_a_dataset(reader: Reader) -> dict[str, Terms]:
     """A renamed contract takes its dataset over from the deleted one."""
-    latest = latest_snapshots(batch)
-    by_precedence = batch.column("SELECT contract FROM current_pins ORDER BY contract_hash IS NOT NULL, batch")
+    latest = latest_snapshots(reader)
+    by_precedence = reader.column("SELECT contract FROM current_pins ORDER BY contract_hash IS NOT NULL, batch")
     every = [latest[contract].terms for contract in by_precedence]
-    return list({terms.dataset.name: terms for terms in every if terms.dataset}.values())
+    return {terms.dataset.name: terms for terms in every if terms.dataset}
 
 
-def _candidates(batch: Batch, contract: str, dataset: Dataset) -> list[Row]:
-    """The members, and as many corrected and confirmed runs as the dataset could hold, the latest truth first."""
-    depth = 2 * dataset.max
-    while True:
-        batch.execute(sql_file(__package__, "promotable"), contract=contract, dataset=dataset.name, depth=depth)
-        looked_at = batch.pairs("SELECT corrected, count(*) FROM latest_truth GROUP BY 1")
-        found = batch.pairs("SELECT corrected, count(*) FROM promotable WHERE is_latest GROUP BY 1")
-        if all(runs < depth or found.get(corrected, 0) >= dataset.max for corrected, runs in looked_at.items()):
-            break
-        depth *= 16  # many runs repeat an input
-    return batch.rows(
-        """FROM promotable WHERE is_member OR is_latest
-        QUALIFY is_member OR row_number() OVER (PARTITION BY corrected ORDER BY known_at DESC, run_id) <= $cap
-        ORDER BY known_at DESC, run_id""",
-        cap=dataset.max,
-    )
+@dataclass
+class _Promotion:
+    """Each batch decides afresh, so that none builds on what was erased since the one before."""
 
+    terms: Terms
+    premises: str
+    is_done: bool = False
+    notes: list[str] = field(default_factory=list)
+    _tried: set[str] = field(default_factory=set)
 
-def _promote(batch: Batch, terms: Terms, dataset: Dataset, snapshots: Mapping[str, Snapshot]) -> int:
-    candidates = _candidates(batch, terms.name, dataset)
-    members = {
-        row["example_id"]: row
-        for row in batch.rows(
-            "SELECT * EXCLUDE (batch) REPLACE (example_id::VARCHAR AS example_id, built_from::VARCHAR AS built_from)"
-            " FROM current_examples WHERE live AND (dataset = $dataset OR contract = $contract)",
-            dataset=dataset.name,
-            contract=terms.name,
+    def advance(self, batch: Batch) -> int:
+        """Builds a portion of the examples that are due. Returns the number of changes."""
+        dataset = self.terms.dataset
+        assert dataset
+        members, chosen = current_members(batch, self.terms.name, dataset), choose(batch, self.terms, dataset)
+        room = MAX_DATASET_BYTES - sum(row["size"] or 0 for key, row in members.items() if key in chosen)
+        stale = [
+            row
+            for key, row in chosen.items()
+            if row["built_from"] != members.get(key, {}).get("built_from") and key not in self._tried
+        ]
+        due = [row for row in stale if room > 0 or row["example_id"] in members]
+        sizes = trace_sizes(batch, self.terms.name, (row["run_id"] for row in due)) if due else {}
+        portion = next(portions(due, lambda row: sizes.get(row["run_id"], 0)), [])
+        built, contents = self._build(batch, portion)
+        self._tried.update(row["example_id"] for row in portion)
+        lost = {row["example_id"] for row in portion} - {row["example_id"] for row in built}
+        retired = [row | {"live": False} for key, row in members.items() if key not in chosen or key in lost]
+        batch.store("example", contents)
+        changes = batch.append("examples", retired) + batch.append("examples", built)
+        if len(portion) == len(due) and (len(due) == len(stale) or not changes):
+            self.is_done = True
+            batch.append("promotions", [{"dataset": dataset.name, "premises": self.premises}])
+            if left := len(stale) - len(due):
+                limit = f"{MAX_DATASET_BYTES // 10**6} MB"
+                self.notes.append(f"The dataset {dataset.name} has reached {limit}, so {left:,} runs are left out.")
+        return changes
+
+    def _build(self, reader: Reader, runs: list[Row]) -> tuple[list[Row], Contents]:
+        contents, rows = Contents(), list[Row]()
+        if not runs:
+            return rows, contents
+        evidence, snapshots = (
+            load_evidence(reader, self.terms.name, (r["run_id"] for r in runs)),
+            load_snapshots(reader),
         )
-    }
-    retired_today = batch.value(
-        """SELECT count(*) FROM examples JOIN batch_times USING (batch)
-        WHERE NOT live AND dataset = $dataset AND recorded_at > $now - INTERVAL 24 HOUR""",
-        dataset=dataset.name,
-        now=batch.now,
-    )
-    # An erased example's id stays taken in LangSmith, so its input comes back under another.
-    erased_ids = batch.pairs(
-        """SELECT inputs_hash, count(DISTINCT example_id) FROM examples SEMI JOIN erased_examples USING (example_id)
-        WHERE dataset = $dataset GROUP BY 1""",
-        dataset=dataset.name,
-    )
-    chosen = {
-        digest([dataset.name, row["inputs_hash"], erased_ids.get(row["inputs_hash"], 0)]): row
-        for row in choose_members(candidates, dataset.max, retired_today)
-    }
-    masked_by = terms.mask and [terms.mask, RULES]
-    for example_id, row in chosen.items():
-        facts = [row["run_id"], row["judgement"], row["reference_hash"], row["corrected"], masked_by]
-        row |= {"example_id": example_id, "dataset": dataset.name, "built_from": digest(facts)}
-    stale = [row for key, row in chosen.items() if row["built_from"] != members.get(key, {}).get("built_from")]
-    evidence = load_evidence(batch, terms.name, (row["run_id"] for row in stale)) if stale else {}
-    hashes = [row["reference_hash"] for row in stale if row["reference_hash"]]
-    references = batch.content("outcome", hashes) | batch.content("review", hashes)
-    examples = {
-        row["example_id"]: example_of(
-            evidence[row["run_id"]], references.get(row["reference_hash"]), snapshots[row["contract_hash"]].terms
-        )
-        for row in stale
-    }
-    retired = [
-        row | {"live": False} for key, row in members.items() if key not in chosen or not examples.get(key, True)
-    ]
-    contents, rows = Contents(), []
-    for run in stale:
-        if example := examples[run["example_id"]]:
+        hashes = [run["reference_hash"] for run in runs if run["reference_hash"]]
+        references = reader.content("outcome", hashes) | reader.content("review", hashes)
+        for run in runs:
             found = evidence[run["run_id"]]
-            is_test = hash_fraction(["split", found.label("case") or run["inputs_hash"]]) < TEST_SHARE
-            # The example may repeat what a masked field holds elsewhere: in a tool's result, or in another turn.
-            masked = mask_example(example, terms.mask, found.recorded)
-            rows.append(
-                {name: run[name] for name in _FROM_THE_RUN}
-                | {"live": True, "split": "test" if is_test else "train", "content_hash": contents.add(masked)}
-            )
-    batch.store("example", contents)
-    return batch.append("examples", retired) + batch.append("examples", rows)
-
-
-def _write_dataset_files(ledger: Ledger, folder: Path) -> None:
-    with ledger.read() as reader:
-        lines: dict[str, list[bytes]] = {name: [] for name in reader.column("SELECT DISTINCT dataset FROM examples")}
-        for example in live_examples(reader):
-            lines[example["dataset"]].append(canonical(example) + b"\n")
-    for name, examples in lines.items():
-        path, text = folder / f"{name}.jsonl", b"".join(examples)
-        if not path.exists() or path.read_bytes() != text:
-            with written_whole(path) as draft:
-                draft.write_bytes(text)
+            if example := example_of(
+                found, references.get(run["reference_hash"]), snapshots[run["contract_hash"]].terms
+            ):
+                is_test = hash_fraction(["split", found.label("case") or run["inputs_hash"]]) < TEST_SHARE
+                # The example may repeat what a masked field holds elsewhere: in a tool's result, or in another turn.
+                content_hash = contents.add(mask_example(example, self.terms.mask, found.recorded))
+                stored = {"content_hash": content_hash, "size": len(contents[content_hash])}
+                split = "test" if is_test else "train"
+                rows.append({name: run[name] for name in _FROM_THE_RUN} | {"live": True, "split": split, **stored})
+        return rows, contents

@@ -10,7 +10,7 @@ from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.errors import ReconError, suggest
 from recon_pipeline.core.records import JsonObject
 from recon_pipeline.engine.conversation import Conversation
-from recon_pipeline.engine.evaluation import gather
+from recon_pipeline.engine.evaluation import Caller
 from recon_pipeline.engine.judged_runs import load_evidence
 from recon_pipeline.ledger import Reader, Row
 from recon_pipeline.ledger.lookup import find_runs, folded_keys, subjects_of
@@ -156,6 +156,9 @@ def sample_check(reader: Reader, check: str) -> list[JsonObject]:
         samples.append(
             {name: run[name] for name in ("run_id", "contract", "status", "score", "passed", "reason")}
             | {"check": check, "use": evaluator.use, "min": evaluator.min}
-            | {"given": gather(evaluator, evidence) if evidence else {}, **_remarks(reader, details, check)}
+            | {
+                "given": Caller(check, evaluator).arguments(evidence) if evidence else {},
+                **_remarks(reader, details, check),
+            }
         )
     return samples

@@ -5,7 +5,7 @@
 WITH rows AS MATERIALIZED (
     SELECT f.kind, r.key, r.folded_key, r.fingerprint, r.batch,
         coalesce(r.observed_at, least(r.first_read_at, f.first_read_at)) AS seen_at
-    FROM outcome_rows r JOIN current_files f USING (batch)
+    FROM delivered_rows r JOIN current_files f USING (batch)
     WHERE f.source = $source AND r.kind IN ('stated', 'conflict') AND r.part = 0
 ),
 -- A cumulative export repeats its rows.

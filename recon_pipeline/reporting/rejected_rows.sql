@@ -7,7 +7,7 @@ rejected AS (
         AND (provider_of(f.provider, f.name) <> 'file' OR batch IN (SELECT max(batch) FROM files GROUP BY name))
 ),
 restated AS (
-    SELECT key, max(batch) AS batch FROM outcome_rows SEMI JOIN files USING (batch)
+    SELECT key, max(batch) AS batch FROM delivered_rows SEMI JOIN files USING (batch)
     WHERE kind <> 'rejected' AND batch > (SELECT min(batch) FROM rejected) AND key IN (SELECT key FROM rejected)
     GROUP BY key
 )

@@ -71,7 +71,7 @@ def _truth(reader: Reader, state: Row, evidence: Evidence) -> Truth | None:
         return _correction(review, evidence) if review else None
     # A value that is filled in part is no reference, and can still show a run wrong.
     rows = reader.rows(
-        """SELECT content_hash, fingerprint FROM outcome_rows WHERE filled IN ('all', 'some')
+        """SELECT content_hash, fingerprint FROM delivered_rows WHERE filled IN ('all', 'some')
             AND if($hash::VARCHAR IS NULL, batch = $batch AND line = $line, content_hash = $hash) LIMIT 1""",
         hash=state["reference_hash"],
         batch=state["outcome_batch"] if state["basis"] == "value" else None,

@@ -16,7 +16,7 @@ _SOURCES = """SELECT source, kind, (settings ->> 'feedback') IS NOT NULL AS is_f
 FROM current_sources LEFT JOIN (
     SELECT source, max(least(observed_at, first_read_at)) AS latest_truth_at FROM (
         SELECT f.source, folded_key, observed_at, r.first_read_at
-        FROM outcome_rows r JOIN current_files f USING (batch) WHERE r.kind = 'stated'
+        FROM delivered_rows r JOIN current_files f USING (batch) WHERE r.kind = 'stated'
     ) SEMI JOIN keys_by_source USING (source, folded_key) GROUP BY 1
 ) USING (source)"""
 

@@ -40,7 +40,7 @@ def source_health(reader: Reader) -> list[SourceHealth]:
                 coalesce(sum(n.rows), 0) AS rows,
                 coalesce(sum(rejected), 0) AS rejected, max(first_read_at) AS last_file_at
             FROM current_sources ANTI JOIN renamed_sources USING (source) LEFT JOIN current_files f USING (source)
-            LEFT JOIN (SELECT batch, count(*) AS rows FROM outcome_rows GROUP BY 1) n ON n.batch = f.batch
+            LEFT JOIN row_counts n ON n.batch = f.batch
             GROUP BY source ORDER BY source"""
         )
     ]
@@ -100,7 +100,7 @@ def _look_for_shared_keys(reader: Reader, health: SourceHealth) -> None:
     """By a run that has the key, since the key itself is a user's text and this reaches Dagster's log."""
     runs, example = reader.value(
         """SELECT (sum(runs), arg_max(example, runs)) FROM crowded_keys WHERE source = $source AND key IN (
-            SELECT key FROM outcome_rows JOIN current_files f USING (batch)
+            SELECT key FROM delivered_rows JOIN current_files f USING (batch)
             WHERE f.source = $source AND f.kind = 'value'
         )""",
         source=health.source,

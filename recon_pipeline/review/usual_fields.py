@@ -62,7 +62,7 @@ def usual_fields(reader: Reader, contract: str) -> UsualFields:
 
 def _latest_values(reader: Reader, source: str) -> list[Json]:
     rows = reader.rows(
-        f"""SELECT content_hash FROM outcome_rows
+        f"""SELECT content_hash FROM delivered_rows
         WHERE kind = 'stated' AND part = 0 AND batch IN (SELECT batch FROM current_files WHERE source = $source)
         ORDER BY batch DESC, line DESC LIMIT {SAMPLE}""",
         source=source,

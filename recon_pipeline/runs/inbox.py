@@ -9,7 +9,8 @@ from recon_pipeline.core.buckets import Unreachable
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.folders import Entry, Folders
 from recon_pipeline.core.records import Problem, Report, Span, Unread
-from recon_pipeline.formats.receipts import Receipt, is_receipt, read_receipt
+from recon_pipeline.formats.receipt_files import is_receipt, read_receipt
+from recon_pipeline.formats.receipts import Receipt
 from recon_pipeline.formats.traces.exports import Export, rejections_in_words
 from recon_pipeline.ledger import Ledger
 from recon_pipeline.ledger.spans import record_spans

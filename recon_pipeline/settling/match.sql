@@ -1,5 +1,5 @@
 -- Which outcome rows apply to which runs. Nothing here depends on the time.
--- Inputs: keys (of keys_by_source), rows (of outcome_rows), judgements (the current ones), crowded (of crowded_keys),
+-- Inputs: keys (of keys_by_source), rows (of delivered_rows), judgements (the current ones), crowded (of crowded_keys),
 --     through (the last batch to see)
 
 -- Each with the meaning that its source had when it was read.
@@ -41,103 +41,135 @@ CREATE OR REPLACE TEMP TABLE revised_in_queries AS
 SELECT DISTINCT reading AS batch, line FROM sql_revisions v WHERE v.batch IN (SELECT batch FROM readings);
 
 -- One row for each thing said. Rows that form one value are represented by the first of them.
+-- Of those that a file has for one key and time, the first leads, and says whether they conflict.
 CREATE OR REPLACE TEMP TABLE statements AS
-WITH said AS (
+WITH said AS MATERIALIZED (
     SELECT
-        f.source, f.kind, r.* EXCLUDE (kind, reason, part, loose_key, first_read_at),
-        least(r.first_read_at, f.first_read_at) AS first_read_at,
-        r.kind = 'conflict' AS inconsistent,
-        count(*) OVER (PARTITION BY f.source, r.key) > 1 AS shares_key
+        f.source, f.kind, r.* EXCLUDE (kind, reason, part, loose_key, first_read_at, dated_at),
+        least(r.first_read_at, f.first_read_at) AS first_read_at, r.kind = 'conflict' AS conflict
     FROM $rows r JOIN readings f USING (batch) ANTI JOIN misread_values USING (batch, key)
     ANTI JOIN revised_in_queries USING (batch, line)
     WHERE r.kind IN ('stated', 'conflict') AND r.part = 0
         AND NOT is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
 ),
-deliveries_of_key AS (
-    SELECT
-        source, key, observed_at, first_read_at, batch,
-        list(DISTINCT fingerprint) AS fingerprints,
-        lag(fingerprints) OVER (PARTITION BY source, key, observed_at ORDER BY first_read_at, batch) AS previous
-    FROM said WHERE shares_key
-    GROUP BY source, key, observed_at, first_read_at, batch
+-- Most keys have one row, which needs none of the sorting below.
+shared AS MATERIALIZED (SELECT folded_key FROM said GROUP BY 1 HAVING count(*) > 1),
+delivered AS (
+    SELECT *, dense_rank() OVER (PARTITION BY source, key, observed_at ORDER BY first_read_at, batch) AS delivery
+    FROM said SEMI JOIN shared USING (folded_key)
+    QUALIFY line = min(line) OVER (PARTITION BY batch, first_read_at, fingerprint)
+),
+compared AS (
+    SELECT *, count(*) OVER (moment RANGE CURRENT ROW) AS rows_now,
+        count(*) OVER (moment RANGE BETWEEN 1 PRECEDING AND 1 PRECEDING) AS rows_before,
+        count(*) FILTER (is_known) OVER (moment RANGE CURRENT ROW) AS known
+    FROM (
+        SELECT *, delivery - 1 IS NOT DISTINCT FROM lag(delivery) OVER (
+            PARTITION BY source, key, observed_at, fingerprint ORDER BY delivery
+        ) AS is_known
+        FROM delivered
+    )
+    WINDOW moment AS (PARTITION BY source, key, observed_at ORDER BY delivery)
 ),
 -- A file that drops or, at the same stated time, adds a row says something new with all its rows.
-repeats AS (
-    SELECT s.batch, s.line
-    FROM said s
-    JOIN deliveries_of_key t
-        ON (s.source, s.key, s.first_read_at, s.batch) = (t.source, t.key, t.first_read_at, t.batch)
-        AND s.observed_at IS NOT DISTINCT FROM t.observed_at
-    WHERE s.shares_key
-    QUALIFY s.line > min(s.line) OVER (PARTITION BY s.batch, s.first_read_at, s.fingerprint)
-        OR (
-            list_contains(previous, s.fingerprint) AND list_has_all(fingerprints, previous)
-            AND (s.observed_at IS NULL OR len(fingerprints) = len(previous))
-        )
+news AS (
+    SELECT * EXCLUDE (delivery, is_known, rows_now, rows_before, known)
+        REPLACE (coalesce(observed_at, first_read_at) AS observed_at)
+    FROM compared WHERE NOT (is_known AND known = rows_before AND (observed_at IS NULL OR rows_now = rows_before))
 )
-SELECT
-    s.* EXCLUDE (observed_at, shares_key),
-    coalesce(s.observed_at, s.first_read_at) AS observed_at
-FROM said s ANTI JOIN repeats USING (batch, line);
+SELECT * REPLACE (coalesce(observed_at, first_read_at) AS observed_at), line AS lead_line, false AS has_rivals
+FROM said ANTI JOIN shared USING (folded_key)
+UNION ALL
+SELECT * REPLACE (
+    bool_or(conflict) OVER tied OR CASE kind
+        WHEN 'value' THEN min(fingerprint) OVER tied <> max(fingerprint) OVER tied
+        ELSE coalesce(bool_or(is_right) OVER tied <> bool_and(is_right) OVER tied, false)
+    END AS conflict
+), if(kind = 'event', line, min(line) OVER tied), true
+FROM news WINDOW tied AS (PARTITION BY batch, key, observed_at, first_read_at);
 
+-- With each key that runs have, not with each run: a key may have thousands of runs and of rows.
 -- Letter case is ignored where that fits one run key, unless a file itself tells two spellings apart.
 CREATE OR REPLACE TEMP TABLE key_matches AS
-WITH case_matters AS (
+WITH spellings AS MATERIALIZED (
+    SELECT contract, source, folded_key, key, NOT bool_and(is_gate_case) AS in_production FROM expectations GROUP BY ALL
+),
+case_matters AS (
     SELECT source, folded_key FROM $rows r JOIN readings USING (batch)
     WHERE r.kind IN ('stated', 'conflict')
     GROUP BY source, folded_key, batch HAVING min(key) <> max(key)
     UNION
-    SELECT source, folded_key FROM expectations
-    GROUP BY source, folded_key, contract HAVING min(key) <> max(key)
+    SELECT source, folded_key FROM spellings GROUP BY source, folded_key, contract HAVING count(*) > 1
 )
 SELECT
-    e.run_id, e.contract, e.started_at, e.last_request_at, e.next_start, e.closes_at, e.is_gate_case, s.*,
+    e.contract, e.key AS run_key, e.in_production, s.*,
     s.key = e.key OR c.folded_key IS NULL AS fits,
     s.kind = 'value' AND k.key IS NOT NULL AS is_crowded
 FROM statements s
-JOIN expectations e USING (source, folded_key)
+JOIN spellings e USING (source, folded_key)
 LEFT JOIN case_matters c USING (source, folded_key)
 LEFT JOIN $crowded k ON (k.contract, k.source, k.key) = (e.contract, e.source, e.key);
 
--- A value applies to every run with its key, a label to the last one that started before it.
+-- Each label and event with the last run that started before it. A bare date may also mean each run of its day.
+CREATE OR REPLACE TEMP TABLE landings AS
+WITH rows AS MATERIALIZED (
+    FROM key_matches WHERE kind <> 'value' AND in_production AND line = lead_line
+    QUALIFY fits OR kind = 'event' AND NOT bool_or(fits) OVER (PARTITION BY contract, batch, line)
+),
+runs AS NOT MATERIALIZED (
+    SELECT run_id, contract, source, key AS run_key, started_at, last_request_at, closes_at, next_start
+    FROM expectations WHERE NOT is_gate_case
+)
+SELECT r.*, run_id, started_at, last_request_at, closes_at
+FROM (SELECT *, if(kind = 'event', coalesce(day_start, observed_at), observed_at) AS moment FROM rows) r
+ASOF JOIN (FROM runs WHERE next_start IS DISTINCT FROM started_at) e
+    ON r.contract = e.contract AND r.source = e.source AND r.run_key = e.run_key AND r.moment >= e.started_at
+UNION ALL BY NAME
+SELECT r.*, run_id, started_at, closes_at
+FROM (
+    SELECT *, unnest(generate_series(day_number(day_start), day_number(observed_at))) AS day
+    FROM rows WHERE kind = 'event' AND day_start IS NOT NULL
+) r
+JOIN (SELECT *, day_number(started_at) AS day FROM runs) USING (contract, source, run_key, day)
+WHERE day_start < started_at AND started_at <= observed_at;
+
+-- A value applies to every run with its key. Of the rows that a run has from a source, the latest decides.
 -- "Right" says nothing of what a conversation was asked after it.
 CREATE OR REPLACE TEMP TABLE claims AS
-WITH ranked AS (
-    SELECT *, rank() OVER (
-        PARTITION BY run_id, contract, source, folded_key ORDER BY observed_at DESC, first_read_at DESC, batch DESC
-    ) = 1 AS is_current
-    FROM key_matches
-    WHERE fits AND (
-        kind = 'value'
-        OR kind = 'label' AND NOT is_gate_case
-            AND started_at <= observed_at AND coalesce(observed_at < next_start, true)
+WITH latest_values AS (
+    FROM key_matches WHERE kind = 'value' AND fits AND NOT has_rivals
+    UNION ALL (
+        FROM key_matches WHERE kind = 'value' AND fits AND has_rivals AND line = lead_line
+        QUALIFY row_number() OVER (
+            PARTITION BY contract, source, run_key ORDER BY observed_at DESC, first_read_at DESC, batch DESC
+        ) = 1
     )
+),
+made AS NOT MATERIALIZED (
+    SELECT v.*, run_id FROM latest_values v
+    JOIN expectations e ON (e.contract, e.source, e.key) = (v.contract, v.source, v.run_key)
+    UNION ALL BY NAME
+    FROM landings WHERE kind = 'label'
 )
 SELECT
-    run_id, contract, source, kind, batch, line, observed_at, is_right, fingerprint, content_hash, is_current,
+    run_id, contract, source, kind, batch, said_in, line, observed_at, is_right, fingerprint, content_hash,
     coalesce(kind = 'label' AND is_right AND observed_at < last_request_at, false) AS is_outgrown,
-    is_crowded, if(is_crowded, 'none', filled) AS filled,
-    is_current AND NOT is_crowded AND (
-        bool_or(inconsistent) OVER tied
-        OR CASE kind
-            WHEN 'value' THEN min(fingerprint) OVER tied <> max(fingerprint) OVER tied
-            ELSE coalesce(bool_or(is_right) OVER tied <> bool_and(is_right) OVER tied, false)
-        END
-    ) AS conflict,
-    is_current AND line = min(line) OVER tied AS decides
-FROM ranked
-WINDOW tied AS (PARTITION BY run_id, contract, source, folded_key, is_current);
+    is_crowded, if(is_crowded, 'none', filled) AS filled, decides, decides AND NOT is_crowded AND conflict AS conflict
+FROM (
+    SELECT *, true AS decides FROM made WHERE NOT has_rivals
+    UNION ALL
+    SELECT *, rank() OVER (
+        PARTITION BY run_id, contract, source, folded_key ORDER BY observed_at DESC, first_read_at DESC, batch DESC
+    ) = 1
+    FROM made WHERE has_rivals
+);
 
 -- Every run that an event may mean. Only a bare date, or a key that fits in case alone, leaves several.
 CREATE OR REPLACE TEMP TABLE event_candidates AS
 SELECT
-    run_id, contract, source, batch, line, observed_at, is_right,
+    run_id, contract, source, batch, said_in, line, observed_at, is_right,
     coalesce(day_start, observed_at) <= closes_at AS in_window,
     fits AND row_number() OVER (
         PARTITION BY contract, batch, line ORDER BY fits DESC, in_window DESC, started_at, run_id
     ) = 1 AS chosen
-FROM (
-    SELECT * FROM key_matches WHERE kind = 'event' AND NOT is_gate_case
-    QUALIFY fits OR NOT bool_or(fits) OVER (PARTITION BY contract, batch, line)
-)
-WHERE started_at <= observed_at AND coalesce(coalesce(day_start, observed_at) < next_start, true);
+FROM landings WHERE kind = 'event';

@@ -9,7 +9,7 @@ from recon_pipeline.ledger.reader import texts
 
 _ALL = {
     "keys": Table("keys_by_source"),
-    "rows": Table("outcome_rows"),
+    "rows": Table("delivered_rows"),
     "judgements": Table("current_judgements"),
     "crowded": Table("crowded_keys"),
 }

@@ -7,13 +7,14 @@ from typing import Self
 import pyarrow as pa
 
 from recon_pipeline.core.records import hash_json
-from recon_pipeline.ledger import Reader, sql_file, views
+from recon_pipeline.ledger import Reader, Table, sql_file, views
 from recon_pipeline.ledger.views.query_coverage import has_queries
 from recon_pipeline.settling.matching import match, with_keys
 
 KEYS_TRIED_FIRST = 100
 PROVEN = pa.schema({"contract": pa.string(), "source": pa.string()})
 _NO_RUNS = pa.schema({"run_id": pa.string(), "contract": pa.string()}).empty_table()
+_NO_KEYS = Table("(SELECT NULL::UUID AS folded_key, NULL::UUID AS loose_key WHERE false)")
 # Rare facts that may change any state: an edited source, a retraction, a clock that was set back.
 _LAST_UPHEAVAL = """SELECT max(batch) FROM (
     SELECT batch FROM batches
@@ -48,8 +49,10 @@ class Round:
         by_reads = _NO_RUNS
         if has_queries(reader):
             by_reads = reader.arrow(sql_file(__package__, "unsettled_by_reads"), since=since)
+        batches = {"since": since, "through": through}
+        touched = Table(f"({sql_file(__package__, 'touched_keys')})") if _has_new_files(reader, since) else _NO_KEYS
         query = sql_file(__package__, "unsettled")
-        runs = reader.arrow(query, since=since, settled_at=settled_at, through=through, now=now, by_reads=by_reads)
+        runs = reader.arrow(query, settled_at=settled_at, now=now, by_reads=by_reads, touched=touched, **batches)
         has_news = reader.value(
             """SELECT EXISTS (
                 FROM batches WHERE batch > $since AND step IN ('judgements', 'outcome_files', 'reviews')
@@ -58,6 +61,10 @@ class Round:
             runs=runs,
         )
         return cls(through, now, proven, premises, runs, has_news)
+
+
+def _has_new_files(reader: Reader, since: int) -> bool:
+    return bool(reader.value("SELECT count(*) FROM outcome_files WHERE batch > $since", since=since))
 
 
 def latest_moment(reader: Reader) -> tuple[int, datetime]:
@@ -76,7 +83,7 @@ def proven_sources(reader: Reader, through: int) -> pa.Table:
         keys = reader.column(
             """SELECT folded_key::VARCHAR FROM (
                 SELECT DISTINCT contract, source, folded_key
-                FROM outcome_rows r JOIN current_files f USING (batch) JOIN keys_by_source USING (source, folded_key)
+                FROM delivered_rows r JOIN current_files f USING (batch) JOIN keys_by_source USING (source, folded_key)
                 WHERE f.kind = 'event' AND r.kind = 'stated'
             ) ANTI JOIN $proven USING (contract, source)
             QUALIFY $first = (row_number() OVER (PARTITION BY contract, source ORDER BY folded_key) <= $count)""",

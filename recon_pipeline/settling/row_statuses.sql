@@ -1,15 +1,17 @@
 -- What became of each outcome row.
--- Inputs: rows (of outcome_rows), and from match.sql: statements, key_matches, claims, event_candidates, misread_values,
+-- Inputs: rows (of delivered_rows), and from match.sql: statements, key_matches, claims, event_candidates, misread_values,
 --     revised_in_queries
 
 WITH uses AS (
-    SELECT batch, line, bool_or(conflict) AS conflict, bool_or(is_current) AS is_current, true AS in_window
+    SELECT batch, line, bool_or(conflict) AS conflict, bool_or(decides) AS is_current, true AS in_window
     FROM $claims WHERE NOT is_crowded GROUP BY ALL
     UNION ALL
     SELECT batch, line, false, true, bool_or(in_window) FROM $event_candidates WHERE chosen GROUP BY ALL
 ),
 fitting AS (
-    SELECT batch, line, bool_or(fits) AS fits, bool_or(is_crowded) AS is_crowded FROM $key_matches GROUP BY ALL
+    SELECT batch, line, bool_or(fits) AS fits, bool_or(is_crowded) AS is_crowded,
+        bool_or(kind = 'value' AND fits AND NOT is_crowded) AS is_a_runs_value
+    FROM $key_matches GROUP BY ALL
 ),
 read AS (
     SELECT
@@ -40,7 +42,7 @@ judged AS (
         WHEN u.conflict THEN ['conflict', 'another row of this file says otherwise for the same key and time']
         WHEN u.is_current AND NOT u.in_window THEN ['matched', 'after its run''s window closed, so it does not count']
         WHEN u.is_current THEN ['matched', r.reason]
-        WHEN NOT u.is_current THEN ['superseded', 'a later row revises it']
+        WHEN NOT u.is_current OR f.is_a_runs_value THEN ['superseded', 'a later row revises it']
         WHEN f.is_crowded THEN ['unmatched', 'runs with many different inputs have this key, so it is no evidence']
         WHEN f.fits THEN ['unmatched', 'no production run with this key had started when it was observed']
         WHEN NOT f.fits THEN ['unmatched', 'its key fits only in another letter case, where case tells keys apart']
@@ -48,7 +50,7 @@ judged AS (
     END AS outcome
     FROM read r
     LEFT JOIN $statements s ON (s.batch, s.line) = (r.batch, r.first_line)
-    LEFT JOIN uses u ON (u.batch, u.line) = (r.batch, r.first_line)
+    LEFT JOIN uses u ON (u.batch, u.line) = (r.batch, s.lead_line)
     LEFT JOIN fitting f ON (f.batch, f.line) = (r.batch, r.first_line)
 )
 SELECT

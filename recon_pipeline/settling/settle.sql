@@ -10,10 +10,11 @@ WITH spans_of_time AS (
         least(covers_until, first_read_at) AS until, max(batch) AS batch
     FROM (FROM $readings QUALIFY arg_max(rejected, batch) OVER (PARTITION BY source, name) = 0) f
     WHERE covers_until IS NOT NULL AND rejected = 0 AND is_part IS NULL AND NOT EXISTS (
-        FROM outcome_rows r
+        FROM delivered_rows r
         WHERE r.batch = f.batch AND r.kind = 'stated' AND is_dated_ahead(r.day_start, r.observed_at, f.first_read_at)
     ) AND batch NOT IN (
-        SELECT p.batch FROM day_parts p JOIN $readings g ON g.batch = p.reading JOIN outcome_rows r ON r.batch = g.batch
+        SELECT p.batch FROM day_parts p JOIN $readings g ON g.batch = p.reading
+        JOIN delivered_rows r ON r.batch = g.batch
         WHERE r.kind = 'stated' AND is_dated_ahead(r.day_start, r.observed_at, g.first_read_at)
     )
     GROUP BY ALL
@@ -50,7 +51,7 @@ unreadable AS (SELECT DISTINCT batch, folded_key FROM outcome_rows WHERE kind = 
 repeated AS (
     SELECT source, fingerprint, max(taken_at) AS taken_at FROM (
         SELECT source, fingerprint, if(u.batch IS NULL, least(taken_at, f.first_read_at), '-infinity') AS taken_at
-        FROM (FROM $readings WHERE taken_at IS NOT NULL) f JOIN outcome_rows USING (batch)
+        FROM (FROM $readings WHERE taken_at IS NOT NULL) f JOIN delivered_rows USING (batch)
         LEFT JOIN unreadable u USING (batch, folded_key)
         UNION ALL
         SELECT source, fingerprint::UUID, coalesce(taken_at, '-infinity') FROM $repeated_by_reads
@@ -69,16 +70,16 @@ WITH wrong_aside AS (
     SELECT DISTINCT run_id, contract, source FROM (
         SELECT j.run_id, j.contract, k.source
         FROM (FROM all_keys WHERE is_aside) k JOIN $runs j USING (run_id, contract, batch)
-        JOIN outcome_rows r ON r.folded_key = k.folded_key
+        JOIN delivered_rows r ON r.folded_key = k.folded_key
         JOIN current_files f ON (f.batch, f.source) = (r.batch, k.source)
         WHERE f.kind = 'label' AND r.kind = 'stated' AND j.started_at <= r.observed_at
         GROUP BY j.run_id, j.contract, k.source, k.folded_key
-        HAVING NOT arg_max_null(r.is_right, (r.observed_at, r.batch))
+        HAVING NOT arg_max_null(r.is_right, (r.observed_at, r.first_read_at, r.said_in))
     )
 ),
 from_rows AS (
     SELECT
-        c.run_id, c.contract, c.source, c.kind AS basis, c.batch, c.line, c.conflict,
+        c.run_id, c.contract, c.source, c.kind AS basis, c.said_in AS batch, c.line, c.conflict,
         if(p.holds, p.holds_from, c.observed_at) AS observed_at, p.holds IS false AS is_so_far,
         c.is_outgrown AND p.holds IS NULL AS went_on,
         CASE
@@ -114,9 +115,9 @@ from_rows AS (
         ON (m.run_id, m.contract, m.judgement, m.fingerprint) = (c.run_id, c.contract, j.batch, c.fingerprint::UUID)
     WHERE c.decides
     UNION ALL
-    SELECT run_id, contract, source, 'event', batch, line, false, observed_at, false, false, is_right, false, NULL, NULL
+    SELECT run_id, contract, source, 'event', said_in, line, false, observed_at, false, false, is_right, false, NULL, NULL
     FROM $event_candidates WHERE chosen AND in_window
-    QUALIFY row_number() OVER (PARTITION BY run_id, contract, source ORDER BY observed_at, batch, line) = 1
+    QUALIFY row_number() OVER (PARTITION BY run_id, contract, source ORDER BY observed_at, said_in, line) = 1
 )
 SELECT f.*, e.authority FROM from_rows f JOIN $expectations e USING (run_id, contract, source)
 -- A source whose kind was changed may have both an event and a label or value.
@@ -143,15 +144,18 @@ WITH proven AS (SELECT DISTINCT contract, source FROM $event_candidates WHERE ch
 possibly_meant AS (SELECT DISTINCT run_id, contract, source FROM $event_candidates WHERE in_window),
 -- On its own, or each of a year's deliveries would be paired with each run of its source first.
 events AS MATERIALIZED (
-    SELECT f.source, folded_key, loose_key, observed_at, day_start FROM outcome_rows r JOIN $readings f USING (batch)
-    WHERE f.kind = 'event' AND r.kind = 'stated'
+    SELECT DISTINCT f.source, folded_key, loose_key, observed_at, day_start
+    FROM delivered_rows r JOIN $readings f USING (batch) WHERE f.kind = 'event' AND r.kind = 'stated'
 ),
 -- An event whose key no run has, but for spelling.
+strays AS MATERIALIZED (
+    FROM (FROM events JOIN (SELECT DISTINCT contract, source FROM $expectations) USING (source))
+    ANTI JOIN keys_by_source USING (contract, source, folded_key)
+),
 nearly_meant AS (
     SELECT DISTINCT e.run_id, e.contract, e.source
-    FROM events r JOIN $expectations e
-        ON e.source = r.source AND coalesce(e.loose_key, e.folded_key) = coalesce(r.loose_key, r.folded_key)
-    ANTI JOIN keys_by_source k ON (k.contract, k.source, k.folded_key) = (e.contract, e.source, r.folded_key)
+    FROM strays r JOIN $expectations e ON (e.contract, e.source) = (r.contract, r.source)
+        AND coalesce(e.loose_key, e.folded_key) = coalesce(r.loose_key, r.folded_key)
     WHERE r.folded_key <> e.folded_key
         AND e.started_at <= r.observed_at AND coalesce(r.day_start, r.observed_at) <= e.closes_at
 ),
@@ -166,8 +170,9 @@ meant_aside AS (
 unreadably_meant AS (
     SELECT DISTINCT e.run_id, e.contract, e.source
     FROM (FROM $readings QUALIFY batch = max(batch) OVER (PARTITION BY source, name)) f
-    JOIN outcome_rows r USING (batch) JOIN $expectations e USING (source, folded_key)
-    WHERE f.rejected > 0 AND covers_until IS NOT NULL AND r.kind = 'rejected'
+    JOIN (SELECT DISTINCT batch, folded_key FROM outcome_rows WHERE kind = 'rejected') USING (batch)
+    JOIN $expectations e USING (source, folded_key)
+    WHERE f.rejected > 0 AND covers_until IS NOT NULL
         AND e.started_at < covers_until AND coalesce(covers_from <= e.closes_at, true)
     UNION FROM $rejected_in_reads
 ),

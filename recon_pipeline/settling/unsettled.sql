@@ -1,6 +1,6 @@
 -- The runs whose state may have changed since the last round.
 -- Inputs: since and settled_at (the last round's batch and time), through and now (this round's),
---     by_reads (from unsettled_by_reads.sql)
+--     by_reads (from unsettled_by_reads.sql), touched (from touched_keys.sql)
 
 WITH judged AS (SELECT run_id, contract FROM judgements WHERE batch > $since),
 new_files AS (FROM outcome_files WHERE batch > $since AND batch <= $through),
@@ -9,7 +9,9 @@ superseded AS (
         OR covers_until IS NOT NULL AND batch <= $since AND name IN (SELECT name FROM new_files)
 ),
 touched_keys AS (
-    SELECT folded_key, loose_key FROM outcome_rows WHERE batch > $since OR batch IN (SELECT batch FROM superseded)
+    FROM $touched
+    UNION ALL
+    SELECT folded_key, loose_key FROM outcome_rows WHERE kind = 'rejected' AND batch IN (SELECT batch FROM superseded)
     UNION ALL
     SELECT folded_key, loose_key FROM run_keys SEMI JOIN judged USING (run_id, contract)
 ),
@@ -36,6 +38,13 @@ due AS (
     SELECT run_id, contract FROM keys_by_source k JOIN new_files f USING (source)
     SEMI JOIN (FROM current_states WHERE is_right IS NULL) USING (run_id, contract)
     WHERE so_far IS NOT NULL AND covers_until IS NOT NULL AND closes_at >= coalesce(covers_from, '-infinity')
+    UNION ALL
+    -- A label that could still turn holds once it is repeated after its window.
+    SELECT run_id, contract FROM keys_by_source k JOIN current_states USING (run_id, contract)
+    WHERE k.source IN (SELECT source FROM file_readings SEMI JOIN new_files USING (batch) WHERE so_far IS NOT NULL)
+        AND k.closes_at <= $now AND NOT list_contains(coalesce(json_keys(said), []), k.source) AND folded_key IN (
+            SELECT folded_key FROM delivered_rows WHERE batch > $since
+        )
     UNION ALL
     SELECT run_id, contract FROM turns WHERE turn_id IN (SELECT run_id FROM reviews WHERE batch > $since)
     UNION ALL

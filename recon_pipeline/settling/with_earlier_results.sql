@@ -6,7 +6,7 @@ WITH earlier AS (
     FROM $new n
     JOIN comparisons m USING (run_id, contract)
     JOIN judgements j ON (j.run_id, j.contract, j.batch) = (m.run_id, m.contract, m.judgement)
-    JOIN outcome_rows r ON r.fingerprint = m.fingerprint
+    JOIN delivered_rows r ON r.fingerprint = m.fingerprint
     JOIN outcome_files before ON before.batch = r.batch
     JOIN outcome_files again ON again.batch = n.reading
     WHERE n.content_hash IS NULL AND m.score IS NOT NULL AND j.contract_hash = n.contract_hash AND (

@@ -25,7 +25,7 @@ DeriveStates = Callable[[Reader, pa.Table], pa.Table]
 
 # A version is a reading that no other took the place of: a file has several once it is overwritten.
 _VERSIONS = f"""SELECT source || '/' || name AS file, source, kind, batch, content_hash, first_read_at, is_retracted,
-    (SELECT count(*) FROM outcome_rows r WHERE r.batch = f.batch) AS rows
+    coalesce((SELECT rows FROM row_counts r WHERE r.batch = f.batch), 0) AS rows
 FROM file_readings f WHERE provider_of(provider, name) = 'file' AND NOT is_superseded
 UNION ALL
 SELECT '{REVIEW_FOLDER}/' || name, NULL, 'review', batch, content_hash, first_read_at, is_retracted,
@@ -33,7 +33,7 @@ SELECT '{REVIEW_FOLDER}/' || name, NULL, 'review', batch, content_hash, first_re
 FROM sheet_readings f
 ORDER BY first_read_at, batch"""
 _DELIVERIES = """SELECT source, name, kind, batch, first_read_at, is_retracted,
-    (SELECT count(*) FROM outcome_rows r WHERE r.batch = f.batch) AS rows
+    coalesce((SELECT rows FROM row_counts r WHERE r.batch = f.batch), 0) AS rows
 FROM file_readings f WHERE provider = 'sql' AND source = $source ORDER BY batch"""
 
 

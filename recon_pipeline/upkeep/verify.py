@@ -5,12 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
+
+import pyarrow as pa
 
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.core.records import JsonObject, parse_json
+from recon_pipeline.core.records import JsonObject, hash_bytes, parse_json
 from recon_pipeline.ledger import Ledger, Reader, Row
-from recon_pipeline.ledger.chain import GENESIS, batch_hash, column_types, digest_lines, line_sql
+from recon_pipeline.ledger.chain import GENESIS, batch_hash, column_types, digests_by_batch, line_sql
 from recon_pipeline.ledger.migrations import fact_tables
+from recon_pipeline.ledger.pieces import Damaged, outline
 from recon_pipeline.ledger.reader import in_batches
 
 log = logging.getLogger(__name__)
@@ -147,23 +151,29 @@ def _changed_rows(reader: Reader, chunk: dict[int, dict[str, JsonObject]]) -> It
         for column in types.keys() - {"batch", *columns}:
             filled = f'SELECT DISTINCT batch FROM {table} WHERE {in_batches(parts)} AND "{column}" IS NOT NULL'
             yield from (Fault(batch, f"its rows in `{table}` were changed") for batch in reader.column(filled))
-        found = reader.arrow(
-            f"""SELECT batch, {line_sql(columns, types)} AS line FROM {table}
-            WHERE batch BETWEEN {min(parts)} AND {max(parts)} ORDER BY batch, line"""
-        )
-        start = 0
-        for batch, rows in groupby(found["batch"].to_pylist()):
-            lines = found["line"].slice(start, count := len(list(rows)))
-            start += count
-            if batch in parts and count == parts[batch]["rows"] and digest_lines(lines) != parts[batch]["digest"]:
+        found = digests_by_batch(reader, table, line_sql(columns, types), min(parts), max(parts))
+        for batch, (rows, digest) in found.items():
+            if batch in parts and rows == parts[batch]["rows"] and digest != parts[batch]["digest"]:
                 yield Fault(batch, f"its rows in `{table}` were changed")
 
 
 def _changed_content(reader: Reader, first: int, last: int) -> Iterator[Fault]:
-    query = f"""SELECT DISTINCT batch FROM content
-        WHERE batch BETWEEN {first} AND {last} AND hash <> 'sha256:' || sha256(body)"""
-    for batch in reader.column(query):
-        yield Fault(batch, "content of it was changed")
+    stored = f"FROM content WHERE batch BETWEEN {first} AND {last} AND whole_size"
+    changed = reader.column(f"SELECT DISTINCT batch {stored} IS NULL AND hash <> 'sha256:' || sha256(body)")
+    large = reader.rows(f"SELECT hash, kind, encode(body) AS outline, batch, whole_size {stored} IS NOT NULL")
+    large.sort(key=itemgetter("batch"))
+    changed += [batch for batch, rows in groupby(large, itemgetter("batch")) if not _are_intact(reader, list(rows))]
+    return (Fault(batch, "content of it was changed") for batch in changed)
+
+
+def _are_intact(reader: Reader, outlines: list[Row]) -> bool:
+    try:
+        return all(
+            hash_bytes(body) == row["hash"] and outline(row["kind"], body) == row["outline"]
+            for row, (_, body) in zip(outlines, reader.put_together(pa.Table.from_pylist(outlines)), strict=True)
+        )
+    except Damaged:
+        return False
 
 
 def _missing_content(reader: Reader) -> Iterator[Fault]:

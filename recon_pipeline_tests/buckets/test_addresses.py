@@ -7,7 +7,7 @@ from recon_pipeline.config.settings import Project
 from recon_pipeline.config.sources import Source
 from recon_pipeline.core.buckets import BucketPath, Buckets, Unreachable
 from recon_pipeline.core.errors import ReconError
-from recon_pipeline.outcomes.recording import settings_text
+from recon_pipeline.outcomes.reading import settings_text
 
 from ..workbench import LABELS
 

@@ -12,7 +12,7 @@ import pytest
 from recon_pipeline.contracts.evaluator_files import needs_of, read_evaluator
 from recon_pipeline.contracts.snapshot import Evaluator
 from recon_pipeline.engine.conversation import Conversation
-from recon_pipeline.engine.evaluation import evaluate_on, evaluate_turns
+from recon_pipeline.engine.evaluation import Caller
 from recon_pipeline.engine.mapping import Evidence
 from recon_pipeline.formats.traces.trace import Trace
 from recon_pipeline_tests.evaluators.test_llm import FakeModel
@@ -63,8 +63,8 @@ def scored(name, evidence, **settings):
     needs, optional = needs_of(name, file.parameters)
     evaluator = Evaluator(name, file.source, settings, needs, optional, minimum, 1, 9, None, None, semantic)
     if file.constants.get("EACH_TURN") and isinstance(evidence, Conversation):
-        return evaluate_turns(name, evaluator, evidence, (), lambda *_: None)
-    return evaluate_on(name, evaluator, evidence, None, (), lambda *_: None)
+        return Caller(name, evaluator).on_turns(evidence, (), lambda *_: None)
+    return Caller(name, evaluator).on(evidence, None, (), lambda *_: None)
 
 
 def judged(name, evidence, reply, max_chars=100_000, **settings):

@@ -168,7 +168,7 @@ def test_a_version_of_the_ledgers_dataset_can_be_pinned(gate):
     ("change", "cause"),
     [
         (lambda text: text[:-50], "cut short"),
-        (lambda text: text.replace('"_recon_receipt":1', '"_recon_receipt":2'), "upgrade"),
+        (lambda text: text.replace('"_recon_receipt":1', '"_recon_receipt":3'), "upgrade"),
         (lambda text: text.replace('"run_id":"', '"run_id":"0', 1), "its cases are not"),
         (lambda text: text.replace('"dirty":false', '"dirty":"no"'), "missing or wrong at `$.dirty`"),
     ],

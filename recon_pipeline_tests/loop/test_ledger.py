@@ -14,7 +14,7 @@ from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import canonical, digest, hash_json
 from recon_pipeline.core.times import utc_now
 from recon_pipeline.ledger import Ledger
-from recon_pipeline.ledger.chain import column_types, describe_part, line_sql
+from recon_pipeline.ledger.chain import column_types, describe_parts, line_sql
 from recon_pipeline.ledger.migrations import MIGRATIONS, fact_tables
 
 
@@ -142,7 +142,7 @@ def test_the_text_that_digests_are_made_from_never_changes(ledger):
         assert reader.value(f"SELECT {line_sql(list(types)[:-1], types)} FROM sample") == text
         reader.execute("CREATE TEMP TABLE sorted AS SELECT unnest(['é', 'a', 'Z', 'a b', '😀']) AS text, 7 AS batch")
         in_byte_order = '["Z"]\n["a b"]\n["a"]\n["é"]\n["😀"]\n'.encode()
-        assert describe_part(reader, "sorted", 7)["digest"] == hashlib.sha256(in_byte_order).hexdigest()
+        assert describe_parts(reader, "sorted", 7, 7)[7]["digest"] == hashlib.sha256(in_byte_order).hexdigest()
         stored = "SELECT DISTINCT data_type FROM duckdb_columns() WHERE database_name = 'ledger'"
         assert set(reader.column(stored)) <= set(types.values()), "pin the text of each type that a fact can have"
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from recon_pipeline.core.keys import is_blank_key, key_digests, loose_digest
-from recon_pipeline.outcomes import folder, recording
+from recon_pipeline.outcomes import folder, reading
 from recon_pipeline.reporting.source_health import source_health
 
 from ..workbench import EVENTS, LABELS, VALUES, ago, day, expecting, run_id, trace
@@ -82,7 +82,7 @@ def test_a_row_from_the_future_is_rejected_also_in_a_file_that_an_older_release_
     bench.rows(f"desk/{FORTNIGHT}", "id,at", ("a", ago(11)), ("c", "2062-12-24"))
     with monkeypatch.context() as older:
         older.setattr(folder, "READER_VERSION", 0)
-        older.setattr(recording, "rejecting_future", lambda rows, _: iter(rows))
+        older.setattr(reading, "rejecting_future", lambda rows, _: iter(rows))
         bench.run()
     assert bench.states("a", "b", "c", "zone") == ["CONFIRMED", "CONFIRMED", "MISSING_EVIDENCE", "CONFIRMED"]
     (bench.project.inbox / "books/gone.csv").unlink()

@@ -3,7 +3,7 @@ from pydantic import ValidationError
 
 from recon_pipeline.config.sources import Source
 from recon_pipeline.formats.tables import read_outcomes
-from recon_pipeline.outcomes.recording import settings_text
+from recon_pipeline.outcomes.reading import settings_text
 
 
 def read(cells, **settings):

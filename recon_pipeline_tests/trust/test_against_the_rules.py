@@ -130,10 +130,10 @@ class Histories(RuleBasedStateMachine):
             stage.run()
             assert stage.batches() == batches
             [current] = stage.query(
-                """SELECT count(*) AS rows FROM outcome_rows
+                """SELECT count(*) AS rows FROM delivered_rows
                 ANTI JOIN (SELECT replaces AS batch FROM outcome_files) USING (batch)"""
             )
-            assert len(stage.table("outcomes")) == len(stage.query("FROM outcome_rows"))
+            assert len(stage.table("outcomes")) == len(stage.query("FROM delivered_rows"))
             assert current["rows"] == sum(len(file.rows) for file in stage.world.files)
             assert len(stage.query("FROM judgements")) == len(stage.world.runs)
             assert verify(stage.ledger).faults == []

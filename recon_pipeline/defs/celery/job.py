@@ -23,6 +23,8 @@ UNCLAIMED_SECONDS = 30
 """With a shard on offer and none being worked on for so long, there is no worker."""
 SILENT_SECONDS = 5
 """With every shard taken up and none being worked on for so long, a worker has died."""
+NEVER_SECONDS = 365 * 86_400
+"""By default, Redis hands out again what a worker has held for an hour. A lost shard is ours to offer again."""
 
 
 class ShardConfig(dg.Config):
@@ -53,7 +55,9 @@ def cluster_of(project: Project, workers: WorkerSettings | None, instance: dg.Da
 def celery_app() -> Any:
     from dagster_celery.make_app import make_app
 
-    return make_app({"broker": os.environ[BROKER_URL], "backend": os.environ[BROKER_URL]})
+    app = make_app({"broker": os.environ[BROKER_URL], "backend": os.environ[BROKER_URL]})
+    app.conf.broker_transport_options = {"visibility_timeout": NEVER_SECONDS}
+    return app
 
 
 def _execute(instance: dg.DagsterInstance, shards: Sequence[Shard]) -> None:

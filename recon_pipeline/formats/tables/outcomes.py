@@ -86,8 +86,8 @@ def _key_part(cell: str, parts: int) -> str | Unreadable | None:
         return Unreadable("holds a spreadsheet error")
     if "+" in cell and _ROUNDED_ID.fullmatch(cell):
         return Unreadable("is a long number that a spreadsheet has rounded; export the column as text")
-    # The usual key ends in a digit, and is spared the test. What is a placeholder depends on the number of parts.
-    if cell and cell[-1] not in "123456789" and is_blank_key([cell] * parts):
+    # What is a placeholder depends on the number of parts.
+    if cell and is_blank_key([cell] * parts):
         return Unreadable("holds a placeholder for no key")
     return key_text(cell)
 

@@ -1,9 +1,11 @@
 """Parquet."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from recon_pipeline.core.errors import ReconError
+from recon_pipeline.formats.parquet_parts import parts
 from recon_pipeline.formats.tables.cells import Grid, Unreadable, tidy
 from recon_pipeline.formats.tables.json_text import as_cell
 from recon_pipeline.formats.tables.limits import check_bytes, check_cells
@@ -17,8 +19,13 @@ def read_parquet(data: bytes) -> Grid:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
         about = file.metadata
         check_cells(about.num_rows, about.num_columns)
-        groups = map(about.row_group, range(about.num_row_groups))
+        groups = list(map(about.row_group, range(about.num_row_groups)))
         check_bytes(sum(group.total_byte_size for group in groups), "the unpacked file")
+        # That size is of the values as they are encoded: a million zeros, or copies of a text, take a few bytes.
+        values = sum(group.column(at).num_values for group in groups for at in range(about.num_columns))
+        check_bytes(8 * values, "the unpacked file")
+        for unpacked in accumulate(size for _, size in parts(pyarrow.py_buffer(data))):
+            check_bytes(unpacked, "the unpacked file")
         table = file.read()
         columns = [list(map(as_cell, _values(column))) for column in table.columns]
     except Unreadable as fault:

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from recon_pipeline.core.errors import ReconError
 from recon_pipeline.core.records import Json, Span, canonical
+from recon_pipeline.formats.parquet_parts import parts
 from recon_pipeline.formats.traces.spans import parse_run_json, spans_of
 from recon_pipeline.formats.traces.tracers import langfuse
 from recon_pipeline.formats.traces.tracers.records import converted
@@ -92,11 +93,13 @@ def _refuse_binary_otlp(path: Path) -> None:
 
 
 def _read_parquet(path: Path) -> Iterator[Span | Rejected]:
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
-        rows = (row for batch in file.iter_batches(2_000) for row in batch.to_pylist(maps_as_pydicts="strict"))
-        for position, row in enumerate(rows, start=1):
+    position = 0
+    for part, size in parts(path, coerce_int96_timestamp_unit="us"):
+        if size > MAX_LINE:
+            yield Rejected(position := position + 1, f"longer than {MAX_LINE // 2**20} MiB")
+            continue
+        for row in part.to_pylist(maps_as_pydicts="strict"):
+            position += 1
             yield from _read_text(canonical({name: _plain(cell) for name, cell in row.items()}), position)
 
 
@@ -112,7 +115,10 @@ def _plain(cell: Json) -> Json:
 def _as_text(file: IO[bytes]) -> IO[str]:
     encoding = json.detect_encoding(file.read(4))  # PowerShell writes UTF-16
     file.seek(0)
-    return io.TextIOWrapper(file, encoding)
+    text = io.TextIOWrapper(file, encoding)
+    # Each read lets go of Python's lock and takes it back at once, which starves the thread that records.
+    text._CHUNK_SIZE = 4 * 2**20  # type: ignore[attr-defined]
+    return text
 
 
 def _read_csv(text: IO[str]) -> Iterator[Span | Rejected]:

@@ -14,6 +14,11 @@ from recon_pipeline.formats.traces.tracers.tree import Tree
 class Trace:
     root: JsonObject
     children: list[JsonObject]
+    is_loaded: bool = True
+
+    @classmethod
+    def unloaded(cls, run_id: str) -> Self:
+        return cls({"id": run_id, "finished": True, "metadata": {}, "thread_id": None}, [], False)
 
     @classmethod
     def assemble(cls, spans: Iterable[JsonObject], run_id: str) -> Self:
@@ -24,7 +29,7 @@ class Trace:
         if "tracer" in root:
             root, children = root_and_children(run_id, Tree(children))
         root["thread_id"] = thread_of(root.setdefault("metadata", {}))
-        return cls(root, sorted(children, key=_in_time))
+        return cls(root, sorted(children, key=_in_time) if children else children)
 
     def children_of_type(self, run_type: str) -> list[JsonObject]:
         return [child for child in self.children if child.get("run_type") == run_type]
@@ -39,8 +44,10 @@ def merged_copies(spans: Iterable[JsonObject]) -> dict[str, JsonObject]:
 
 
 def thread_of(metadata: JsonObject) -> Json:
-    values = map(metadata.get, THREAD_NAMES)
-    return next((value for value in values if not is_blank(value)), None)
+    for name in THREAD_NAMES:
+        if name in metadata and not is_blank(metadata[name]):
+            return metadata[name]
+    return None
 
 
 def _in_time(run: JsonObject) -> tuple[str, str]:

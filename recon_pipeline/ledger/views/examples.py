@@ -1,20 +1,21 @@
 """Examples, read back."""
 
+from collections.abc import Mapping
+
 from recon_pipeline.core.keys import THREAD_NAMES, thread_text
 from recon_pipeline.core.records import digest
 from recon_pipeline.ledger.reader import Reader, Row, texts
 
 
-def live_examples(reader: Reader, contract: str | None = None) -> list[Row]:
+def live_examples(reader: Reader, dataset: str, groups: Mapping[str, str]) -> list[Row]:
     """Each with its `inputs`, `outputs` and `metadata`. An erased example is left out."""
     rows = reader.rows(
         """SELECT example_id::VARCHAR AS id, dataset, run_id, contract, contract_hash, origin, corrected,
             split, content_hash
-        FROM current_examples WHERE live AND contract = coalesce($contract, contract) ORDER BY dataset, id""",
-        contract=contract,
+        FROM current_examples WHERE live AND dataset = $dataset ORDER BY id""",
+        dataset=dataset,
     )
     contents = reader.content("example", (row["content_hash"] for row in rows))
-    groups = example_groups(reader) if rows else {}
     return [
         row | {"group": groups[row["id"]]} | content
         for row in rows

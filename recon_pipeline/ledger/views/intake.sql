@@ -35,6 +35,17 @@ FROM outcome_files f LEFT JOIN batch_times t USING (batch)
 LEFT JOIN source_names n ON n.source = f.source AND is_among(f.batch, since, through)
 LEFT JOIN last_sightings s ON s.reading = f.batch LEFT JOIN retracted r ON r.reading = f.batch;
 
+-- Every row of every reading. `said_in` is the reading that a state names, which stays while its file grows.
+CREATE VIEW delivered_rows WITH (DEFER_BINDING) AS
+SELECT *, batch AS said_in FROM outcome_rows
+UNION ALL
+SELECT o.* REPLACE (r.line AS line, r.first_read_at AS first_read_at, r.batch AS batch),
+    coalesce(carried_from, r.batch)
+FROM repeated_rows r JOIN outcome_rows o ON o.batch = r.stored_in AND o.line = r.stored_line;
+
+CREATE VIEW row_counts WITH (DEFER_BINDING) AS
+SELECT batch, count(*) AS rows FROM (SELECT batch FROM outcome_rows UNION ALL SELECT batch FROM repeated_rows) GROUP BY 1;
+
 CREATE VIEW sheet_readings WITH (DEFER_BINDING) AS
 SELECT
     f.* REPLACE (coalesce(s.name, f.name) AS name), f.name AS first_name, t.recorded_at AS first_read_at,
@@ -47,6 +58,8 @@ SELECT k.* REPLACE (coalesce(renamed_to, k.source) AS source)
 FROM run_keys k LEFT JOIN source_names n ON n.source = k.source AND is_among(k.batch, since, through);
 
 CREATE VIEW keys_by_source WITH (DEFER_BINDING) AS SELECT * EXCLUDE (is_aside) FROM all_keys WHERE is_aside IS NOT true;
+
+CREATE MACRO day_number(moment) AS epoch_us(moment) // 86_400_000_000;
 
 -- A day is allowed for time zones.
 CREATE MACRO is_dated_ahead(day_start, observed_at, read_at) AS

@@ -46,7 +46,7 @@ SELECT source, list(position) AS positions, list(delay) AS delays FROM (
     SELECT o.source, position, min(epoch_us(coalesce(r.observed_at, r.first_read_at)) - epoch_us(started_at)) / 864e8
         AS delay
     FROM overruled o JOIN keys_by_source k USING (run_id, contract, source)
-    JOIN outcome_rows r USING (folded_key) JOIN current_files f ON f.batch = r.batch AND f.source = o.source
+    JOIN delivered_rows r USING (folded_key) JOIN current_files f ON f.batch = r.batch AND f.source = o.source
     WHERE r.kind = 'stated' AND (f.kind = 'value' OR coalesce(r.observed_at, r.first_read_at) >= started_at)
     GROUP BY ALL
 ) GROUP BY source"""

@@ -9,7 +9,7 @@ UNION SELECT run_id FROM examples e JOIN erased_content c ON c.hash = e.content_
 
 -- Reports print a key on the first of its lines only. The other lines are rejected, and are still about that key.
 CREATE VIEW rows_by_owner WITH (DEFER_BINDING) AS
-WITH in_files AS (SELECT source, name AS file, provider, r.* FROM outcome_rows r JOIN file_readings USING (batch))
+WITH in_files AS (SELECT source, name AS file, provider, r.* FROM delivered_rows r JOIN file_readings USING (batch))
 FROM in_files
 UNION ALL
 SELECT line_item.* REPLACE (above.key AS key, above.folded_key AS folded_key)
@@ -17,7 +17,7 @@ FROM (
     FROM in_files WHERE key IS NULL AND kind = 'rejected'
         AND source IN (SELECT source FROM sources WHERE regexp_matches(settings, '"(rows|combine)":'))
 ) line_item
-ASOF JOIN (FROM outcome_rows WHERE key IS NOT NULL) above ON above.batch = line_item.batch
+ASOF JOIN (FROM delivered_rows WHERE key IS NOT NULL) above ON above.batch = line_item.batch
     AND above.line < line_item.line;
 
 -- Keys that runs with many different inputs have. Runs whose inputs are unknown count as different.
@@ -71,7 +71,7 @@ WHERE is_baseline IS NOT true;
 CREATE VIEW gate_pairs WITH (DEFER_BINDING) AS
 WITH compared AS (
     SELECT run_id FROM comparisons SEMI JOIN gate_cases USING (run_id) SEMI JOIN (
-        SELECT fingerprint FROM outcome_rows WHERE batch NOT IN (FROM retracted)
+        SELECT fingerprint FROM delivered_rows WHERE batch NOT IN (FROM retracted)
     ) USING (fingerprint)
 ),
 answers AS MATERIALIZED (

@@ -8,7 +8,8 @@ import pyarrow as pa
 from recon_pipeline.config.sql_source import SqlSource
 from recon_pipeline.core.records import OutcomeRow, Problem, Report, hash_json
 from recon_pipeline.ledger import Batch, sql_file
-from recon_pipeline.outcomes.recording import Reading, row_warnings
+from recon_pipeline.outcomes.reading import Reading, row_warnings
+from recon_pipeline.outcomes.recording import record_readings
 
 # These change how a query is run and how much time it covers, but not what its rows say.
 _OF_NO_MEANING = {
@@ -50,7 +51,7 @@ def record_changes(batch: Batch, name: str, source: SqlSource, arrived: pa.Table
     rejected = batch.rows("SELECT line, kind, reason FROM $new WHERE kind = 'rejected' ORDER BY line", new=new)
     batch.append_query("sql_revisions", "FROM revised_rows")
     batch.withhold(_ERASED_UNDER_OTHER_SETTINGS)
-    Reading(new, len(rejected), []).record(batch, terms | delivery, None)
+    record_readings(batch, [(Reading(new, len(rejected), []), terms | delivery)])
     report = Report(warnings=row_warnings(place, [OutcomeRow(cells={}, **row) for row in rejected], len(new)))
     report.warnings += [Problem(place, cause) for cause in _after_an_edit(batch, name, place)]
     report.counts["rows"] = len(new)

@@ -20,7 +20,8 @@ from recon_pipeline.formats.tables.results import outcomes_of_result, times_in, 
 from recon_pipeline.formats.tables.times import start_of
 from recon_pipeline.ledger import Batch, Ledger, Row, sql_file
 from recon_pipeline.ledger.clock import is_slow, last_time
-from recon_pipeline.outcomes.recording import CLOCKS_DIFFER, Reading, settings_text
+from recon_pipeline.outcomes.reading import Reading, settings_text
+from recon_pipeline.outcomes.recording import CLOCKS_DIFFER
 from recon_pipeline.outcomes.sql.database import BEGINNING, Database
 from recon_pipeline.outcomes.sql.deliveries import record_changes
 

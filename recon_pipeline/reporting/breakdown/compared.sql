@@ -9,7 +9,7 @@ WITH judged AS MATERIALIZED (
 ),
 compared AS MATERIALIZED (
     SELECT DISTINCT ON (j.run_id) j.contract_hash, "group", passed, m.content_hash, m.batch, r.content_hash AS outcome
-    FROM judged j JOIN outcome_rows r ON (r.batch, r.line) = (j.outcome_batch, j.outcome_line)
+    FROM judged j JOIN delivered_rows r ON (r.batch, r.line) = (j.outcome_batch, j.outcome_line)
     JOIN comparisons m USING (run_id, contract, judgement, fingerprint)
     WHERE passed IS NOT NULL ORDER BY m.batch DESC
 )

@@ -42,7 +42,9 @@ def _by_later_keys(reader: Reader, found: pa.Table, text: str, parts: Sequence[s
         return
     candidates = reader.pairs(
         """SELECT contract_hash, list(DISTINCT t.run_id) FROM $turns t JOIN spans s USING (trace_id)
-        WHERE s.content_hash IN (SELECT hash FROM content WHERE kind = 'span' AND contains(lower(body), lower($word)))
+        WHERE s.content_hash IN (
+            SELECT hash FROM content WHERE kind = 'span' AND (whole_size > 0 OR contains(lower(body), lower($word)))
+        )
         GROUP BY 1""",
         turns=unsearched,
         word=word,

@@ -6,9 +6,10 @@ import pyarrow as pa
 
 from recon_pipeline.contracts.masking import mask_example
 from recon_pipeline.contracts.todays_masks import Masks
+from recon_pipeline.core.portions import portions
 from recon_pipeline.core.records import canonical, parse_json
 from recon_pipeline.ledger import Reader, Row, Table, sql_file
-from recon_pipeline.ledger.views.examples import live_examples
+from recon_pipeline.ledger.views.examples import example_groups, live_examples
 from recon_pipeline.reporting.field_names import masked_names
 
 JSON_COLUMNS = ("keys", "key", "cells", "inputs", "outputs", "metadata", "correction", "differs", "answer", "truth")
@@ -27,14 +28,19 @@ def _runs(reader: Reader, _: Masks) -> pa.Table:
 def _examples(reader: Reader, masks: Masks) -> pa.Table:
     """Not taken apart in SQL, which would round integers past 64 bits."""
     names = ("id", "dataset", "run_id", "contract", "contract_hash", "origin", "split", "inputs", "outputs", "metadata")
-    examples = (mask_example(example, masks.get(example["contract"])) for example in live_examples(reader))
-    rows = [
-        {name: canonical(value).decode() if name in JSON_COLUMNS else value for name, value in example.items()}
-        for example in examples
-    ]
-    return pa.Table.from_pylist(
-        rows, pa.schema({**dict.fromkeys(names, pa.string()), "corrected": pa.bool_(), "group": pa.string()})
+    schema = pa.schema({**dict.fromkeys(names, pa.string()), "corrected": pa.bool_(), "group": pa.string()})
+    groups = example_groups(reader)
+    examples = (
+        mask_example(example, masks.get(example["contract"]))
+        for dataset in reader.column("SELECT DISTINCT dataset FROM examples ORDER BY 1")
+        for example in live_examples(reader, dataset, groups)
     )
+    rows = (
+        {name: canonical(value) if name in JSON_COLUMNS else value for name, value in example.items()}
+        for example in examples
+    )
+    cut = portions(rows, lambda row: len(row["inputs"]) + len(row["outputs"]))
+    return pa.concat_tables([schema.empty_table(), *(pa.Table.from_pylist(some, schema) for some in cut)])
 
 
 def _investigations(reader: Reader, masks: Masks) -> pa.Table:

@@ -24,7 +24,8 @@ PARTS = ("metadata", "inputs", "answer", "truth")
 # A value with an empty cell is no reference, and is still what showed the run wrong.
 _TRUTHS = """WITH held AS MATERIALIZED (
     SELECT run_id, contract, coalesce(reference_hash, r.content_hash) AS hash
-    FROM $states s LEFT JOIN outcome_rows r ON (r.batch, r.line) = (s.outcome_batch, s.outcome_line) AND basis = 'value'
+    FROM $states s
+    LEFT JOIN delivered_rows r ON (r.batch, r.line) = (s.outcome_batch, s.outcome_line) AND basis = 'value'
 )
 SELECT (run_id, contract), body FROM held JOIN (FROM content WHERE kind IN ('outcome', 'review')) USING (hash)"""
 

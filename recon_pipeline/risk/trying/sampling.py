@@ -8,6 +8,7 @@ import pyarrow as pa
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.records import hash_fraction
 from recon_pipeline.ledger import Reader
+from recon_pipeline.ledger.traces import runs_that_fit
 from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
 from recon_pipeline.stats.accuracy import Weighed
 from recon_pipeline.stats.check_quality import label_weights
@@ -80,7 +81,9 @@ def draw(reader: Reader, today: Snapshot, snapshots: dict[str, Snapshot], most: 
     for why in unusable.column_names[1:]:
         gone = np.isin(runs.position, unusable.filter(unusable[why])["position"].to_numpy()) & (weights > 0)
         left_out[why], weights[gone] = int(gone.sum()), 0
-    places, drawn_weights = draw_labels(weights, runs.truth == WRONG, most)
+    places, drawn_weights = draw_labels(
+        weights, runs.truth == WRONG, min(most, runs_that_fit(reader, today.terms.name))
+    )
     ids = reader.pairs(_IDS, drawn=pa.table({"position": runs.position[places]}))
     run_ids = np.array([ids[position] for position in runs.position[places].tolist()], object)
     labels = Labels.ordered(run_ids, runs.truth[places] == RIGHT, runs.group[places], weights[places], drawn_weights)

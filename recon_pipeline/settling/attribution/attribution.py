@@ -10,6 +10,7 @@ from recon_pipeline.core.records import Problem, short_hash
 from recon_pipeline.engine.judged_runs import current_tasks
 from recon_pipeline.engine.replaying import cached_engine, paying_engine
 from recon_pipeline.ledger import Ledger, Reader, Row
+from recon_pipeline.ledger.traces import runs_that_fit
 from recon_pipeline.ledger.views.population import POPULATION, runs_by_contract
 from recon_pipeline.settling.attribution.differences import Difference, differences
 from recon_pipeline.settling.attribution.replaying import Replay, truth_within_windows
@@ -55,6 +56,7 @@ def attribute_change(
         if old.terms.grouping != new.terms.grouping:
             refused = Measure(reason=_other_units(sides, old, new))
             return Attribution(contract, *sides, differences(old, new), refused, refused)
+        most = min(most, max(1, runs_that_fit(reader, contract) // 4))  # each side has two samples
         drawn = [draw(reader, runs, side, most) for side in sides]
         obstacle = _obstacle(sides, drawn, old, new)
         if not obstacle:

@@ -22,7 +22,7 @@ _LABELLED = f"""WITH drawn AS (
 )
 SELECT d.*, coalesce(s.is_right, false) AS is_right, s.basis, r.filled, r.content_hash
 FROM drawn d JOIN current_states s USING (run_id, contract)
-LEFT JOIN outcome_rows r ON (r.batch, r.line) = (s.outcome_batch, s.outcome_line) AND s.basis = 'value'
+LEFT JOIN delivered_rows r ON (r.batch, r.line) = (s.outcome_batch, s.outcome_line) AND s.basis = 'value'
 QUALIFY row_number() OVER (PARTITION BY d.run_id) = 1"""
 
 

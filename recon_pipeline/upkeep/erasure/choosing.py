@@ -15,6 +15,7 @@ from recon_pipeline.engine.judged_runs import traces_by_run
 from recon_pipeline.engine.mapping import find_key, find_thread, selects
 from recon_pipeline.ledger import Reader, Table, sql_file
 from recon_pipeline.ledger.lookup import find_runs, key_spellings
+from recon_pipeline.ledger.traces import spans_holding
 
 _KEYS = pa.schema({"source": pa.string(), "key": pa.string(), "folded": pa.string(), "parts": pa.list_(pa.string())})
 
@@ -46,10 +47,12 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
     )
     is_by_id = " ".join(words).strip() in run_ids
     run_ids += _add_adjoining_turns(reader) + _add_other_turns(reader)
+    inputs = _stored_inputs(reader)
     others = reader.arrow(
         sql_file(__package__, "same_text"),
         chosen=Table("chosen"),
-        texts=_stored_inputs(reader),
+        texts=inputs.select(["run_id"]),
+        holders=spans_holding(reader, inputs),
         most=MAX_INPUTS_OF_A_KEY,
     )
     reader.execute(
@@ -79,7 +82,7 @@ def choose_by_request(reader: Reader, words: Sequence[str], same_text: bool = Fa
         sharers=reader.column("FROM sharing_a_row ORDER BY 1"),
         near_rows=reader.column(
             """SELECT if(provider = 'sql', '', 'inbox/') || f.source || '/' || name || ', line ' || line
-            FROM outcome_rows r JOIN current_files f USING (batch)
+            FROM delivered_rows r JOIN current_files f USING (batch)
             SEMI JOIN (FROM keys_by_source SEMI JOIN chosen USING (run_id)) k
                 ON k.source = f.source AND coalesce(k.loose_key, k.folded_key) = coalesce(r.loose_key, r.folded_key)
             WHERE r.folded_key NOT IN (SELECT folded_key FROM run_keys WHERE folded_key IS NOT NULL)

@@ -10,7 +10,7 @@ ANTI JOIN to_erase USING (run_id) ANTI JOIN erasures USING (run_id);
 
 CREATE OR REPLACE TEMP TABLE rows_to_erase AS
 WITH all_rows AS NOT MATERIALIZED (
-    SELECT source, name AS file, provider, r.* FROM outcome_rows r JOIN file_readings USING (batch)
+    SELECT source, name AS file, provider, r.* FROM delivered_rows r JOIN file_readings USING (batch)
 )
 SELECT source, file, provider, key, folded_key, content_hash FROM rows_by_owner r
 WHERE NOT $by_age

@@ -45,7 +45,7 @@ def erase_late_turns(ledger: Ledger, workers: Workers | None = None) -> int:
 
 def _record(batch: Batch) -> int:
     if batch.append_query("erased_content", "SELECT DISTINCT hash FROM content_to_erase"):
-        batch.execute("DELETE FROM content WHERE hash IN (SELECT hash FROM content_to_erase)")
+        batch.delete_content("SELECT hash FROM content_to_erase")
     batch.append_query(
         "erased_examples",
         """SELECT example_id FROM examples WHERE content_hash IN (SELECT hash FROM content_to_erase)

@@ -1,12 +1,10 @@
 -- Other runs that hold the inputs of the chosen ones. A retry is one that also has its key or its thread.
 -- The stored text is searched too, for runs that no contract selects and callers that were handed the same inputs.
--- Inputs: chosen (run_id, trace_id), texts (run_id, and its inputs as they are stored), most (runs that are retries)
+-- Inputs: chosen (run_id, trace_id), texts (run_id, for those with inputs), most (runs that are retries),
+--     holders (run_id, and the content_hash of each span that has its inputs)
 
-WITH holders AS MATERIALIZED (
-    SELECT run_id, hash AS content_hash FROM content JOIN $texts ON contains(body, text) WHERE kind = 'span'
-),
-alike AS (
-    SELECT h.run_id AS original, s.trace_id FROM holders h JOIN spans s USING (content_hash)
+WITH alike AS (
+    SELECT h.run_id AS original, s.trace_id FROM $holders h JOIN spans s USING (content_hash)
     UNION
     SELECT own.run_id, other.trace_id FROM (FROM judgements SEMI JOIN $chosen USING (run_id)) own
     JOIN judgements other USING (inputs_hash) WHERE inputs_hash <> 'sha256:' || sha256('{}')
