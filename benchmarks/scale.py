@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 
 import httpx
-from synthetic_invoices import add_traffic, start_project
+from synthetic_invoices import ACCOUNTING, CONTRACT, add_traffic, start_project
 from timing import RECON, measure, seconds, steps
 
 from recon_pipeline.config.settings import Project
@@ -37,16 +37,29 @@ db.close()
 """
 
 
-def first_run(root: Path, runs: int) -> float:
-    add_traffic(start_project(root), 0, runs)
-    alone = measure(root, sys.executable, "-c", DUCKDB_ALONE)[0]
+def with_everything(root: Path) -> Path:
+    """With an accuracy there are also weak spots, a risk model and picks that lean on it."""
+    return start_project(
+        root, CONTRACT | {"mask": ["email", "iban"]}, sources={"accounting": ACCOUNTING | {"representative": True}}
+    )
+
+
+def duckdb_alone(root: Path) -> float:
+    took = measure(root, sys.executable, "-c", DUCKDB_ALONE)[0]
     (root / "alone.duckdb").unlink()
+    return took
+
+
+def first_run(root: Path, runs: int) -> float:
+    add_traffic(with_everything(root), 0, runs)
+    before = duckdb_alone(root)
     took, peak = measure(root, RECON, "run")
+    alone = (before + (after := duckdb_alone(root))) / 2
     status = json.loads(subprocess.check_output([RECON, "status", "--json"], cwd=root))
     states = status["contracts"]["invoices"]["states"]
     assert sum(states.values()) == runs and states["CONFIRMED"] + states["DISAGREED"] == runs * 7 // 10
     size = (root / ".recon/ledger.duckdb").stat().st_size / 1e9
-    print(f"{runs:,} runs: {took:.1f} s, {took / alone:.1f} times DuckDB alone ({alone:.1f} s)")
+    print(f"{runs:,} runs: {took:.1f} s, {took / alone:.1f} times DuckDB alone ({before:.1f} s, then {after:.1f} s)")
     print(f"  {peak:.2f} GB of memory, {size:.2f} GB of ledger\n  {steps(root)}", flush=True)
     return took
 
@@ -54,7 +67,7 @@ def first_run(root: Path, runs: int) -> float:
 def afterwards(folder: Path, large: Path, runs: int) -> None:
     on_large, on_empty = [], []
     for repeat in range(REPEATS):
-        empty = start_project(folder / f"empty {repeat}")
+        empty = with_everything(folder / f"empty {repeat}")
         seconds(empty, "run")  # so that neither side pays for making the ledger and Dagster's tables
         for root, times in ((large, on_large), (empty, on_empty)):
             add_traffic(root, runs + repeat * 1_000, 1_000, booked_in_ten=10, days=1)

@@ -1,6 +1,6 @@
 """Time, memory and storage on the shapes of real traffic, each at one size and at ten times it. All data is synthetic.
 
-python benchmarks/shapes.py [SHAPE ...] [--times N ...]      needs about 25 GB of temporary space
+python benchmarks/shapes.py [SHAPE ...] [--size N]      needs about 10 GB of temporary space
 """
 
 import argparse
@@ -115,12 +115,12 @@ def every_command(root: Path, count: int, inputs: Callable[[], dict]) -> None:
         job(root, command.partition(" --")[0], *command.split())
 
 
-def images(root: Path, times: int) -> None:
+def images(root: Path, count: int) -> None:
     chance = random.Random(0)
-    every_command(root, 600 * times, lambda: {"image": base64.b64encode(chance.randbytes(750_000)).decode()})
+    every_command(root, count, lambda: {"image": base64.b64encode(chance.randbytes(750_000)).decode()})
 
 
-def chats(root: Path, times: int) -> None:
+def chats(root: Path, count: int) -> None:
     chance = random.Random(0)
     words = ["".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=chance.randint(3, 9))) for _ in range(5_000)]
     texts = [" ".join(chance.choices(words, k=280)) for _ in range(20_000)]
@@ -129,10 +129,10 @@ def chats(root: Path, times: int) -> None:
         said = enumerate(chance.choices(texts, k=101))
         return {"messages": [{"role": "assistant" if turn % 2 else "user", "content": text} for turn, text in said]}
 
-    every_command(root, 2_000 * times, inputs)
+    every_command(root, count, inputs)
 
 
-def one_key(root: Path, times: int) -> None:
+def one_key(root: Path, count: int) -> None:
     dated = {"key": ["Invoice"], "observed_at": "Booked"}
     sources = {
         "values": ACCOUNTING,
@@ -144,15 +144,15 @@ def one_key(root: Path, times: int) -> None:
         took = []
         for key in (None, "INV-1"):
             start_project(project := root / f"{kind} {key}", sources={"accounting": source})
-            write_runs(project, (invoice(*one, key) for one in spread(10_000 * times)))
-            rows = "".join(booking(*one, key) for one in spread(10_000 * times))
+            write_runs(project, (invoice(*one, key) for one in spread(count)))
+            rows = "".join(booking(*one, key) for one in spread(count))
             (project / f"inbox/accounting/{NOW:%Y-%m-%d}.csv").write_text(HEADER + rows)
             took.append(job(project, f"{kind}, {'one key' if key else 'distinct keys'}"))
         print(f"  {kind}: {took[1] / took[0]:.2f} times distinct keys")
 
 
-def small_files(root: Path, times: int) -> None:
-    count, took, ticks = 2_000 * times, [], []
+def small_files(root: Path, count: int) -> None:
+    took, ticks = [], []
     rows = [
         dict(zip(HEADER.strip().split(","), booking(*one).strip().split(","), strict=True)) for one in spread(count)
     ]
@@ -166,8 +166,7 @@ def small_files(root: Path, times: int) -> None:
     print(f"  {took[1] / took[0]:.2f} times one file. With nothing new: {ticks[1]:.1f} s against {ticks[0]:.1f} s")
 
 
-def cumulative(root: Path, times: int) -> None:
-    daily = 2_000 * times
+def cumulative(root: Path, daily: int) -> None:
     runs = spread(30 * daily)
     rows = [booking(*one) for one in runs]
     ways = {
@@ -194,22 +193,21 @@ def ingest(root: Path) -> None:
     delayed_outcomes(Job(project, project.load_settings(), Ledger.of(project, create=True)))
 
 
-def idle(root: Path, times: int) -> None:
+def idle(root: Path, count: int) -> None:
     add_traffic(start_project(root), 0, 2_000)
-    for number in range(1, 3 * times):
+    for number in range(1, count):
         (root / f"contracts/invoices{number}.yaml").write_text(yaml.safe_dump(CONTRACT | {"dataset": f"d{number}"}))
-    job(root, f"{3 * times} contracts")
+    job(root, f"{count} contracts")
     seconds(root, "run")
     before = megabytes(root / ".recon")
     took = median(seconds(root, "run") for _ in range(5))
     print(f"  nothing new: {took:.1f} s and {(megabytes(root / '.recon') - before) * 200:.0f} kB a job ({steps(root)})")
 
 
-def parquet(root: Path, times: int) -> None:
+def parquet(root: Path, count: int) -> None:
     def repeated(text: str, count: int) -> pa.Array:
         return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), count), [text])
 
-    count = 4_000 * times
     table = pa.table({"Invoice": repeated("x" * 10**6, count), "Booked": repeated("", count), "Amount": [1] * count})
     pq.write_table(table, file := start_project(root) / "inbox/accounting/rows.parquet", store_schema=False)
     started = time.perf_counter()
@@ -218,7 +216,7 @@ def parquet(root: Path, times: int) -> None:
     took = time.perf_counter() - started
     print(f"  {file.stat().st_size / 1e3:.0f} kB that unpack to {count // 1000} GB: refused in {took:.1f} s")
     file.unlink()
-    count = 400 * times
+    count //= 20
     runs = {"id": [f"run-{number}" for number in range(count)], "start_time": [NOW] * count, "end_time": [NOW] * count}
     runs |= {"name": ["extract_invoice"] * count, "inputs": repeated(json.dumps({"text": "x" * 10**6}), count)}
     pq.write_table(pa.table(runs), root / "inbox/runs/runs.parquet", store_schema=False)
@@ -226,15 +224,17 @@ def parquet(root: Path, times: int) -> None:
     assert sum(states(root).values()) == count
 
 
-SHAPES = {shape.__name__: shape for shape in (images, chats, one_key, small_files, cumulative, idle, parquet)}
+SIZES = {images: 100, chats: 500, one_key: 10_000, small_files: 2_000, cumulative: 500, idle: 3, parquet: 4_000}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("shapes", nargs="*", default=list(SHAPES))
-    parser.add_argument("--times", nargs="+", type=int, default=[1, 10])
+    parser.add_argument("shapes", nargs="*")
+    parser.add_argument("--size", type=int)
     asked = parser.parse_args()
-    for name in asked.shapes:
-        for times in asked.times:
-            print(f"{name}, {times} times the size", flush=True)
+    for shape, usual in SIZES.items():
+        if asked.shapes and shape.__name__ not in asked.shapes:
+            continue
+        for size in [asked.size] if asked.size else [usual, 10 * usual]:
+            print(f"{shape.__name__}, {size:,}", flush=True)
             with tempfile.TemporaryDirectory() as temporary:
-                SHAPES[name](Path(temporary), times)
+                shape(Path(temporary), size)

@@ -35,7 +35,7 @@ def start_project(root: Path, contract: dict = CONTRACT, **settings: object) -> 
 
 
 def add_traffic(root: Path, first: int, count: int, booked_in_ten: int = 7, days: int = 30) -> None:
-    """Runs of 1.5 kB over the last `days`. One in ten of the booked amounts differs from the run's."""
+    """Runs of 1.5 kB over the last `days`. One in ten of the booked amounts differs, most of them on scans."""
     chance, now = random.Random(first), datetime.now(UTC)
     words = ["".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=chance.randint(3, 9))) for _ in range(5_000)]
     with (
@@ -47,6 +47,8 @@ def add_traffic(root: Path, first: int, count: int, booked_in_ten: int = 7, days
             start = now - timedelta(days=1 + days * (1 - (number - first) / count))
             run_id, total = str(uuid.UUID(int=chance.getrandbits(128), version=4)), chance.randrange(100, 10**6) / 100
             vendor = "unknown" if chance.random() < 0.02 else chance.choice(words)
+            channel = "scan" if chance.random() < 0.25 else "pdf"
+            metadata = {"invoice": f"INV-{number}", "release": f"1.{(number - first) * 3 // count}", "channel": channel}
             run = {
                 "id": run_id,
                 "trace_id": run_id,
@@ -56,9 +58,10 @@ def add_traffic(root: Path, first: int, count: int, booked_in_ten: int = 7, days
                 "end_time": start + timedelta(seconds=2),
                 "inputs": {"text": " ".join(chance.choices(words, k=160))},
                 "outputs": {"fields": {"vendor": vendor, "total": total, "currency": "EUR"}},
-                "extra": {"metadata": {"invoice": f"INV-{number}", "release": f"1.{(number - first) * 3 // count}"}},
+                "extra": {"metadata": metadata},
             }
             runs.write(msgspec.json.encode(run) + b"\n")
             if number % 10 < booked_in_ten:
                 booked = start + timedelta(hours=20)
-                bookings.write(f"INV-{number},{booked:%Y-%m-%d %H:%M:%S},{total + (chance.random() < 0.1):.2f}\n")
+                is_wrong = chance.random() < (0.28 if channel == "scan" else 0.04)
+                bookings.write(f"INV-{number},{booked:%Y-%m-%d %H:%M:%S},{total + is_wrong:.2f}\n")

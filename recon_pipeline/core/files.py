@@ -20,7 +20,7 @@ _TEMPORARY = re.compile(
 
 def is_marker(name: str) -> bool:
     """`_SUCCESS` or `events_2026-03-01_SUCCESS`: a file that says that an export has ended."""
-    return bool(_MARKER.match(name))
+    return name[-8:].lower() == "_success" and bool(_MARKER.match(name))
 
 
 def is_temporary(name: str) -> bool:

@@ -1,13 +1,15 @@
 """The files of a folder that deliveries land in, be it on a disk or in a bucket."""
 
+import errno
 import hashlib
 import os
 import re
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -58,8 +60,8 @@ class Entry:
     changed_at: float
 
     @classmethod
-    def of(cls, path: Path) -> Self:
-        status = path.stat()
+    def of(cls, path: Path, status: os.stat_result | None = None) -> Self:
+        status = status or path.stat()
         stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         return cls(path, status.st_size, stamp, status.st_ctime)
 
@@ -209,10 +211,12 @@ def _on_disk(folder: Path) -> Iterator[tuple[str, Entry]]:
         below = {os.path.realpath(Path(parent, name)): name for name in sorted(folders) if not is_temporary(name)}
         folders[:] = [name for real, name in below.items() if real not in entered]
         entered.update(below)
-        for path in (Path(parent, name) for name in names):
+        own = Path(parent)
+        start = "".join(f"{step}/" for step in own.relative_to(folder).parts)
+        for name in names:
             try:
-                with suppress(FileNotFoundError):
-                    if path.is_file():
-                        yield path.relative_to(folder).as_posix(), Entry.of(path)
+                if stat.S_ISREG((status := (path := own / name).stat()).st_mode):
+                    yield start + name, Entry.of(path, status)
             except OSError as error:
-                give_up(error)
+                if error.errno != errno.ELOOP:  # a link to itself is no file
+                    give_up(error)

@@ -15,7 +15,7 @@ def tune_for_bulk_work() -> None:
     # A thread that returns from DuckDB would wait 5 ms for its turn, hundreds of times in each batch.
     sys.setswitchinterval(0.0002)
     # Millions of rows hold no cycles, and would each be searched for them again and again.
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(200_000, 20, 100)
 
 
 def overlapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

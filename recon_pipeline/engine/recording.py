@@ -3,23 +3,27 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from msgspec import Struct
-from msgspec.structs import astuple
 
 from recon_pipeline.config.strict_yaml import to_timedelta
 from recon_pipeline.contracts.snapshot import Snapshot
 from recon_pipeline.core.records import hash_bytes
-from recon_pipeline.engine.tasks import Assessment, Score
+from recon_pipeline.engine.tasks import Assessment
 from recon_pipeline.ledger import Batch, Table
+from recon_pipeline.ledger.reader import table_of
 
 _FROM_THE_RUN = ("run_id", "trace_id", "trace_batch", "started_at", "receipt_id", "replaces", "is_retry")
 _OF_CONVERSATIONS = ("turns", "last_turn_at", "ongoing_until")
-_AS_ASSESSED = dict.fromkeys(("finished", "self_contained", "completed"), pa.bool_()) | dict.fromkeys(
-    ("contract_hash", "inputs_hash", "outputs_hash", "release", "group_key", "thread"), pa.string()
+_AS_ASSESSED = pa.schema(
+    dict.fromkeys(("finished", "self_contained", "completed"), pa.bool_())
+    | dict.fromkeys(("contract_hash", "inputs_hash", "outputs_hash", "release", "group_key", "thread"), pa.string())
+)
+_AS_SCORED = pa.schema(
+    {"score": pa.float64(), "passed": pa.bool_()} | dict.fromkeys(("status", "code", "reason"), pa.string())
 )
 
 # A retry that ends as before adds nothing.
@@ -49,18 +53,17 @@ class Judgements:
         runs = runs.select(columns).filter(pa.array([result is not None for result in results], pa.bool_()))
         done = [result for result in results if result]
         hashes, scores = [hash_bytes(one.details) for one in done], _score_columns(done)
-        assessed = _columns(done, Assessment)
-        names = {contract_hash: snapshots[contract_hash].terms.name for contract_hash in set(assessed["contract_hash"])}
+        contracts = {contract_hash: snapshot.terms.name for contract_hash, snapshot in snapshots.items()}
         judgements = pa.table(
             dict(zip(runs.column_names, runs.columns, strict=True))
-            | {name: pa.array(assessed[name], kind) for name, kind in _AS_ASSESSED.items()}
-            | {"contract": _texts(list(map(names.get, assessed["contract_hash"]))), "content_hash": _texts(hashes)}
+            | _columns(done, _AS_ASSESSED)
+            | {"contract": _texts([contracts[one.contract_hash] for one in done]), "content_hash": _texts(hashes)}
             | _verdicts(done, scores)
         )
         if "turns" in columns:
             closing = pa.array([one.closing_turns for one in done], pa.list_(pa.bool_()))
             judgements = judgements.append_column("closing", closing)
-        details = dict(zip(hashes, assessed["details"], strict=True))
+        details = {content_hash: one.details for content_hash, one in zip(hashes, done, strict=True)}
         scores |= _repeated(judgements, scores.pop("position"), "run_id", "contract")
         return cls(judgements, pa.table(scores), _keys(judgements, done, snapshots), details)
 
@@ -129,9 +132,9 @@ def _because(assessment: Assessment) -> str:
     return ", ".join(failed or [f"{name} ({s.reason})" for name, s in scores if s.status in ("unscored", "deferred")])
 
 
-def _columns(rows: Sequence[Struct], kind: type[Struct]) -> dict[str, Sequence[Any]]:
-    names = kind.__struct_fields__
-    return dict(zip(names, zip(*map(astuple, rows), strict=True) if rows else [()] * len(names), strict=True))
+def _columns(rows: Sequence[object], schema: pa.Schema) -> dict[str, pa.ChunkedArray]:
+    table = table_of(list(map(attrgetter(*schema.names), rows)), schema)
+    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def _repeated(judgements: pa.Table, positions: Any, *columns: str) -> dict[str, pa.ChunkedArray]:
@@ -142,13 +145,10 @@ def _repeated(judgements: pa.Table, positions: Any, *columns: str) -> dict[str, 
 def _score_columns(done: Sequence[Assessment]) -> dict[str, pa.Array]:
     """With the `position` of each score's assessment."""
     by_check = [one.scores for one in done]
-    scores = _columns(list(chain.from_iterable(map(dict.values, by_check))), Score)
     return {
         "position": pa.array(np.repeat(np.arange(len(done)), np.fromiter(map(len, by_check), int))),
         "check": _texts(list(chain.from_iterable(by_check))),
-        "score": pa.array(scores["score"], pa.float64()),
-        "passed": _flags(scores["passed"]),
-        **{name: _texts(scores[name]) for name in ("status", "code", "reason")},
+        **_columns(list(chain.from_iterable(map(dict.values, by_check))), _AS_SCORED),
     }
 
 
@@ -156,7 +156,7 @@ def _verdicts(done: Sequence[Assessment], scores: Mapping[str, pa.Array]) -> dic
     """Most runs pass every check, and are not looked at one by one."""
     verdicts, deferred = ["pass"] * len(done), [False] * len(done)
     because: list[str | None] = [None] * len(done)
-    has_passed = scores["passed"].fill_null(False).to_numpy(zero_copy_only=False)
+    has_passed = scores["passed"].fill_null(False).to_numpy()
     for position in np.unique(scores["position"].to_numpy()[~has_passed]).tolist():
         if (verdict := done[position].verdict) != "pass":
             verdicts[position], because[position] = verdict, _because(done[position])

@@ -35,10 +35,9 @@ def pin_histories(reader: Reader) -> list[History]:
     return [History(**row) for row in rows]
 
 
-def swept_through(reader: Reader, history: History) -> int:
-    """After an edit this is 0 again, since the new snapshot may select runs that none before it did."""
-    query = "SELECT coalesce(max(through), 0) FROM sweeps WHERE contract = $contract AND pin = $pin"
-    return int(reader.value(query, contract=history.contract, pin=history.last_pin))
+def swept_through(reader: Reader) -> dict[tuple[str, int], int]:
+    """By contract and pin, since a new snapshot may select runs that none before it did."""
+    return reader.pairs("SELECT (contract, pin), max(through) FROM sweeps GROUP BY contract, pin")
 
 
 def runs_to_judge(reader: Reader, contract: str, since: int) -> pa.Table:

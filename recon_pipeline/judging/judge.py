@@ -22,10 +22,12 @@ from recon_pipeline.judging.binding import (
 )
 from recon_pipeline.judging.grouping import Grouping
 from recon_pipeline.judging.retries import retry_tasks
-from recon_pipeline.ledger import Ledger, Row
+from recon_pipeline.ledger import Ledger, Reader, Row
 from recon_pipeline.ledger.traces import Chunk, in_chunks, load_traces
 
 log = logging.getLogger(__name__)
+
+_LAST_SPANS = "SELECT coalesce(max(batch), 0) FROM spans"
 
 
 def judge_runs(ledger: Ledger, engine: Engine, rejudge: Collection[str] = ()) -> Report:
@@ -34,11 +36,12 @@ def judge_runs(ledger: Ledger, engine: Engine, rejudge: Collection[str] = ()) ->
     with ledger.read() as reader:
         # A snapshot pinned since the engine was made waits for the next job.
         histories = [h for h in pin_histories(reader) if {*h.hashes} <= {*engine.snapshots, None}]
+        busy = _may_have_work(reader, engine, histories)
     active = [history.contract for history in histories if history.hashes[-1]]
     if (name := min(set(rejudge) - set(active), default=None)) is not None:
         raise ReconError(f"cannot rejudge `{name}`: no such contract is active. {suggest(name, active)}")
     for history in histories:
-        report.counts["runs"] += (judged := _sweep(ledger, engine, history))
+        report.counts["runs"] += (judged := _sweep(ledger, engine, history) if history.contract in busy else 0)
         report.done += [f"judged {judged:,} {history.contract} run{'s' * (judged != 1)}"] * bool(judged)
         if history.contract in rejudge and history.hashes[-1]:
             report.counts["rejudged"] += (judged := _rejudge(ledger, engine, history, history.hashes[-1]))
@@ -51,13 +54,22 @@ def judge_runs(ledger: Ledger, engine: Engine, rejudge: Collection[str] = ()) ->
     return report
 
 
+def _may_have_work(reader: Reader, engine: Engine, histories: list[History]) -> set[str]:
+    """In one look, so that an idle contract costs next to nothing."""
+    through, swept = reader.value(_LAST_SPANS), swept_through(reader)
+    waiting = reader.column("SELECT DISTINCT contract FROM judgements WHERE deferred")
+    return {
+        one.contract
+        for one in histories
+        if swept.get((one.contract, one.last_pin), 0) < through
+        or one.contract in waiting
+        or _has_conversations(engine, one)
+    }
+
+
 def _sweep(ledger: Ledger, engine: Engine, history: History) -> int:
     with ledger.read() as reader:
-        since = swept_through(reader, history)
-        through = reader.value("SELECT coalesce(max(batch), 0) FROM spans")
-        may_wait = _has_conversations(engine, history) or reader.value("SELECT bool_or(deferred) FROM judgements")
-        if through == since and not may_wait:
-            return 0
+        since, through = swept_through(reader).get((history.contract, history.last_pin), 0), reader.value(_LAST_SPANS)
         due = runs_to_judge(reader, history.contract, since)
     judged = _judge(ledger, engine, history, due, history.candidates)
     if through > since:

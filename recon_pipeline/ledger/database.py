@@ -26,10 +26,15 @@ log = logging.getLogger(__name__)
 
 CATALOG = "ledger"
 VIEWS = ("intake", "current", "shared", "format_1")
+MAX_SPILL = "8GB"
+"""By default a query may fill nine tenths of the disk."""
 SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    "memory_limit": "800MB",
+    # Where DuckDB guesses that few rows will come, it would pair each with every row of the other side.
+    "asof_loop_join_threshold": 0,
+    "memory_limit": "600MB",
+    "max_temp_directory_size": MAX_SPILL,
 }
 ROW_GROUP = 8_192
 """Every write compresses a table's last group again, and every look-up unpacks a whole one."""
@@ -73,6 +78,10 @@ def holding(path: Path, read_only: bool, patience: float) -> Iterator[None]:
             yield
         finally:
             let_go(path)
+    except duckdb.OutOfMemoryException:
+        _stop_engines()
+        limits = f"{SETTINGS['memory_limit']} of memory and {MAX_SPILL} of disk"
+        raise ReconError(f"{path}: a query needs more than {limits}. What was recorded before it is kept.") from None
     except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         _stop_engines()
         raise ReconError(f"{path}: {str(error).splitlines()[0]}") from None

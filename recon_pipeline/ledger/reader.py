@@ -54,6 +54,10 @@ def texts(name: str, values: Iterable[str]) -> pa.Table:
     return pa.table({name: pa.array(set(values), pa.string())})
 
 
+def table_of(rows: Iterable[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_struct_array(pa.array(rows, pa.struct(schema)))
+
+
 @dataclass
 class Reader:
     """SQL names each input as `$name`: a value, an Arrow table or a `Table`. `$now` is always given."""

@@ -11,6 +11,7 @@ from recon_pipeline.core.overlap import overlapped
 from recon_pipeline.core.portions import PORTION_BYTES
 from recon_pipeline.core.records import Span, canonical, digest, hash_bytes
 from recon_pipeline.ledger.connection import Ledger
+from recon_pipeline.ledger.reader import table_of
 from recon_pipeline.ledger.strays import adopt, placed
 from recon_pipeline.ledger.traces import MAX_ROWS
 
@@ -30,7 +31,6 @@ _SCHEMA = pa.schema(
         "trace_guessed": pa.bool_(),
         "size": pa.int64(),
         "body": pa.string(),
-        "content_hash": pa.string(),
     }
 )
 
@@ -106,7 +106,7 @@ def _tables(spans: Iterable[Span]) -> Iterator[pa.Table]:
 def _table(rows: list[tuple[Any, ...]]) -> pa.Table:
     # All at once: hashing lets go of Python's lock, and doing that for each run would starve the thread that records.
     distinct = {hash_bytes(row[-1]): row for row in rows}
-    table = pa.table([*zip(*distinct.values(), strict=True), list(distinct)], schema=_SCHEMA)
+    table = table_of(list(distinct.values()), _SCHEMA).append_column("content_hash", [list(distinct)])
     position = _SCHEMA.get_field_index("started_at")
     # Arrow reads ISO text many times as fast as it converts Python's times.
     return table.set_column(position, "started_at", table["started_at"].cast(pa.timestamp("us", "UTC")))

@@ -32,11 +32,12 @@ class Chunk:
     """Those that hold spans of its traces."""
 
 
-def in_chunks(reader: Reader, runs: pa.Table, turns: pa.Table | None = None) -> list[Chunk]:
+def in_chunks(reader: Reader, runs: pa.Table, turns: pa.Table | None = None, times: int = 1) -> list[Chunk]:
     """Rows with `run_id`, `trace_id` and `trace_batch`, in order, cut so that the traces of each chunk fit in memory.
 
     Cuts fall between batches where they can, so that no batch is unpacked for two chunks.
     `turns` has the `run_id` and `trace_id` for each turn of conversations that are not recorded yet.
+    Chunks are so many `times` as large as usual.
     """
     if not len(runs):
         return []
@@ -50,11 +51,12 @@ def in_chunks(reader: Reader, runs: pa.Table, turns: pa.Table | None = None) -> 
         turns=Table("turns") if turns is None else turns,
     )
     bounds, position, rows, size = [0], 0, 0, 0
+    most_rows, most_bytes = times * MAX_ROWS, times * PORTION_BYTES
     order = runs["trace_batch"].to_pylist()
     for batch, alike in groupby(order):
         count, more = len(list(alike)), stored[batch][0]
-        pieces = max(ceil(count / MAX_ROWS), ceil(more / (2 * PORTION_BYTES)))
-        if rows and (rows + count > MAX_ROWS or size + more > PORTION_BYTES):
+        pieces = max(ceil(count / most_rows), ceil(more / (2 * most_bytes)))
+        if rows and (rows + count > most_rows or size + more > most_bytes):
             bounds, rows, size = [*bounds, position], 0, 0
         bounds += [position + count * piece // pieces for piece in range(1, pieces)]
         position, rows, size = position + count, rows + count, size + more

@@ -11,6 +11,7 @@ from recon_pipeline.config.sources import Source
 from recon_pipeline.core.keys import key_digests, loose_digest
 from recon_pipeline.core.records import OutcomeRow, Problem, canonical, digest, hash_bytes
 from recon_pipeline.ledger import Reader, Row
+from recon_pipeline.ledger.reader import table_of
 
 PIECE = 20_000
 _TIME = pa.timestamp("us", "UTC")
@@ -91,7 +92,7 @@ class Reading:
         pieces, unused, rest = [], [], rejecting_future(rows, read_at)
         # A piece at a time, since rows take five times the memory in Python that they do in Arrow.
         while some := list(islice(rest, PIECE)):
-            pieces.append(pa.table(list(zip(*map(_facts, some), strict=True)), schema=_SCHEMA))
+            pieces.append(table_of(list(map(_facts, some)), _SCHEMA))
             unused += [row for row in some if row.kind in ("rejected", "ignored")]
         table = pa.concat_tables(pieces) if pieces else _SCHEMA.empty_table()
         return cls(table, sum(row.kind == "rejected" for row in unused), row_warnings(place, unused, len(table)))

@@ -20,7 +20,7 @@ from recon_pipeline.publishing.examples import example_of
 from recon_pipeline.publishing.membership import choose, current_members
 
 TEST_SHARE = 0.3
-MAX_DATASET_BYTES = 500_000_000
+MAX_DATASET_BYTES = 450_000_000
 """A gate holds a dataset in memory. The portion that crosses this is the last."""
 _SHARED_PREMISES = """SELECT max(batch) FROM (
     SELECT batch FROM pins UNION ALL SELECT batch FROM sources UNION ALL SELECT batch FROM reviews

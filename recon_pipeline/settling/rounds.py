@@ -43,7 +43,7 @@ class Round:
         premises = hash_json([*rules, proven.to_pylist(), reader.value(_LAST_UPHEAVAL)])
         last = reader.rows("FROM settlings ORDER BY batch DESC LIMIT 1")
         if not last or last[0]["premises"] != premises:
-            runs = reader.arrow("SELECT run_id, contract FROM current_judgements ORDER BY trace_batch")
+            runs = reader.arrow("SELECT run_id, contract, batch FROM current_judgements ORDER BY batch")
             return cls(through, now, proven, premises, runs, has_news=bool(len(runs)))
         since, settled_at = last[0]["through"], last[0]["settled_at"]
         by_reads = _NO_RUNS
@@ -82,9 +82,10 @@ def proven_sources(reader: Reader, through: int) -> pa.Table:
     for is_first_try in (True, False):
         keys = reader.column(
             """SELECT folded_key::VARCHAR FROM (
-                SELECT DISTINCT contract, source, folded_key
-                FROM delivered_rows r JOIN current_files f USING (batch) JOIN keys_by_source USING (source, folded_key)
-                WHERE f.kind = 'event' AND r.kind = 'stated'
+                SELECT DISTINCT contract, source, folded_key FROM keys_by_source SEMI JOIN (
+                    SELECT DISTINCT source, folded_key FROM delivered_rows r JOIN current_files f USING (batch)
+                    WHERE f.kind = 'event' AND r.kind = 'stated'
+                ) USING (source, folded_key)
             ) ANTI JOIN $proven USING (contract, source)
             QUALIFY $first = (row_number() OVER (PARTITION BY contract, source ORDER BY folded_key) <= $count)""",
             count=KEYS_TRIED_FIRST,

@@ -103,14 +103,14 @@ def _match(reader: Reader, runs: pa.Table, through: int) -> tuple[dict[str, pa.T
     """The inputs of settle.sql for some runs, and the comparisons that are due for them."""
     reader.execute(sql_file(__package__, "slice"), slice=runs)
     inputs = {name: Table(f"slice_{name}") for name in ("keys", "rows", "judgements")}
-    matched = match(reader, through, **inputs) | {"runs": Table("(FROM slice_judgements WHERE is_in_slice)")}
+    matched = match(reader, through, **inputs) | {"runs": Table("own_judgements")}
     kept = {name: reader.arrow(query, **matched) for name, query in _KEPT.items()}
     kept |= known_from_reads(reader, through, matched)
     if kept["claims"]["filled"].null_count == len(kept["claims"]):  # no value among them
         return kept, []
-    return kept, in_chunks(
-        reader, reader.arrow(sql_file(__package__, "comparisons_due"), **matched).sort_by("trace_batch")
-    )
+    due = reader.arrow(sql_file(__package__, "comparisons_due"), **matched).sort_by("trace_batch")
+    # Stored answers take far less room than their traces, and each chunk costs a checkpoint.
+    return kept, in_chunks(reader, due, times=3 if all(due["self_contained"].to_pylist()) else 1)
 
 
 def _append_changes(batch: Batch, derived: Table) -> int:

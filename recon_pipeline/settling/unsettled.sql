@@ -52,4 +52,4 @@ due AS (
     WHERE NOT finished AND coalesce(last_turn_at, started_at) + INTERVAL 24 HOUR BETWEEN $settled_at AND $now
         OR (deferred OR ongoing_until IS NOT NULL) AND run_id IN (SELECT run_id FROM erasures WHERE batch > $since)
 )
-SELECT run_id, contract FROM current_judgements SEMI JOIN due USING (run_id, contract) ORDER BY trace_batch
+SELECT run_id, contract, batch FROM current_judgements SEMI JOIN due USING (run_id, contract) ORDER BY batch

@@ -139,7 +139,7 @@ def state_changes(reader: Reader, retraction: Retraction, derive_states: DeriveS
     `after` is None where another value takes over and is yet to be compared. `reader` is of no further use.
     """
     runs = reader.arrow(
-        """SELECT run_id, contract FROM current_judgements SEMI JOIN (
+        """SELECT run_id, contract, batch FROM current_judgements SEMI JOIN (
             SELECT run_id, contract FROM keys_by_source WHERE source = $source
             UNION ALL SELECT run_id, contract FROM reviews WHERE list_contains($readings, batch)
             UNION ALL SELECT run_id, contract FROM turns

@@ -144,6 +144,7 @@ def test_the_text_that_digests_are_made_from_never_changes(ledger):
         in_byte_order = '["Z"]\n["a b"]\n["a"]\n["é"]\n["😀"]\n'.encode()
         assert describe_parts(reader, "sorted", 7, 7)[7]["digest"] == hashlib.sha256(in_byte_order).hexdigest()
         stored = "SELECT DISTINCT data_type FROM duckdb_columns() WHERE database_name = 'ledger'"
+        stored += " AND table_name <> 'content_pieces'"
         assert set(reader.column(stored)) <= set(types.values()), "pin the text of each type that a fact can have"
 
 

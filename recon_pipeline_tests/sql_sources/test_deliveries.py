@@ -30,7 +30,7 @@ def settled(bench, *names, **options):
     """The states after a job, which must be those of settling everything afresh."""
     bench.run(**options)
     with bench.ledger.read() as reader:
-        afresh = derive_states(reader, reader.arrow("SELECT run_id, contract FROM current_judgements"))
+        afresh = derive_states(reader, reader.arrow("SELECT run_id, contract, batch FROM current_judgements"))
         assert not reader.rows(
             "SELECT run_id, state FROM $afresh EXCEPT SELECT run_id, state FROM current_states", afresh=afresh
         )

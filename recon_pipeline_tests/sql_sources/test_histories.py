@@ -62,7 +62,9 @@ def test_a_random_history(bench, sqlite, monkeypatch):
         bench.run(problems=None)
         with bench.ledger.read() as reader:
             recorded = reader.arrow("SELECT run_id, contract, state FROM current_states")
-            afresh = derive_states(reader, recorded.select(["run_id", "contract"])).select(recorded.column_names)
+            afresh = derive_states(
+                reader, reader.arrow("SELECT run_id, contract, batch FROM current_judgements")
+            ).select(recorded.column_names)
         assert [one for one in afresh.to_pylist() if one not in recorded.to_pylist()] == [], step
         bench.wait(hours=dice.choice([1, 9]))
     assert {"CONFIRMED", "DISAGREED", "MISSING_EVIDENCE"} <= set(recorded["state"].to_pylist())

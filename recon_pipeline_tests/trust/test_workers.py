@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import threading
+import time
 import zlib
 from dataclasses import replace
 
@@ -9,6 +10,8 @@ import pytest
 
 from recon_pipeline.config.settings import JudgeSettings
 from recon_pipeline.defs.celery.cluster import Cluster
+from recon_pipeline.defs.celery.job import celery_app
+from recon_pipeline.defs.history import drop_old_runs
 from recon_pipeline.defs.instance import open_instance
 from recon_pipeline.defs.steps import (
     contract_snapshots,
@@ -20,6 +23,7 @@ from recon_pipeline.defs.steps import (
 
 from ..model_standin import agreeable
 from ..servers import cluster_servers, free_port, wait_until, why_no_cluster, workers
+from ..shapes.test_idle_jobs import add_runs
 from ..workbench import RECON, VALUES, Bench, ago, expecting, trace
 
 pytestmark = pytest.mark.slow
@@ -161,3 +165,39 @@ def test_with_no_worker_the_work_waits_and_what_needs_none_is_settled(bench, mod
     assert bench.states("r1", "r3") == ["PENDING", "MISSING_EVIDENCE"]
     bench.run()
     assert bench.states("r1") == ["CONFIRMED"]
+
+
+@needs_cluster
+def test_redis_does_not_hand_out_again_a_shard_that_a_worker_has_held_for_hours(monkeypatch):
+    import redis
+    from celery import Celery
+
+    with cluster_servers() as servers:
+        monkeypatch.setenv("RECON_BROKER_URL", servers["RECON_BROKER_URL"])
+        broker = redis.from_url(servers["RECON_BROKER_URL"])
+        with celery_app() as app, app.connection() as connection, connection.SimpleQueue("shards") as queue:
+            queue.put("a shard")
+            held = queue.get(timeout=10)
+            broker.zadd("unacked_index", {held.delivery_tag: time.time() - 5 * 3600})
+            with workers(1, servers):
+                time.sleep(1)  # a worker looks for overdue messages when it starts
+            connection.default_channel.qos.restore_visible(interval=1)
+            assert broker.llen("shards") == 0
+            broker.delete("unacked_mutex")
+            with Celery(broker=servers["RECON_BROKER_URL"]).connection() as by_default:
+                by_default.default_channel.qos.restore_visible(interval=1)
+            assert broker.llen("shards") == 1
+
+
+@needs_cluster
+def test_old_runs_leave_the_history_in_postgresql_too(bench, monkeypatch):
+    with cluster_servers() as servers:
+        for name, value in servers.items():
+            monkeypatch.setenv(name, value)
+        bench.settings(workers={"shared_folder": "shared"}, keep_jobs=10)
+        bench.recon("run", env=servers)
+        with open_instance(bench.project) as instance:
+            [oldest], kept = instance.get_run_ids(), add_runs(instance, "recon_loop", 10)
+            assert instance.all_logs(oldest)
+            drop_old_runs(bench.project, instance)
+            assert set(instance.get_run_ids()) == set(kept) and not instance.all_logs(oldest)

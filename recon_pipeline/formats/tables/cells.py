@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, TypeVar
 
 from recon_pipeline.core.errors import ReconError
@@ -81,6 +82,7 @@ def sheet_row(cells: list[str]) -> Row:
     return tuple(map(sheet_text, cells))
 
 
+@lru_cache(maxsize=256)  # each of thousands of small files has the same header
 def fold(text: str) -> str:
     """Equal for texts that differ only in letter case, spacing or the width of their characters."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())

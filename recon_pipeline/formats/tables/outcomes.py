@@ -111,7 +111,7 @@ class _Reading:
 
     def _column(self, column: str) -> list[str]:
         """Only `where` can read a list that is written as several columns of one name."""
-        if column in named_columns(self.source.model_copy(update={"where": {}})):
+        if column not in self.source.where or column in named_columns(self.source.model_copy(update={"where": {}})):
             return self.table.column(column)
         first, *others = self.table.columns(column)
         if not others:

@@ -33,8 +33,8 @@ def parse_run_json(text: bytes | str) -> Json:
         raise ValueError(f"not valid JSON ({error.msg}, at {error.lineno}:{error.colno})") from None
     except UnicodeError:
         raise ValueError("not valid UTF-8") from None
-    raw = text.encode() if isinstance(text, str) else text
-    if raw.count(b"[") + raw.count(b"{") > MAX_DEPTH and _is_too_deep(value):
+    opened = text.count("[") + text.count("{") if isinstance(text, str) else text.count(b"[") + text.count(b"{")
+    if opened > MAX_DEPTH and _is_too_deep(value):
         raise ValueError(f"nested more than {MAX_DEPTH} deep")
     return value
 
@@ -175,8 +175,8 @@ def _metadata(run: JsonObject) -> JsonObject:
         run.get("metadata"),
     )
     metadata: JsonObject = {"thread_id": run["thread_id"]} if run.get("thread_id") else {}
-    for place in map(_unpacked, filter(None, places)):
-        if isinstance(place, dict):
+    for place in places:
+        if place and isinstance(place := _unpacked(place), dict):
             metadata |= place
     return metadata
 
