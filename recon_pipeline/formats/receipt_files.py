@@ -16,7 +16,6 @@ MAX_BYTES = 640 * 2**20
 LARGE_BYTES = 16_000
 WITH_POINTERS = 2
 """The format of a file that has any. A release that cannot follow them refuses it."""
-_POINTER = "_recon_input"
 # The underscore sorts before every other field, so a tool that sorts keys leaves it first.
 _OPENING = re.compile(rb'[^{"]*\{\s*"_recon_receipt"')
 
@@ -63,18 +62,27 @@ def _as_utf8(data: bytes) -> bytes:
     return data if encoding == "utf-8" else data.decode(encoding).encode()
 
 
+def _pointer_key(case: JsonObject) -> str:
+    """No data has it, since the case's id was made up after the data."""
+    return f"input of {case['run_id']}"
+
+
 def _point_to_inputs(case: JsonObject) -> bool:
     large = {name: value for name, value in case["example"]["inputs"].items() if len(canonical(value)) > LARGE_BYTES}
+
+    def pointer_or_itself(value: Json) -> Json:
+        # To Python, 1 equals 1.0 and true.
+        equal = (name for name, one in large.items() if one == value and canonical(one) == canonical(value))
+        return next(({_pointer_key(case): name} for name in equal), value)
+
     if large:
-        _replace_copies(case, lambda value: next(({_POINTER: name} for name in large if large[name] == value), value))
+        _replace_copies(case, pointer_or_itself)
     return bool(large)
 
 
 def _follow_pointers(case: JsonObject) -> None:
-    inputs = case["example"]["inputs"]
-    _replace_copies(
-        case, lambda value: inputs[value[_POINTER]] if isinstance(value, dict) and _POINTER in value else value
-    )
+    inputs, key = case["example"]["inputs"], _pointer_key(case)
+    _replace_copies(case, lambda value: inputs[value[key]] if isinstance(value, dict) and key in value else value)
 
 
 def _replace_copies(case: JsonObject, replacement: Callable[[Json], Json]) -> None:

@@ -74,7 +74,7 @@ WITH wrong_aside AS (
         JOIN current_files f ON (f.batch, f.source) = (r.batch, k.source)
         WHERE f.kind = 'label' AND r.kind = 'stated' AND j.started_at <= r.observed_at
         GROUP BY j.run_id, j.contract, k.source, k.folded_key
-        HAVING NOT arg_max_null(r.is_right, (r.observed_at, r.first_read_at, r.said_in))
+        HAVING NOT arg_max_null(r.is_right, (r.observed_at, r.first_read_at, r.said_in, NOT r.is_right))
     )
 ),
 from_rows AS (

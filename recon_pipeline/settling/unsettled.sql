@@ -39,12 +39,18 @@ due AS (
     SEMI JOIN (FROM current_states WHERE is_right IS NULL) USING (run_id, contract)
     WHERE so_far IS NOT NULL AND covers_until IS NOT NULL AND closes_at >= coalesce(covers_from, '-infinity')
     UNION ALL
-    -- A label that could still turn holds once it is repeated after its window.
-    SELECT run_id, contract FROM keys_by_source k JOIN current_states USING (run_id, contract)
-    WHERE k.source IN (SELECT source FROM file_readings SEMI JOIN new_files USING (batch) WHERE so_far IS NOT NULL)
-        AND k.closes_at <= $now AND NOT list_contains(coalesce(json_keys(said), []), k.source) AND folded_key IN (
-            SELECT folded_key FROM delivered_rows WHERE batch > $since
-        )
+    -- A label that could still turn holds once it is repeated after its window. It has, if its source has spoken,
+    -- unless that was of another turn or by an event.
+    SELECT run_id, contract FROM keys_by_source k
+    JOIN (SELECT run_id, contract, said FROM current_states) USING (run_id, contract)
+    SEMI JOIN (
+        SELECT f.source, folded_key FROM delivered_rows r JOIN file_readings f USING (batch)
+        WHERE batch > $since AND r.is_right = f.so_far
+    ) USING (source, folded_key)
+    WHERE k.closes_at <= $now AND (
+        NOT list_contains(coalesce(json_keys(said), []), k.source) OR run_id IN (SELECT run_id FROM turns)
+        OR k.source IN (SELECT source FROM file_readings WHERE kind = 'event')
+    )
     UNION ALL
     SELECT run_id, contract FROM turns WHERE turn_id IN (SELECT run_id FROM reviews WHERE batch > $since)
     UNION ALL

@@ -238,3 +238,26 @@ def test_a_turn_that_a_patch_moves_to_another_thread_leaves_its_conversation(ben
     bench.runs(turn("a", 1, metadata={"thread_id": "z"}))
     bench.run()
     assert subjects(bench) == {"a0": ("PASS", 1), "a1": ("PASS", 1)}
+
+
+@pytest.mark.parametrize("said", [("yes", "no"), ("no", "yes")])
+def test_labels_that_conflict_under_a_later_turns_key_keep_right_from_confirming(bench, said):
+    bench.set_up(support("desk"), desk=LABELS)
+    bench.runs(turn("a", 0), turn("a", 1, key="other"))
+    bench.rows("desk/1.csv", "id,at,ok", ("a", ago(2), "yes"), *(("other", ago(2), ok) for ok in said))
+    bench.run()
+    assert subjects(bench) == {"a0": ("PENDING", 2)}
+
+
+def test_a_turns_label_holds_once_it_is_repeated_though_another_turns_has_decided(bench):
+    source = LABELS | {"label": {"column": "ok", "so_far": "wrong"}}
+    bench.set_up(support() | {"outcomes": [{"source": "desk", "key": "id", "within": "2d"}]}, desk=source)
+    bench.runs(*ticket("a"))
+    rows = [(run_id("a0"), ago(4.5), "no"), (run_id("a1"), ago(4.5), "yes")]
+    bench.rows("desk/1.csv", "id,at,ok", *rows)
+    bench.rows("desk/2.csv", "id,at,ok", ("other", ago(2), "yes"))
+    bench.run()
+    assert subjects(bench) == {"a0": ("CONFIRMED", 3)}
+    bench.rows("desk/3.csv", "id,at,ok", *rows, ("other", ago(1), "yes"))
+    bench.run()
+    assert subjects(bench) == {"a0": ("DISAGREED", 3)}

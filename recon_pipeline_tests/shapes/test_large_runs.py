@@ -135,3 +135,10 @@ def test_a_receipt_has_a_large_input_once_and_reads_back_the_same(bench):
         "CONFIRMED",
         "DISAGREED",
     ]
+
+
+def test_large_inputs_that_only_python_takes_for_equal_stay_apart_in_a_receipt(bench):
+    gate = Gate(bench)
+    gate.examples(rows=[{"inputs": {"n": 1, "a": [large(1), 1], "b": [large(1), True]}}])
+    gate.run()
+    assert canonical(read_receipt(gate.receipt_file)) == canonical(gate.receipt)
