@@ -224,7 +224,7 @@ def parquet(root: Path, count: int) -> None:
     assert sum(states(root).values()) == count
 
 
-SIZES = {images: 100, chats: 500, one_key: 10_000, small_files: 2_000, cumulative: 500, idle: 3, parquet: 4_000}
+SIZES = {images: 150, chats: 500, one_key: 10_000, small_files: 2_000, cumulative: 500, idle: 3, parquet: 4_000}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()

@@ -1,6 +1,7 @@
 """What a risk model is told of a run: only what was known when the run ended."""
 
 import hashlib
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -48,7 +49,8 @@ class Described(NamedTuple):
 
     conditions: set[Condition]
     measures: dict[Measure, float]
-    words: set[str]
+    words: tuple[str, ...]
+    """Interned, and not a set: thousands of long inputs are held at once."""
 
     def features(self) -> Features:
         """Under digests, so that no model holds any text."""
@@ -103,7 +105,7 @@ class Describer:
             elif check != COMPLETED:
                 measures[self.score_of(check)] = score
         text = given[:MAX_CHARACTERS] if self.with_words else ""
-        described = Described(conditions, measures, words_in(text) if text else set())
+        described = Described(conditions, measures, tuple(map(sys.intern, words_in(text))) if text else ())
         return _unmasked_part(described, text, Masker(self.mask, run.recorded)) if self.mask else described
 
 
@@ -113,7 +115,8 @@ def _unmasked_part(described: Described, text: str, masker: Masker) -> Described
         for kind, subject, value in described.conditions
         if is_masked(masker, subject, value) and kind not in (Kind.RELEASE, Kind.CHECK)
     }
-    return described.without(hidden)._replace(words=described.words & words_in(masker.in_text(text)))
+    shown = words_in(masker.in_text(text))
+    return described.without(hidden)._replace(words=tuple(word for word in described.words if word in shown))
 
 
 @lru_cache(65_536)

@@ -71,26 +71,10 @@ def _tables(spans: Iterable[Span]) -> Iterator[pa.Table]:
     rows: list[tuple[Any, ...]] = []
     size, failure = 0, None
     try:
-        for (
-            run_id,
-            trace_id,
-            is_root,
-            name,
-            run_type,
-            _,
-            finished,
-            project,
-            thread,
-            payload,
-            tracer,
-            guess,
-            read,
-        ) in spans:
-            start, body = payload.get("start_time"), canonical(payload)
-            rows.append(
-                (run_id, trace_id, is_root, name, run_type, start, finished, read, project, thread and digest(thread),
-                 tracer, guess, len(body), body)
-            )  # fmt: skip
+        for span in spans:
+            run_id, trace_id, is_root, name, kind, _, finished, project, thread, payload, tracer, guess, read = span
+            facts = (run_id, trace_id, is_root, name, kind, payload.get("start_time"), finished, read, project)
+            rows.append((*facts, thread and digest(thread), tracer, guess, len(body := canonical(payload)), body))
             size += len(body)
             if size > PORTION_BYTES or len(rows) == MAX_ROWS:
                 yield _table(rows)

@@ -28,7 +28,7 @@ from recon_pipeline.outcomes.recording import Delivery, record_readings
 
 READER_VERSION = 1
 """Raise it when the readers understand some file otherwise. Those still in the inbox are then looked at again."""
-FILES_AT_ONCE, BYTES_AT_ONCE = 5_000, 500_000
+FILES_AT_ONCE, BYTES_AT_ONCE = 1_000, 500_000
 
 
 class Content(NamedTuple):

@@ -72,10 +72,10 @@ class Design:
 
     def _common(self, keys_of_runs: Iterable[Collection[int]]) -> list[int]:
         """The features that enough groups have: checks and releases first, and then the commonest."""
-        by_draw: dict[int, set[int]] = defaultdict(set)
+        by_draw: dict[int, list[Collection[int]]] = defaultdict(list)
         for draw, keys in zip(self._draws.tolist(), keys_of_runs, strict=True):
-            by_draw[draw].update(keys)
-        counts = Counter(chain(*by_draw.values()))
+            by_draw[draw].append(keys)
+        counts = Counter(chain.from_iterable(set(chain(*runs)) for runs in by_draw.values()))
         enough = (key for key, count in counts.items() if count >= MIN_GROUPS)
         return sorted(enough, key=lambda key: (key not in self._favoured, -counts[key], key))
 
