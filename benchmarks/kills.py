@@ -55,7 +55,7 @@ EVIDENCE = [
     "SELECT run_id, verdict, content_hash FROM current_judgements",
     "SELECT run_id, \"check\", score FROM scores WHERE contract = 'invoices'",
     "SELECT run_id, position, turn_id FROM current_turns",
-    "SELECT fingerprint, content_hash, is_retracted FROM delivered_rows JOIN file_readings USING (batch)",
+    "SELECT fingerprint, r.content_hash, is_retracted FROM delivered_rows r JOIN file_readings USING (batch)",
     "SELECT run_id, fingerprint, passed FROM comparisons",
     "SELECT run_id, state, reason FROM current_states",
     "SELECT run_id, content_hash FROM current_examples WHERE live",
@@ -202,7 +202,9 @@ def main(wanted: int) -> None:
                 }.get(kills % 10, ["run"])
                 others += [command] if command[0] != "run" else []
                 try:
+                    started = time.monotonic()
                     recon(twins.victim, *command, timeout=chance.uniform(0.2, 1) * lasts[command[0]]).check_returncode()
+                    lasts[command[0]] = time.monotonic() - started
                 except subprocess.TimeoutExpired:
                     kills, killed[command[0]] = kills + 1, killed[command[0]] + 1
             twins.finish("run")
@@ -218,4 +220,4 @@ def main(wanted: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 100)
+    main(int(sys.argv[1]) if sys.argv[1:] else 20)

@@ -56,18 +56,19 @@ def test_what_lies_unread_warns_until_it_is_put_right(bench, tmp_path):
     bench.recon("run")
     line = json.dumps(trace("c")[0])
     with serving(bench) as service:
-        bench.write("inbox/runs/broken.jsonl", "\n".join([line, *[line[:40]] * 50]))
         bench.rows("aq/1.csv", "id,at,ok", ("b", ago(1), "yes"))
         bench.rows("2.csv", "id,at,ok", ("b", ago(1), "yes"))
         bench.rows("qa/3.csv", "id,at,ok", ("a", ago(1), "yes"), ("b", ago(1), "perhaps"))
         bench.write("inbox/qa/refused.csv", "other,columns\n1,2\n")
-        assert "broken.jsonl: 50 rejected" in service.check("production_runs", "no_rejected_lines", "FAILED")
         strays = service.check("delayed_outcomes", "no_stray_files", "FAILED")
         assert "inbox/aq" in strays and "inbox/2.csv" in strays
         assert "refused.csv" in service.check("delayed_outcomes", "all_processed", "FAILED")
         assert "3.csv" in service.check("delayed_outcomes", "no_rejected_rows", "FAILED")
         service.wait_until(lambda: bench.states("a", "b") == ["CONFIRMED", "PENDING"])
         assert any("inbox/qa/3.csv" in run["tags"].get("recon/files", "") for run in service.runs())
+        # Only now, or its job might read the outcome files before their own sensor has seen them.
+        bench.write("inbox/runs/broken.jsonl", "\n".join([line, *[line[:40]] * 50]))
+        assert "broken.jsonl: 50 rejected" in service.check("production_runs", "no_rejected_lines", "FAILED")
 
         for name in ("runs/broken.jsonl", "aq/1.csv", "2.csv", "qa/refused.csv"):
             (bench.root / "inbox" / name).unlink()

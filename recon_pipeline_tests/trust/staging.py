@@ -51,8 +51,8 @@ class MortalLedger(Ledger):
     commits_left: list = None
 
     @contextmanager
-    def write(self, step):
-        with super().write(step) as batch:
+    def write(self, step, batches=1):
+        with super().write(step, batches) as batch:
             yield batch
             self.commits_left[0] -= 1
             if self.commits_left[0] < 0:
