@@ -55,7 +55,7 @@ def validate_settings(
 
 
 def _meets(text: str, must: str | list[str] | None, must_not: str | list[str] | None, ignore_case: bool) -> bool:
-    """The usual case, at a third of the cost of finding out what is wrong."""
+    """The usual case, without the work of finding out what is wrong."""
     for patterns, is_wanted in ((must, True), (must_not, False)):
         for pattern in _listed(patterns):
             if bool(_compiled(pattern, ignore_case).search(text)) != is_wanted:

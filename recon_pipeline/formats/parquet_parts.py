@@ -24,7 +24,7 @@ def parts(source: Any, **options: Any) -> Iterator[tuple[pa.RecordBatch, int]]:
     with ParquetFile(source) as file:
         about = file.metadata
     groups = [about.row_group(number) for number in range(about.num_row_groups)]
-    # Arrow can only unpack a column in which each text is stored as its difference from the one before.
+    # Arrow makes no dictionary of a column that stores each text as its difference from the one before.
     by_difference = {
         column
         for group in groups

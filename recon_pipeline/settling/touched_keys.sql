@@ -3,13 +3,13 @@
 
 WITH new_files AS (FROM file_readings WHERE batch > $since AND batch <= $through),
 repeats AS MATERIALIZED (
-    SELECT folded_key, loose_key, r.batch, r.line, carried_from
+    SELECT folded_key, loose_key, r.batch, carried_from
     FROM repeated_rows r JOIN outcome_rows o ON o.batch = r.stored_in AND o.line = r.stored_line
     WHERE r.batch > $since AND kind <> 'ignored'
 ),
 -- What each reading has said of the keys that were repeated, in the order in which matching takes them.
 tellings AS (
-    SELECT f.source, folded_key, any_value(loose_key) AS loose_key, batch,
+    SELECT f.source, folded_key, batch,
         max(least(r.first_read_at, f.first_read_at)) AS read_at,
         CASE WHEN min(r.first_read_at) = max(r.first_read_at)
             AND NOT bool_or(is_dated_ahead(day_start, observed_at, f.first_read_at))
